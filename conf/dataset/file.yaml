@@ -1,0 +1,2 @@
+# your CSV, TSV, JSON, JSON Lines, YAML or xlsx file: dataset.path=FILE
+type: file

@@ -1,0 +1,3 @@
+# ten shoppers' queries, for the retail demo
+type: file
+path: demo:retail_queries.csv

@@ -1,0 +1,2 @@
+# rule: the output equals the reference, or `text`
+type: exact_match

@@ -1,0 +1,2 @@
+# your own Python function: judge.function.function=MODULE:NAME
+type: function

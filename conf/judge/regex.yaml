@@ -1,0 +1,2 @@
+# rule: the output matches judge.regex.pattern=PATTERN
+type: regex

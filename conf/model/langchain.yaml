@@ -1,0 +1,2 @@
+# langchain:PROVIDER:NAME, for any provider that LangChain knows
+type: langchain

@@ -1,0 +1,2 @@
+# the outputs are already in the dataset
+type: recorded

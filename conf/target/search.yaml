@@ -1,0 +1,2 @@
+# the embedded hybrid search over your file: target.documents=FILE
+type: search

@@ -1,0 +1,1 @@
+# results stay on this machine (the default)

@@ -1,0 +1,64 @@
+"""Finds and calls the user's own code."""
+
+import asyncio
+import contextvars
+import importlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from evalfw.errors import ConfigError, describe, suggest
+
+
+def import_object(path: str) -> Any:
+    """The object that `module:name` names, looked for in the working folder first."""
+    module_name, _, name = path.partition(":")
+    if not name:
+        raise ConfigError(f"{path!r} should look like module:name, such as app:answer for `answer` in app.py.")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py").removeprefix("./").replace("/", "."))
+    except (Exception, SystemExit) as error:
+        raise ConfigError(f"Cannot import {module_name!r} from {here}: {describe(error)}") from error
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError:
+        public = (known for known in vars(module) if not known.startswith("_"))
+        raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}") from None
+
+
+async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a sync or async function without stalling the event loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*args, **kwargs))
+        except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
+            future.set_exception(RuntimeError(describe(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    # Not a pool: a call that hangs past its timeout would keep a worker for ever, and block the exit.
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    result = await asyncio.wrap_future(future)
+    return await result if inspect.isawaitable(result) else result
+
+
+def bind_by_name(function: Callable[..., Any], offered: list[str], key: str) -> list[str]:
+    """Which of the `offered` arguments a function asks for."""
+    parameters = inspect.signature(function).parameters.values()
+    for parameter in parameters:
+        is_required = parameter.default is parameter.empty and parameter.kind.name[:3] != "VAR"
+        if is_required and parameter.name not in offered:
+            raise ConfigError(f"{key} takes an unknown argument {parameter.name!r}. {suggest(parameter.name, offered)}")
+    return [parameter.name for parameter in parameters if parameter.name in offered]

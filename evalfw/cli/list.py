@@ -1,0 +1,29 @@
+"""`evalfw list [group]`: what can be chosen, each with the comment that opens its file."""
+
+import argparse
+from pathlib import Path
+
+from evalfw.cli.terminal import Styled, show, table
+from evalfw.config.files import GROUPS, SHIPPED, ConfFolders
+from evalfw.errors import ConfigError, Exit, suggest
+
+
+def main(arguments: list[str]) -> Exit:
+    parser = argparse.ArgumentParser("evalfw list")
+    parser.add_argument("group", nargs="?", help=f"one of {', '.join(GROUPS)}")
+    wanted = parser.parse_args(arguments).group
+    if wanted and wanted.removesuffix("s") not in GROUPS:
+        raise ConfigError(f"No group named {wanted!r}. {suggest(wanted, GROUPS)}")
+    conf = ConfFolders.standard()
+    lines: list[str | Styled] = []
+    for group in [wanted.removesuffix("s")] if wanted else GROUPS:
+        if rows := [[f"  {name}", _about(file)] for name, file in conf.options(group).items()]:
+            lines += [*table([[f"{group}=", ""], *rows], left_aligned=2), ""]
+    show(lines[:-1] or ["There are none yet. `evalfw init` writes some to start from."])
+    return Exit.DONE
+
+
+def _about(file: Path) -> str:
+    first = file.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
+    about = first.removeprefix("#").strip() if first.startswith("#") and "@package" not in first else ""
+    return about if file.is_relative_to(SHIPPED.resolve()) else f"{about} (yours)".strip()

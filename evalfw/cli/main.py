@@ -1,0 +1,46 @@
+"""The entry point: picks the verb, and turns expected errors into a message and an exit code."""
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from evalfw.cli.terminal import warn
+from evalfw.errors import ConfigError, EvalError, Exit, suggest
+
+VERBS = {
+    "init": "write a small working conf/ to start from",
+    "list": "show the targets, datasets, judges, models and experiments to choose from",
+}
+
+
+def main() -> NoReturn:
+    # Start-up makes a great many objects and frees none: collecting as often as usual is a tenth of a short run.
+    gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except EvalError as error:
+        warn(f"Error: {error}")
+        code = error.exit_code
+    except KeyboardInterrupt:
+        warn("Interrupted. The verdicts so far are in the store, and will not be paid for again.")
+        code = Exit.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = Exit.INCOMPLETE
+    gc.freeze()  # Spares the interpreter a last collection on its way out.
+    sys.exit(code)
+
+
+def dispatch(arguments: list[str]) -> Exit:
+    verb = arguments[0] if arguments and arguments[0].isidentifier() else None
+    if verb and verb not in VERBS:
+        raise ConfigError(f"No command named {verb!r}. {suggest(verb, VERBS)} Settings are written as key=value.")
+    code: Exit = import_module(f"evalfw.cli.{verb or 'run'}").main(arguments[1:] if verb else arguments)
+    return code

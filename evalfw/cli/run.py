@@ -1,0 +1,104 @@
+"""`evalfw [key=value ...]`: a run or a sweep."""
+
+import argparse
+import asyncio
+from importlib.metadata import version
+from pathlib import Path
+
+from evalfw.cli.main import VERBS
+from evalfw.cli.progress import ShownProgress
+from evalfw.cli.summary import describe_run
+from evalfw.cli.terminal import show, warn
+from evalfw.config.compose import Composer
+from evalfw.config.files import GROUPS
+from evalfw.errors import ConfigError, Exit
+from evalfw.reporting.result import Result
+from evalfw.running.execute import execute
+from evalfw.yaml_text import dump
+
+_EXAMPLES = """examples:
+  evalfw                          the retail demo, which needs no key
+  evalfw dataset.path=qa.csv judge=correctness,conciseness model=openai:gpt-4.1-mini
+  evalfw -m judge=relevance_1to5,relevance_0to3
+  evalfw experiment=NAME          a file in ./conf/experiment
+
+common keys:
+  dataset.path, dataset.columns.ROLE, judge.NAME.threshold, run.limit, run.repeats,
+  run.concurrency, run.cache, gate.max_errors, store, out (--cfg job shows them all)"""
+
+
+def main(arguments: list[str]) -> Exit:
+    parser = _parser()
+    flags = parser.parse_intermixed_args(arguments)
+    composer = Composer(flags.config_dir)
+    if flags.help:
+        show([_help(parser, composer)])
+    elif flags.version:
+        show([f"evalfw {version('evalfw')}"])
+    elif flags.info:
+        composer.show_info(flags.info, flags.words)
+    elif flags.cfg:
+        show(
+            [
+                "---\n".join(
+                    _config(plan.job.snapshot(), flags.package) for plan in composer.plans(flags.words, flags.multirun)
+                )
+            ]
+        )
+    else:
+        progress = ShownProgress()
+        try:
+            result = asyncio.run(
+                execute(composer.plans(flags.words, flags.multirun), progress, sweeping=flags.multirun)
+            )
+        finally:
+            progress.stop()
+        return conclude(result)
+    return Exit.DONE
+
+
+def conclude(result: Result) -> Exit:
+    show(describe_run(result))
+    for job in result.jobs or [result]:
+        for problem in job.summary["problems"]:
+            warn(f"{f'Job {job.out.name} is incomplete' if result.jobs else 'Incomplete'}: {problem}")
+    return result.exit_code
+
+
+def _parser() -> argparse.ArgumentParser:
+    description = "Runs a target over a dataset, and has judges score what it gives."
+    parser = argparse.ArgumentParser(
+        "evalfw", "evalfw [command] [options] [key=value ...]", description, add_help=False
+    )
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
+    add("-c", "--cfg", nargs="?", const="job", choices=["job", "all"], help="show the whole config, and do not run")
+    add("-p", "--package", metavar="KEY", help="with --cfg, show only this part")
+    add("--resolve", action="store_true", help=argparse.SUPPRESS)  # The config is always shown resolved.
+    add(
+        "-i",
+        "--info",
+        nargs="?",
+        const="defaults",
+        choices=["defaults", "defaults-tree", "searchpath"],
+        help="show how Hydra composes it",
+    )
+    add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of configs to use before ./conf")
+    add("-h", "--help", action="store_true", help="show this help")
+    add("--version", action="store_true", help="show the version")
+    return parser
+
+
+def _help(parser: argparse.ArgumentParser, composer: Composer) -> str:
+    commands = [f"  {verb:9} {purpose}" for verb, purpose in VERBS.items()]
+    choices = [f"  {group}={', '.join(names)}" for group in GROUPS if (names := composer.conf.options(group))]
+    return "\n".join([parser.format_help(), "commands:", *commands, "", "choices:", *choices, "", _EXAMPLES])
+
+
+def _config(config: object, package: str | None) -> str:
+    for key in package.split(".") if package else ():
+        if not isinstance(config, dict) or key not in config:
+            raise ConfigError(f"The config has no {package}.")
+        config = config[key]
+    return dump(config)

@@ -1,0 +1,74 @@
+"""A run's summary, for the terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evalfw.cli.terminal import Styled, clip, dollars, table
+from evalfw.reporting.result import Result
+from evalfw.text import as_text
+
+Summary = dict[str, Any]
+_WIDTH = 100
+
+
+def describe_run(result: Result) -> Iterator[str | Styled]:
+    for job in result.jobs:
+        varied = " ".join(f"{key}={as_text(value)}" for key, value in job.summary.get("varied", {}).items())
+        yield from ("", Styled(f"Job {job.out.name}: {varied}", "bold"), *describe_run(job))
+    summary = result.summary
+    if "judges" not in summary:
+        return
+    if summary["judges"]:
+        yield from ("", *_scores(summary["judges"]))
+    for name, judge in summary["judges"].items():
+        yield from _worst_cases(name, judge)
+    yield from _causes(summary["judges"])
+    calls = summary["calls"]
+    yield ""
+    yield from (Styled(note, "yellow") for note in summary["notes"])
+    yield (
+        f"Model calls: {calls['made']:,} made, {calls['retried']:,} of them retries, {calls['cached']:,} from the cache; "
+        f"{dollars(summary['cost_usd'])}; {summary['seconds']:.1f} s"
+    )
+    yield f"Files: {result.out}"
+
+
+def _scores(judges: dict[str, Summary]) -> list[Styled]:
+    counts = {"scored": "Scored", "errors": "Errors"}
+    rare = {"lower_hit_errors": "Lower-hit errors", "target_errors": "Target errors", "skipped": "Skipped"}
+    counts |= {key: title for key, title in rare.items() if any(judge.get(key) for judge in judges.values())}
+    rows = [
+        [
+            name,
+            "{:g} to {:g}, pass at {:g}".format(*judge["scale"], judge["threshold"]),
+            *(f"{judge.get(key, 0):,}" for key in counts),
+            estimate(judge.get("mean"), ".2f"),
+            estimate(judge.get("pass_rate"), ".1%"),
+        ]
+        for name, judge in judges.items()
+    ]
+    return table([["Judge", "Scale", *counts.values(), "Mean (95% CI)", "Pass rate (95% CI)"], *rows], left_aligned=2)
+
+
+def estimate(found: Summary | None, form: str) -> str:
+    return f"{found['value']:{form}} ({found['low']:{form}}-{found['high']:{form}})" if found else "-"
+
+
+def _worst_cases(name: str, judge: Summary) -> Iterator[str | Styled]:
+    if judge["worst"]:
+        yield from ("", Styled(f"Worst cases for {name}", "bold"))
+    for case in judge["worst"]:
+        score = case.get("grade") or f"{round(case['score'], 2):g}"
+        yield Styled(f"  {clip(case['id'], 40)} scored {score}: {clip(case['reasoning'], 3 * _WIDTH)}", "red")
+        yield f"    input:  {clip(as_text(case['input']), _WIDTH)}"
+        yield f"    output: {clip(as_text(case['output']), _WIDTH)}"
+
+
+def _causes(judges: dict[str, Summary]) -> Iterator[str | Styled]:
+    lines = {
+        f"  {cause['count']:,} x {name if cause['status'] == 'judge_error' else 'target'}: {clip(cause['error'], 400)}": None
+        for name, judge in judges.items()
+        for cause in judge["causes"]
+    }
+    if lines:
+        yield from ("", Styled("Commonest errors", "bold"), *lines)

@@ -1,0 +1,1 @@
+"""The edge: command-line words and Hydra YAML in, validated settings out."""

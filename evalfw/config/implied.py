@@ -1,0 +1,111 @@
+"""Fills in what a config implies but does not say."""
+
+from typing import Any
+
+from evalfw import registry
+from evalfw.config.files import ConfFolders, Config, merge, read_yaml
+from evalfw.config.resolving import resolve
+from evalfw.config.source import CHOSEN, NAMED_GROUPS
+from evalfw.errors import ConfigError, suggest
+
+_DEMO_TARGET = "retail_search"
+
+
+def complete_pieces(config: Config, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
+    """Gives the job a target, a dataset and judges. The demo's defaults apply to the demo alone."""
+    for key in edited_keys:
+        if key in ("target.type", "dataset.type") or key in ("target", "dataset"):
+            config.setdefault(key.partition(".")[0], {}).setdefault("type", None)
+    target, dataset = config.get("target") or {}, config.get("dataset") or {}
+    has_path = "path" in dataset or "dataset.path" in edited_keys
+    if "type" not in target:
+        is_demo = not has_path and "type" not in dataset
+        target = merge(conf.load("target", _DEMO_TARGET if is_demo else "recorded"), target)
+    demo = target.pop("demo", {})
+    if "type" not in dataset:
+        if not has_path and "dataset" not in demo:
+            raise ConfigError("This target needs a dataset: add dataset.path=FILE.")
+        dataset = merge(conf.load("dataset", "file" if has_path else demo["dataset"]), dataset)
+    config |= {"target": target, "dataset": dataset}
+
+    edited = {
+        group: {key.split(".")[1] for key in edited_keys if key.startswith(f"{group}.")} for group in NAMED_GROUPS
+    }
+    defined = {key.split(".")[1] for key in edited_keys if key.count(".") == 2 and key.endswith((".rubric", ".type"))}
+    if "judge" not in choices and "judge" not in config and not edited["judge"] & defined - set(demo.get("judge", ())):
+        if "judge" not in demo:
+            raise ConfigError(f"Choose a judge, as in judge=relevance. {suggest('', conf.options('judge'))}")
+        config["judge"] = {name: {} for name in demo["judge"]}
+    for group in NAMED_GROUPS:
+        config[group] = pieces = _named_pieces(group, config.get(group) or {}, group in choices, conf)
+        for name in edited[group] - pieces.keys():
+            if name not in defined:
+                hint = suggest(name, pieces) if pieces else f"Add {group}={name}."
+                raise ConfigError(f"{group}.{name}.* is set, but this run has no {group} named {name!r}. {hint}")
+            pieces[name] = {}
+    for judge in config["judge"].values():
+        judge.setdefault("type", "rubric")
+    if not config["tracker"]:
+        del config["tracker"]
+
+
+def _named_pieces(group: str, entries: Config, only_chosen: bool, conf: ConfFolders) -> Config:
+    """A choice on the command line replaces the experiment's. An entry that only adjusts a file builds on it."""
+    pieces = {}
+    for name, fields in entries.items():
+        if not isinstance(fields := fields or {}, dict):
+            raise ConfigError(f"{group}.{name} should hold the settings of a {group} named {name!r}.")
+        if fields.pop(CHOSEN, False):
+            pieces[name] = fields
+        elif not only_chosen:
+            is_whole = "type" in fields or ("rubric" in fields and not conf.find(f"{group}/{name}"))
+            pieces[name] = conf.extend(group, fields if is_whole else {"extends": name} | fields)
+    return pieces
+
+
+def expand_models(config: Config, conf: ConfFolders) -> Config:
+    config["model"] = _model(config.get("model"), conf)
+    for judge in config["judge"].values():
+        if isinstance(judge, dict) and judge.get("model"):
+            judge["model"] = _model(judge["model"], conf)
+    return config
+
+
+def _model(chosen: Any, conf: ConfFolders) -> Config:
+    """`chosen` is `provider:name`, a preset's name, or settings that may `use` either."""
+    if not isinstance(chosen, dict):
+        return _named_model(str(chosen or "local"), conf)
+    fields = dict(chosen)
+    if (base := fields.pop("use", None) or fields.pop("extends", None)) is None:
+        if "type" in fields or "base_url" in fields:
+            return {"type": "openai"} | fields
+        base = fields.pop("name") if ":" in str(fields.get("name")) else "local"
+    return _lay_over(_model(base, conf), fields)
+
+
+def _named_model(text: str, conf: ConfFolders) -> Config:
+    prefix, _, name = text.partition(":")
+    if files := conf.find(f"model/{prefix}"):
+        return _preset(files, conf) | ({"name": name} if name else {})
+    if name and prefix in registry.types("model"):
+        return {"type": prefix, "name": name}
+    if name:
+        return _named_model(f"langchain:{text}", conf)
+    hint = suggest(text, conf.options("model"))
+    raise ConfigError(f"No model named {text!r}. Write provider:name, as in openai:gpt-4.1-mini, or a preset. {hint}")
+
+
+def _preset(files: list[Any], conf: ConfFolders) -> Config:
+    preset = resolve(read_yaml(files[0]))
+    if preset.get("extends") == files[0].stem and files[1:]:
+        return _lay_over(_preset(files[1:], conf), {key: preset[key] for key in preset.keys() - {"extends"}})
+    try:
+        return _model(preset, conf)
+    except RecursionError:
+        raise ConfigError(f"{files[0]}: `extends` goes round in a circle.") from None
+
+
+def _lay_over(base: Config, fields: Config) -> Config:
+    if fields.get("base_url", base.get("base_url")) != base.get("base_url"):
+        base = base | {"api_key_env": None}  # One provider's key never goes to another.
+    return merge(base, fields)

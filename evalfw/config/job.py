@@ -1,0 +1,69 @@
+"""The settings of one job. A stored `config.yaml` is exactly this."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+
+from evalfw.errors import ConfigError
+from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget
+from evalfw.secrets import keys_holding_secrets
+from evalfw.settings import Settings
+
+
+class RunSettings(Settings):
+    concurrency: Annotated[int, Field(gt=0, le=10_000)] = 64
+    limit: PositiveInt | None = None
+    seed: int = 0
+    repeats: Annotated[int, Field(gt=0, le=1000)] = 1
+    cache: bool = True
+
+
+class GateSettings(Settings):
+    max_errors: NonNegativeInt | Annotated[float, Field(ge=0, lt=1)] = 0
+    """A count, or below 1 a share, of each judge's cases."""
+
+
+class Job(Settings):
+    target: AnyTarget
+    dataset: AnyDataset
+    judge: dict[str, AnyJudge]
+    model: AnyModel
+    run: RunSettings = Field(default_factory=RunSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
+    store: Path = Path(".evalfw")
+    out: Path | None = None
+
+    def snapshot(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job, and in a sweep what sets it apart from the others."""
+
+    job: Job
+    varied: dict[str, Any]
+
+
+def validate_job(config: dict[str, Any]) -> Job:
+    for key in keys_holding_secrets(config):
+        raise ConfigError(
+            f"{key} holds a secret, which would be stored with the run. Keep it in an environment variable, "
+            "and give the variable's name in a setting such as api_key_env or headers_env."
+        )
+    try:
+        return Job.model_validate(config)
+    except ValidationError as error:
+        problems: dict[str, str] = {}
+        for problem in error.errors():
+            # Pydantic adds the name of each member of a union that it tried.
+            key = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("constrained-"))
+            if problem["type"] == "missing":
+                problems[key] = f"{key} is not set."
+            else:
+                got = "" if problem["type"] == "value_error" else f", not {problem['input']!r:.60}"
+                text = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+                problems.setdefault(key, f"{key or 'config'}: {text}{got}".rstrip(".") + ".")
+        raise ConfigError("\n".join(problems.values())) from None

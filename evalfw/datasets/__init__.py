@@ -1,0 +1,1 @@
+"""Rows from a source, and the cases made of them."""

@@ -1,0 +1,116 @@
+"""Makes cases of a table's rows, and refuses a bad row by its place."""
+
+import ast
+import heapq
+import math
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from evalfw.errors import ConfigError
+from evalfw.protocols import Table
+from evalfw.records import Case
+from evalfw.text import as_text, digest, fold, is_blank, is_conversation
+
+MOST_ROWS = 2_000_000
+MOST_ROW_BYTES = 10_000_000
+_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+# An empty output or context is a result to be failed; any other empty field that is needed is a hole in the data.
+_MAY_BE_BLANK = {"output", "context", "tool_calls"}
+
+
+def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str]) -> Iterator[Case]:
+    roles = {column: [role for role, name in mapping.items() if fold(name) == fold(column)] for column in table.columns}
+    required = {field: who for field, who in needs.items() if field not in _MAY_BE_BLANK}
+    has_alternatives = fold(mapping.get("reference", "")) == "references"
+    places: dict[str, str] = {}
+    inputs_seen: Counter[str] = Counter()
+    for place, values in table.rows:
+        where = f"{table.name}, {place}"
+        if all(map(is_blank, values.values())):
+            continue
+        _check_size(values, where, len(places))
+        fields: dict[str, Any] = {}
+        extra: dict[str, Any] = {}
+        for column, value in values.items():
+            value = None if isinstance(value, float) and math.isnan(value) else value  # How pandas writes a gap.
+            for role in roles.get(column) or ():
+                fields[role] = value
+            if not roles.get(column):
+                extra[fold(column)] = value
+        for field, who in required.items():
+            if is_blank(fields.get(field) if field in mapping else extra.get(fold(field))):
+                raise ConfigError(f"{where}: the {field} is empty, and {who} needs it. Fill it in or drop the row.")
+
+        case_input = _conversation(fields["input"])
+        if is_blank(case_id := as_text(fields.get("id"))):
+            case_id = digest(case_input)[:12]
+            inputs_seen[case_id] += 1
+            case_id += f"-{inputs_seen[case_id]}" if inputs_seen[case_id] > 1 else ""
+        if case_id in places:
+            raise ConfigError(f"{where}: the id {case_id!r} is already used at {places[case_id]}.")
+        places[case_id] = place
+        yield Case(
+            id=case_id,
+            input=case_input,
+            output=fields.get("output"),
+            output_b=fields.get("output_b"),
+            reference=_items(fields.get("reference")) if has_alternatives else fields.get("reference"),
+            context=_items(fields.get("context")) if "context" in mapping else None,
+            label=_label(fields.get("label")),
+            group=as_text(fields.get("group")).strip() or None,
+            extra=extra,
+        )
+    if not places:
+        raise ConfigError(f"{table.name} has no rows.")
+
+
+def sample(cases: Iterable[Case], size: int, seed: int) -> list[Case]:
+    """A seeded sample in dataset order. It is drawn by id, so it barely changes when rows are added or moved."""
+    drawn = heapq.nsmallest(size, enumerate(cases), key=lambda item: digest([seed, item[1].id]))
+    return [case for _, case in sorted(drawn, key=lambda item: item[0])]
+
+
+def _check_size(values: dict[str, Any], where: str, rows_before: int) -> None:
+    if rows_before >= MOST_ROWS:
+        raise ConfigError(f"{where}: a dataset may have {MOST_ROWS:,} rows. Split it.")
+    try:
+        size = len(to_json(values))
+    except ValueError as error:
+        raise ConfigError(f"{where}: this row cannot be stored as JSON: {error}") from None
+    if size > MOST_ROW_BYTES:
+        raise ConfigError(f"{where}: a row may have {MOST_ROW_BYTES // 10**6} MB, and this one has more.")
+
+
+def _list_in_cell(value: Any) -> Any:
+    """A list that was saved into a cell, as JSON or as pandas writes it; otherwise the value itself."""
+    if isinstance(value, str) and value.startswith("[") and value.rstrip().endswith("]"):
+        for parse in (from_json, ast.literal_eval):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    items = parse(value)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+            if isinstance(items, list) and all(isinstance(item, str | dict) for item in items):
+                return items
+    return value
+
+
+def _conversation(value: Any) -> Any:
+    parsed = _list_in_cell(value)
+    return parsed if is_conversation(parsed) else value
+
+
+def _items(value: Any) -> list[Any]:
+    parsed = _list_in_cell(value)
+    return parsed if isinstance(parsed, list) else [] if is_blank(parsed) else [parsed]
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        return float(value.replace(",", "."))
+    return None if is_blank(value) else value

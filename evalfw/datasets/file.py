@@ -1,0 +1,22 @@
+"""A dataset in a file."""
+
+from evalfw.datasets.columns import USUAL_NAMES
+from evalfw.protocols import Resources, Table
+from evalfw.settings import DatasetSettings
+from evalfw.tables import read_table
+
+
+class FileDataset:
+    class Settings(DatasetSettings):
+        path: str
+        sheet: str | None = None
+        encoding: str | None = None
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._settings = settings
+
+    async def load(self) -> Table:
+        settings = self._settings
+        named = [column for _, column in settings.columns if column]
+        expected = [*named, *(name for names in USUAL_NAMES.values() for name in names)]
+        return read_table(settings.path, "dataset", expected=expected, sheet=settings.sheet, encoding=settings.encoding)

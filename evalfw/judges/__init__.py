@@ -1,0 +1,1 @@
+"""Rubric and rule judges. They know nothing of runs or stores."""

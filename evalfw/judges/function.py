@@ -1,0 +1,59 @@
+"""A judge that is the user's own function."""
+
+import asyncio
+from numbers import Real
+from typing import Any, Self
+
+from pydantic import PositiveFloat, model_validator
+
+from evalfw.calling import bind_by_name, call, import_object
+from evalfw.judges.fields import STANDARD_FIELDS, field_value
+from evalfw.judges.scale import Range
+from evalfw.protocols import Resources
+from evalfw.records import Case, Failure, Output, Verdict
+from evalfw.settings import JudgeSettings
+
+
+class CodeJudgeSettings(JudgeSettings):
+    function: str
+    scale: Range = Range(min=0.0, max=1.0)
+    threshold: float = 0.5
+    timeout_s: PositiveFloat = 120
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.scale.min <= self.threshold <= self.scale.max:
+            raise ValueError(
+                f"threshold: {self.threshold:g} is outside the scale, {self.scale.min} to {self.scale.max}"
+            )
+        return self
+
+
+class FunctionJudge:
+    """The function names the fields that it wants, and returns a score, or a score and the reasoning."""
+
+    Settings = CodeJudgeSettings
+
+    def __init__(self, settings: CodeJudgeSettings, resources: Resources) -> None:
+        self.bounds = (settings.scale.min, settings.scale.max)
+        self.threshold = settings.threshold
+        self._timeout_s = settings.timeout_s
+        self._function = import_object(settings.function)
+        self._arguments = bind_by_name(self._function, [*STANDARD_FIELDS, "row"], f"{resources.key}.function")
+        self.needs = frozenset(self._arguments) - {"row"}
+
+    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+        fields = {name: case.extra if name == "row" else field_value(name, case, output) for name in self._arguments}
+        async with asyncio.timeout(self._timeout_s):
+            result = await call(self._function, **fields)
+        if isinstance(result, dict):
+            return self.verdict(result.get("score"), result.get("reasoning"))
+        return self.verdict(*result) if isinstance(result, tuple) and len(result) == 2 else self.verdict(result, None)
+
+    def verdict(self, score: Any, reasoning: Any) -> Verdict | Failure:
+        score = score.item() if hasattr(score, "item") else score  # NumPy's booleans are not Python's.
+        if isinstance(score, bool):
+            score = self.bounds[score]
+        if not isinstance(score, Real):
+            return Failure(f"the function gave {score!r:.80} as the score; it should be a number, True or False")
+        return Verdict(float(score), str(reasoning or ""))

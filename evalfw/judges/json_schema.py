@@ -1,0 +1,50 @@
+"""The rule that the output is JSON of a given shape."""
+
+from typing import Annotated, Any
+
+import yaml
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from pydantic import BeforeValidator, Field
+from pydantic_core import from_json
+from referencing import Registry
+
+from evalfw.judges.rules import Rule, RuleSettings
+from evalfw.protocols import Resources
+from evalfw.records import Case
+from evalfw.settings import text_or_file
+from evalfw.yaml_text import Loader, explain
+
+
+def _load(schema: Any) -> Any:
+    try:
+        if isinstance(schema, str):
+            schema = yaml.load(text_or_file(schema), Loader)
+        if isinstance(schema, dict):
+            validator_for(schema, Draft202012Validator).check_schema(schema)
+    except yaml.YAMLError as error:
+        raise ValueError(explain(error, "the schema")) from None
+    except SchemaError as error:
+        raise ValueError(f"not a JSON schema: {error.message}") from None
+    return schema
+
+
+class JsonSchema(Rule):
+    class Settings(RuleSettings):
+        shape: Annotated[dict[str, Any], BeforeValidator(_load)] = Field(alias="schema", default_factory=dict)
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        super().__init__(settings, resources)
+        kind = validator_for(settings.shape, Draft202012Validator)
+        # With no registry of its own, jsonschema would fetch a remote $ref.
+        self._validator = kind(settings.shape, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+        try:
+            instance = from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
+        except ValueError as error:
+            return False, f"The output is not JSON: {error}."
+        if problem := best_match(self._validator.iter_errors(instance)):
+            return False, f"At {problem.json_path}: {problem.message}."
+        return True, "The output fits the schema."

@@ -1,0 +1,47 @@
+"""The judge that asks a model to score by a rubric."""
+
+from evalfw.judges.fields import field_value
+from evalfw.judges.prompt import ChatPrompt
+from evalfw.judges.rubric_settings import RubricSettings, ShortForm
+from evalfw.judges.scale import Scale
+from evalfw.judges.small_prompt import SmallPrompt
+from evalfw.protocols import Resources
+from evalfw.records import Case, Failure, Output, Verdict
+from evalfw.text import is_blank
+
+
+class RubricJudge:
+    Settings = RubricSettings
+
+    def __init__(self, settings: RubricSettings, resources: Resources) -> None:
+        scale = Scale(settings.scale, settings.anchors)
+        self.needs = frozenset(settings.sees)
+        self.bounds = scale.bounds
+        self.threshold = scale.threshold(settings.threshold)
+        self._sees = settings.sees
+        self._model = resources.model(settings.model, settings.params)
+        self._prompt: ChatPrompt | SmallPrompt
+        if self._model.small:
+            self._prompt = SmallPrompt(settings, scale, _short_form(settings, resources))
+        else:
+            self._prompt = ChatPrompt(settings, scale)
+
+    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+        fields = {name: field_value(name, case, output) for name in self._sees}
+        if "context" in fields:
+            if fields["context"] is None:
+                return Failure("the target gave no context to judge against, and the dataset has none")
+            if is_blank(fields["context"]):
+                return Verdict(self.bounds[0], "The context is empty, so nothing in it supports the output.")
+        return await self._model.ask(self._prompt.request(fields, case.repeat), self._prompt.read)
+
+
+def _short_form(settings: RubricSettings, resources: Resources) -> ShortForm | None:
+    """A short form that was written for another rubric is set aside, so that an edit always has its effect."""
+    if settings.short is None or settings.short.stands_for == settings.fingerprint:
+        return settings.short
+    resources.note(
+        f"{resources.key}: the small model read the rubric, as the short question is not marked as standing for it. "
+        f"If the question fits, set short.stands_for to {settings.fingerprint}."
+    )
+    return None

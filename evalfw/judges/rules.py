@@ -1,0 +1,102 @@
+"""Judges that apply a rule to the output's text. They score 1 or 0, and call no model."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Set
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from evalfw.protocols import Resources
+from evalfw.records import Case, Output, Verdict
+from evalfw.settings import JudgeSettings
+from evalfw.text import as_text, is_blank
+
+
+class RuleSettings(JudgeSettings):
+    negate: bool = False
+    """Pass where the rule does not hold."""
+
+
+class Rule(ABC):
+    needs: Set[str] = frozenset({"output"})
+    bounds = (0.0, 1.0)
+    threshold = 1.0
+
+    def __init__(self, settings: RuleSettings, resources: Resources) -> None:
+        self._negate = settings.negate
+
+    @abstractmethod
+    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+        """Whether the rule holds for an output, and why."""
+
+    async def judge(self, case: Case, output: Output) -> Verdict:
+        holds, reason = self.check(case, output.value)
+        return Verdict(int(holds != self._negate), reason)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class _TextRule(Rule):
+    """Compares with the given texts or else with the reference; any one of several will do."""
+
+    class Settings(RuleSettings):
+        text: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+        ignore_case: bool = False
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        super().__init__(settings, resources)
+        self.needs = frozenset({"output"} if settings.text else {"output", "reference"})
+        self._settings = settings
+
+    def _wanted(self, case: Case) -> list[Any]:
+        return [item for item in _as_list(self._settings.text or case.reference) if not is_blank(item)]
+
+    def _normal(self, value: Any) -> str:
+        text = unicodedata.normalize("NFC", as_text(value).strip().replace("\r\n", "\n"))
+        return text.casefold() if self._settings.ignore_case else text
+
+
+class ExactMatch(_TextRule):
+    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+        wanted = [case.reference] if isinstance(value, list) and not self._settings.text else self._wanted(case)
+        if any(value == item or self._normal(value) == self._normal(item) for item in wanted):
+            return True, "The output is the expected one."
+        return False, f"The output is not {_either(wanted)}."
+
+
+class Contains(_TextRule):
+    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+        wanted, text = self._wanted(case), self._normal(value)
+        if found := [item for item in wanted if self._normal(item) in text]:
+            return True, f"The output contains {_either(found[:1])}."
+        return False, f"The output does not contain {_either(wanted)}."
+
+
+def _either(items: list[Any]) -> str:
+    return " or ".join(f'"{as_text(item)}"' for item in items)
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+class Regex(Rule):
+    class Settings(RuleSettings):
+        pattern: Annotated[str, AfterValidator(_compiles)]
+        ignore_case: bool = False
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        super().__init__(settings, resources)
+        self._pattern = re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
+
+    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+        found = self._pattern.search(as_text(value)) is not None
+        return found, f"The output {'matches' if found else 'does not match'} {self._pattern.pattern}"

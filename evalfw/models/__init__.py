@@ -1,0 +1,1 @@
+"""The scheduler that fronts every model, and the OpenAI wire format."""

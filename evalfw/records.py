@@ -1,0 +1,118 @@
+"""The data that flows through a run: Case -> Output -> Verdict or Failure."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["scored", "judge_error", "target_error", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One row of a dataset. Values are text, or any JSON value such as a conversation."""
+
+    id: str
+    input: Any
+    output: Any = None
+    output_b: Any = None
+    reference: Any = None
+    context: list[Any] | None = None
+    label: Any = None
+    group: str | None = None
+    extra: dict[str, Any] = field(default_factory=dict)
+    """The row's other columns."""
+    repeat: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    """All of them, those read from the provider's prefix cache included."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    id: str
+    fields: dict[str, Any]
+    """What a judge sees of the document."""
+    score: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """What a target gave for a case: a value, or for a search its hits, best first."""
+
+    value: Any = None
+    context: list[Any] | None = None
+    hits: list[Hit] | None = None
+    tool_calls: list[Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """What was sent to a model for one verdict, what came back last, and what all the attempts cost."""
+
+    model: str
+    instructions: str
+    prompt: str
+    reply: str = ""
+    attempts: int = 0
+    """Zero when the reply came from the cache."""
+    usage: Usage = field(default_factory=Usage)
+    cost_usd: float | None = 0.0
+    """None when the price is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    score: float
+    reasoning: str = ""
+    grade: str | None = None
+    """The score's name, on a scale of named labels."""
+    call: Call | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A judge gave no verdict. This says nothing about the output, so it is never a score."""
+
+    error: str
+    call: Call | None = None
+    fatal: bool = False
+    """Whether every other case would fail in the same way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One call of the target, as stored."""
+
+    started: float
+    ended: float
+    output: Output | None = None
+    error: str | None = None
+    traceback: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Judgment:
+    """One judge's word on an output, or on one part of it such as a search hit, as stored."""
+
+    judge: str
+    status: Status
+    part: str | None = None
+    score: float | None = None
+    passed: bool | None = None
+    reasoning: str | None = None
+    grade: str | None = None
+    error: str | None = None
+    started: float = 0.0
+    ended: float = 0.0
+    call: Call | None = None

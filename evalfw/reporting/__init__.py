@@ -1,0 +1,1 @@
+"""Results, summaries and files: all functions of the store."""

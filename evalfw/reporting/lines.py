@@ -1,0 +1,56 @@
+"""The lines of `results.jsonl`: one for each case, repeat and judge."""
+
+from typing import Any
+
+from evalfw.records import Judgment, Output
+from evalfw.store import Record
+
+Line = dict[str, Any]
+
+
+def lines_of(record: Record, judges: list[str]) -> list[Line]:
+    """A run with no judges still gets a line for each case, with its output."""
+    case, trial = record.case, record.trial
+    output = (trial and trial.output) or Output()
+    context = case.context if output.context is None else output.context
+    about_case = {"reference": case.reference, "context": context, "label": case.label, "group": case.group}
+    about_case |= {"tool_calls": output.tool_calls, "traceback": trial and trial.traceback}
+    hits = output.hits or []
+    lines = []
+    for judge in judges or [None]:
+        judgments = [judgment for judgment in record.judgments if judgment.judge == judge]
+        crashed = Judgment("", "target_error", error=trial.error) if trial and trial.error and not judge else None
+        judgments = judgments or [crashed or Judgment(judge or "", "skipped")] * max(1, len(hits))
+        parts = [
+            {"part": hit.id, "rank": rank, "output": hit.fields, "search_score": hit.score, **_verdict(judgment)}
+            for rank, (hit, judgment) in enumerate(zip(hits, judgments, strict=False), start=1)
+        ]
+        lines.append(
+            {
+                "id": case.id,
+                "judge": judge,
+                "repeat": case.repeat,
+                "input": case.input,
+                "output": hits[0].fields if hits else output.value,
+                **_verdict(judgments[0]),  # The top hit decides a search's case.
+                "parts": parts,
+                **{key: value for key, value in about_case.items() if value is not None},
+            }
+        )
+    return lines
+
+
+def _verdict(judgment: Judgment) -> Line:
+    line: Line = {
+        "status": judgment.status,
+        "score": judgment.score,
+        "passed": judgment.passed,
+        "reasoning": judgment.reasoning,
+    }
+    if judgment.grade is not None:
+        line["grade"] = judgment.grade
+    if judgment.error:
+        line["error"] = judgment.error
+    if call := judgment.call:
+        line |= {"model": call.model, "cached": not call.attempts, "prompt": call.prompt, "raw": call.reply}
+    return line

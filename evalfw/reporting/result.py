@@ -1,0 +1,41 @@
+"""What a run hands back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from evalfw.errors import EvalError, Exit
+
+
+@dataclass(frozen=True)
+class Result:
+    """A run, or a sweep with its `jobs`."""
+
+    out: Path
+    summary: dict[str, Any] = field(repr=False)
+    """As in `summary.json`."""
+    jobs: tuple["Result", ...] = ()
+
+    @classmethod
+    def refused(cls, run_id: str, out: Path, varied: dict[str, Any], error: EvalError) -> "Result":
+        summary = {"run": run_id, "varied": varied, "status": "refused", "problems": [str(error)]}
+        return cls(out, summary | {"exit_code": error.exit_code})
+
+    @property
+    def id(self) -> str:
+        return str(self.summary["run"])
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit(self.summary["exit_code"])
+
+    def results(self) -> Iterator[dict[str, Any]]:
+        """The lines of `results.jsonl`; for a sweep, of each job in turn."""
+        for job in self.jobs:
+            yield from job.results()
+        if "judges" in self.summary:
+            with (self.out / "results.jsonl").open("rb") as lines:
+                yield from map(from_json, lines)

@@ -1,0 +1,1 @@
+"""Takes jobs from settings to stored results."""

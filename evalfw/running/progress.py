@@ -1,0 +1,34 @@
+"""How far a run has come, for whoever is watching."""
+
+import logging
+from dataclasses import dataclass
+
+from evalfw.records import Judgment
+
+
+@dataclass
+class Progress:
+    """Counts cases, once for each job and repeat."""
+
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    errors: int = 0
+    cost_usd: float | None = 0.0
+
+    def say(self, text: str) -> None:
+        logging.getLogger("evalfw").info(text)
+
+    def start(self, total: int) -> None:
+        self.total = total
+
+    def tick(self) -> None:
+        """Called a few times a second."""
+
+    def advance(self, judgments: list[Judgment]) -> None:
+        self.done += 1
+        self.errors += any(judgment.error for judgment in judgments)
+        self.failed += any(judgment.passed is False for judgment in judgments)
+        for judgment in judgments:
+            if judgment.call and self.cost_usd is not None:
+                self.cost_usd = None if judgment.call.cost_usd is None else self.cost_usd + judgment.call.cost_usd

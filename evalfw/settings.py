@@ -1,0 +1,124 @@
+"""The settings that every piece of a kind has. A plugin's own settings extend one of these."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from evalfw.errors import suggest
+
+
+def _split_commas(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+"""A list of names, which may also be typed as `a` or `a,b`."""
+
+FILE_NAME = re.compile(r"[^\n{]+\.(md|txt|json|ya?ml)", re.IGNORECASE)
+
+
+def text_or_file(value: Any) -> Any:
+    """The text of the file that `value` names, if it looks like a file's name; otherwise `value`."""
+    if not (isinstance(value, str) and FILE_NAME.fullmatch(value)):
+        return value
+    try:
+        return Path(value).read_text(encoding="utf-8-sig").rstrip() + "\n"
+    except OSError as error:
+        raise ValueError(f"cannot read the file {value}: {error.strerror}") from None
+    except UnicodeError:
+        raise ValueError(f"cannot read the file {value}: save it as UTF-8") from None
+
+
+class Settings(BaseModel):
+    """Frozen, and refuses an unknown key by naming the nearest."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
+            known = {field.alias or name for name, field in cls.model_fields.items()}
+            for key in data.keys() - known:
+                raise ValueError(f"no setting named {key!r}. {suggest(key, known)}")
+        return data
+
+
+class PieceSettings(Settings):
+    type: str
+    """An entry-point name, or `module:Class`."""
+
+
+class Columns(Settings):
+    """Which column plays each role, where its name is not a usual one."""
+
+    id: str | None = None
+    input: str | None = None
+    output: str | None = None
+    output_b: str | None = None
+    reference: str | None = None
+    context: str | None = None
+    label: str | None = None
+    group: str | None = None
+
+
+class DatasetSettings(PieceSettings):
+    columns: Columns = Field(default_factory=Columns)
+
+
+class TargetSettings(PieceSettings):
+    timeout_s: PositiveFloat = 120
+    concurrency: PositiveInt = 8
+
+
+class JudgeSettings(PieceSettings):
+    pass
+
+
+class Price(Settings):
+    """Dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+
+
+class Limits(Settings):
+    concurrency: PositiveInt | None = None
+    requests_per_minute: PositiveFloat | None = None
+
+
+class ModelSettings(PieceSettings):
+    name: str
+    provider: str | None = None
+    """Whose list of prices applies."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    timeout_s: PositiveFloat = 120
+    retries: NonNegativeInt = 4
+    limits: Limits = Field(default_factory=Limits)
+    price: Price | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.name}" if self.provider else self.name

@@ -1,0 +1,70 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+from io import BytesIO
+from itertools import islice
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import openpyxl
+
+from evalfw.errors import ConfigError, describe, suggest
+from evalfw.protocols import Table
+from evalfw.tables.grid import HEADER_WITHIN, Line, best_header, filled, to_table
+from evalfw.tables.source import Source
+from evalfw.text import fold
+
+_MOST_UNPACKED_BYTES = 10**9
+
+
+def read(source: Source) -> Table:
+    sheets = {sheet.title: sheet for sheet in _open(source).worksheets}
+    if source.sheet is None:
+        candidates = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
+    elif not (candidates := [title for title in sheets if fold(title) == fold(source.sheet)]):
+        raise ConfigError(f"{source.name} has no sheet named {source.sheet!r}. {suggest(source.sheet, sheets)}")
+    headers = {
+        title: best_header(list(islice(filled(_lines(sheets[title])), HEADER_WITHIN)), source.expected)
+        for title in candidates
+    }
+    with_known_names = [title for title, ((known, _), _) in headers.items() if known]
+    likely = with_known_names or [title for title, (_, (_, cells)) in headers.items() if cells] or candidates[:1]
+    if len(likely) != 1:
+        raise ConfigError(f"{source.name} has data in several sheets: {', '.join(likely)}. Set {source.key}.sheet.")
+    [title] = likely
+    return to_table(source, headers[title][1], _lines(sheets[title]), "row", {"sheet": title})
+
+
+def _open(source: Source) -> Any:
+    content = BytesIO(source.path.read_bytes())  # In memory, so that no handle keeps the file locked on Windows.
+    try:
+        if sum(member.file_size for member in ZipFile(content).infolist()) > _MOST_UNPACKED_BYTES:
+            raise ConfigError(f"{source.name} unpacks to more than 1,000 MB. Split it, or save it as CSV.")
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which we do not read.
+            return openpyxl.load_workbook(content, read_only=True, data_only=True)
+    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise ConfigError(f"{source.name} is not an xlsx workbook, or has a password ({describe(error)}).") from None
+
+
+def _lines(sheet: Any) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Some programs state a size that is too small, which would drop rows.
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        yield number, [_as_typed(cell) for cell in cells]
+
+
+def _as_typed(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            text = str(int(value)) if value == int(value) else f"{value:.15g}"
+            return text.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format or "") else text
+        case datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        case _:
+            return str(value).replace("_x000D_", "\r")

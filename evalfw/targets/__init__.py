@@ -1,0 +1,1 @@
+"""The targets that need no vendor SDK."""

@@ -1,0 +1,15 @@
+"""The target for outputs that are already in the dataset."""
+
+from evalfw.protocols import Resources
+from evalfw.records import Case, Output
+from evalfw.settings import TargetSettings
+
+
+class RecordedTarget:
+    gives: frozenset[str] = frozenset()
+
+    def __init__(self, settings: TargetSettings, resources: Resources) -> None:
+        pass
+
+    async def run(self, case: Case) -> Output:
+        return Output(case.output)

@@ -1,0 +1,1 @@
+"""What runs on this machine with no key: a small judge model, embeddings and a search engine."""

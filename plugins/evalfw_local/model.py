@@ -1,0 +1,68 @@
+"""The model adapter for a small judge that runs on this machine."""
+
+import asyncio
+import json
+from collections.abc import Set
+from typing import NamedTuple, Self
+
+from evalfw.plugin import ConfigError, ModelSettings, Outage, Reply, Request, Resources, Usage, call, describe
+from evalfw_local.t5 import T5
+
+_BATCH_TOKENS = 1024
+
+
+class _Question(NamedTuple):
+    tokens: list[str]
+    choices: tuple[str, ...]
+    answer: asyncio.Future[dict[str, float]]
+
+
+class LocalModel:
+    small = True
+    endpoint = "local"
+
+    def __init__(self, settings: ModelSettings, resources: Resources) -> None:
+        if settings.params:
+            raise ConfigError(f"The local model takes no parameters, but is given: {', '.join(settings.params)}.")
+        resources.note(
+            f"{settings.name} is a small model: it gives probabilities, not reasons, and errs more than a large one."
+        )
+        self._name = settings.name
+        self._say = resources.say
+        self._waiting: asyncio.Queue[_Question] = asyncio.Queue()
+
+    async def __aenter__(self) -> Self:
+        self._t5: T5 = await call(T5, self._name, self._say)
+        self._answering = asyncio.create_task(self._answer_batches())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._answering.cancel()
+
+    async def complete(self, request: Request, unsupported: Set[str]) -> Reply:
+        tokens = self._t5.tokens(f"{request.instructions}\n\n{request.prompt}".strip())
+        question = _Question(tokens, request.choices, asyncio.get_running_loop().create_future())
+        self._waiting.put_nowait(question)
+        return Reply(json.dumps(await question.answer), self._name, Usage(len(tokens), 1))
+
+    async def _answer_batches(self) -> None:
+        while True:
+            waiting = [await self._waiting.get(), *(self._waiting.get_nowait() for _ in range(self._waiting.qsize()))]
+            waiting.sort(key=lambda question: len(question.tokens))  # A batch is padded to its longest prompt.
+            while waiting:
+                batch = [waiting.pop()]
+                batch += [waiting.pop() for _ in range(min(len(waiting), _BATCH_TOKENS // len(batch[0].tokens) - 1))]
+                await self._answer(batch)
+
+    async def _answer(self, batch: list[_Question]) -> None:
+        try:
+            # A pool's thread, which is waited for at exit: CTranslate2 must not be torn down in mid-batch.
+            answers = await asyncio.to_thread(self._t5.weigh, [(tokens, choices) for tokens, choices, _ in batch])
+        except Exception as error:
+            for question in batch:
+                if not question.answer.done():
+                    question.answer.set_exception(Outage(describe(error)))
+            return
+        for question, answer in zip(batch, answers, strict=True):
+            if not question.answer.done():
+                question.answer.set_result(answer)

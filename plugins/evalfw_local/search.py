@@ -1,0 +1,97 @@
+"""The embedded search engine: a target that ranks a file of documents by Weaviate's formulas."""
+
+import asyncio
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field
+
+from evalfw.plugin import Case, ConfigError, Hit, Names, Output, Resources, TargetSettings, as_text, call, is_blank
+from evalfw_local.bm25 import KeywordIndex
+from evalfw_local.documents import DocumentsSettings, read_documents
+from evalfw_local.embeddings import MINILM, Embedder
+from evalfw_local.fusion import Fusion, Ranking, best, fuse
+
+_CANDIDATES = 100
+
+
+def parse_boosts(properties: tuple[str, ...]) -> dict[str, float]:
+    boosts = {}
+    for written in properties:
+        name, _, boost = written.partition("^")
+        if boost and not boost.replace(".", "", 1).isdecimal():
+            raise ValueError(f"{written!r} should look like title^2")
+        boosts[name] = float(boost or 1)
+    return boosts
+
+
+def _check_boosts(properties: tuple[str, ...]) -> tuple[str, ...]:
+    parse_boosts(properties)
+    return properties
+
+
+class RankingSettings(TargetSettings):
+    """What the embedded engine and Weaviate have in common."""
+
+    alpha: Annotated[float, Field(ge=0, le=1)] = 0.75
+    """The weight of the vector side: 0 is keywords alone."""
+    fusion: Fusion = "relative_score"
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1
+    properties: Annotated[Names, AfterValidator(_check_boosts)] = ()
+    """Where keywords are looked for, as in `title^2`. By default, all text."""
+    fields: Names = ()
+    """What judges and trackers see of a hit. By default, all but its id."""
+
+
+class SearchTarget:
+    class Settings(RankingSettings, DocumentsSettings):
+        documents: str
+        embedding_model: str = MINILM
+
+    gives = frozenset({"output"})
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._settings = settings
+        self._embedder = Embedder(settings.embedding_model, resources.folder, resources.say)
+        self._documents = documents = read_documents(settings.documents, settings)
+        boosts = parse_boosts(settings.properties) or dict.fromkeys(documents.text_columns(), 1.0)
+        self._boosts = {documents.column(name, "target.properties"): boost for name, boost in boosts.items()}
+        if not self._boosts:
+            raise ConfigError(f"{settings.documents} has no text to search.")
+        self._fields = [documents.column(name, "target.fields") for name in settings.fields] or documents.columns
+        hybrid = f"hybrid, alpha {settings.alpha:g}, {settings.fusion} fusion, {settings.embedding_model}"
+        kind = {0: "BM25", 1: f"vectors from {settings.embedding_model}"}.get(settings.alpha, hybrid)  # type: ignore[call-overload]
+        resources.note(f"Searched {len(documents.ids):,} documents with the embedded engine, not Weaviate ({kind}).")
+
+    async def __aenter__(self) -> Self:
+        await call(self._index)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        pass
+
+    async def run(self, case: Case) -> Output:
+        return Output(hits=await asyncio.to_thread(self.search, as_text(case.input)))
+
+    def search(self, query: str) -> list[Hit]:
+        ids, rows = self._documents.ids, self._documents.rows
+        return [
+            Hit(ids[n], {name: rows[n][name] for name in self._fields if not is_blank(rows[n].get(name))}, score)
+            for n, score in self._rank(query)[: self._settings.limit]
+        ]
+
+    def _index(self) -> None:
+        documents = self._documents
+        if self._settings.alpha < 1:
+            self._keywords = KeywordIndex({column: documents.texts(column) for column in self._boosts})
+        if self._settings.alpha > 0:
+            self._embedder.load()
+            self._vectors = self._embedder.embed(documents.passages(documents.text_columns()))
+
+    def _rank(self, query: str) -> Ranking:
+        alpha, candidates = self._settings.alpha, max(_CANDIDATES, self._settings.limit)
+        sides = []
+        if alpha < 1:
+            sides.append((1 - alpha, best(self._keywords.scores(query, self._boosts), candidates, floor=0)))
+        if alpha > 0:
+            sides.append((alpha, best(self._vectors @ self._embedder.embed([query])[0], candidates)))
+        return fuse(sides, self._settings.fusion)
