@@ -38,8 +38,9 @@ class Outage(EvalError):
 def suggest(name: str, choices: Iterable[str], *, listed: int = 30) -> str:
     """A sentence or two to follow 'no such name': the nearest choice, then what there is."""
     names = sorted(choices)
-    nearest = get_close_matches(name.casefold(), names, n=1)
-    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    folded = {choice.casefold(): choice for choice in names}
+    nearest = get_close_matches(name.casefold(), folded, n=1)
+    hint = f"Did you mean {folded[nearest[0]]!r}? " if nearest else ""
     more = ", ..." if len(names) > listed else ""
     return f"{hint}Choose from: {', '.join(names[:listed])}{more}." if names else "There are none."
 

@@ -1,7 +1,7 @@
 """Turns a piece's `type` into its class. Built-in pieces are registered as anyone else's are."""
 
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
+from importlib.metadata import entry_points
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -21,9 +21,7 @@ _BASE_SETTINGS: dict[Kind, type[PieceSettings]] = {
 }
 
 
-@cache
-def _installed() -> EntryPoints:
-    return entry_points()
+_installed = cache(entry_points)
 
 
 def types(kind: Kind) -> set[str]:

@@ -30,7 +30,7 @@ def keys_holding_secrets(config: Any, key: str = "") -> Iterator[str]:
     """The dotted keys in a resolved config whose values are secrets."""
     if isinstance(config, dict | list):
         for name, value in config.items() if isinstance(config, dict) else enumerate(config):
-            yield from keys_holding_secrets(value, f"{key}.{name}" if key else name)
+            yield from keys_holding_secrets(value, f"{key}.{name}" if key else str(name))
     elif isinstance(config, str):
         # A judge's examples and patterns may well speak of passwords.
         is_prose = key.startswith("judge.") and ".model." not in key

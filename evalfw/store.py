@@ -5,9 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -22,7 +21,8 @@ _SCHEMA = """
 CREATE TABLE datasets (id INTEGER PRIMARY KEY, digest TEXT UNIQUE);
 CREATE TABLE cases (dataset INTEGER, position INTEGER, body BLOB, PRIMARY KEY (dataset, position));
 CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, body BLOB);
-CREATE TABLE trials (outputs TEXT, position INTEGER, repeat INTEGER, body BLOB, PRIMARY KEY (outputs, position, repeat));
+CREATE TABLE trials (outputs TEXT, position INTEGER, repeat INTEGER, body BLOB);
+CREATE UNIQUE INDEX trial_of_case ON trials (outputs, position, repeat);
 CREATE TABLE judgments (run TEXT, position INTEGER, repeat INTEGER, judge TEXT, part TEXT, body BLOB);
 CREATE INDEX judgments_of_case ON judgments (run, position, repeat);
 CREATE TABLE instructions (digest TEXT PRIMARY KEY, text TEXT);
@@ -31,6 +31,7 @@ CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID
 _PAGE = 500
 
 T = TypeVar("T")
+_adapters: dict[type, TypeAdapter[Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,10 @@ class Record:
     judgments: list[Judgment]
 
 
-@cache
-def _adapter(kind: type[T]) -> TypeAdapter[T]:
-    return TypeAdapter(kind)
-
-
 def _load(kind: type[T], body: bytes) -> T:
-    return _adapter(kind).validate_json(body)  # type: ignore[arg-type]
+    if kind not in _adapters:
+        _adapters[kind] = TypeAdapter(kind)
+    return cast(T, _adapters[kind].validator.validate_json(body))
 
 
 class Store:

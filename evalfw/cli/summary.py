@@ -14,12 +14,14 @@ _WIDTH = 100
 def describe_run(result: Result) -> Iterator[str | Styled]:
     for job in result.jobs:
         varied = " ".join(f"{key}={as_text(value)}" for key, value in job.summary.get("varied", {}).items())
-        yield from ("", Styled(f"Job {job.out.name}: {varied}", "bold"), *describe_run(job))
+        yield Styled(f"\nJob {job.out.name}: {varied}", "bold")
+        yield from describe_run(job)
     summary = result.summary
     if "judges" not in summary:
         return
     if summary["judges"]:
-        yield from ("", *_scores(summary["judges"]))
+        yield ""
+        yield from _scores(summary["judges"])
     for name, judge in summary["judges"].items():
         yield from _worst_cases(name, judge)
     yield from _causes(summary["judges"])
@@ -27,7 +29,7 @@ def describe_run(result: Result) -> Iterator[str | Styled]:
     yield ""
     yield from (Styled(note, "yellow") for note in summary["notes"])
     yield (
-        f"Model calls: {calls['made']:,} made, {calls['retried']:,} of them retries, {calls['cached']:,} from the cache; "
+        f"Model calls: {calls['made']:,} made ({calls['retried']:,} retries), {calls['cached']:,} cached; "
         f"{dollars(summary['cost_usd'])}; {summary['seconds']:.1f} s"
     )
     yield f"Files: {result.out}"
@@ -56,7 +58,7 @@ def estimate(found: Summary | None, form: str) -> str:
 
 def _worst_cases(name: str, judge: Summary) -> Iterator[str | Styled]:
     if judge["worst"]:
-        yield from ("", Styled(f"Worst cases for {name}", "bold"))
+        yield Styled(f"\nWorst cases for {name}", "bold")
     for case in judge["worst"]:
         score = case.get("grade") or f"{round(case['score'], 2):g}"
         yield Styled(f"  {clip(case['id'], 40)} scored {score}: {clip(case['reasoning'], 3 * _WIDTH)}", "red")
@@ -66,9 +68,11 @@ def _worst_cases(name: str, judge: Summary) -> Iterator[str | Styled]:
 
 def _causes(judges: dict[str, Summary]) -> Iterator[str | Styled]:
     lines = {
-        f"  {cause['count']:,} x {name if cause['status'] == 'judge_error' else 'target'}: {clip(cause['error'], 400)}": None
+        f"  {cause['count']:,} x {who}: {clip(cause['error'], 400)}": None
         for name, judge in judges.items()
         for cause in judge["causes"]
+        for who in [name if cause["status"] == "judge_error" else "target"]
     }
     if lines:
-        yield from ("", Styled("Commonest errors", "bold"), *lines)
+        yield Styled("\nCommonest errors", "bold")
+        yield from lines

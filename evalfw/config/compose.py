@@ -10,12 +10,12 @@ from typing import Any, cast
 
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.defaults_list import create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
-from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from evalfw.config.files import ROOT, ConfFolders, Config
@@ -34,7 +34,7 @@ class Composer:
     """Uses Hydra's loader but none of its global state, so that it also works inside the user's own Hydra app."""
 
     def __init__(self, user_folder: Path | None = None) -> None:
-        if not isinstance(version.getbase(), version.Version):
+        if not hasattr(version.getbase(), "major"):  # Unless the user's own Hydra app has chosen.
             version.setbase("1.3")
         setup_globals()
         Plugins.instance().register(FlatSource)
@@ -62,9 +62,7 @@ class Composer:
         edits = [word for word in words if word.key not in choices]
         if unknown := [word.key for word in edits if word.key.startswith(("hydra.", "hydra/"))]:
             raise ConfigError(f"{unknown[0]}: Hydra's own settings have no effect here. Use out= and store=.")
-        with self._explaining_hydra():
-            composed = self._loader.load_configuration(ROOT, _overrides(choices), RunMode.RUN)
-        config = cast(Config, OmegaConf.to_container(OmegaConf.masked_copy(composed, list(set(composed) - {"hydra"}))))
+        config = self._compose(choices)
         complete_pieces(config, choices, [word.key for word in edits], self.conf)
         for word in sorted(edits, key=lambda word: word.key.count(".")):  # A whole model first, then its fields.
             word.apply(config)
@@ -77,6 +75,15 @@ class Composer:
         choices = _choices([word for text in texts for word in read_word(text, self.conf, sweeping=False)])
         with self._explaining_hydra():
             Hydra(ROOT, self._loader).show_info(kind, ROOT, _overrides(choices))
+
+    def _compose(self, choices: dict[str, Any]) -> Config:
+        """`load_configuration` without Hydra's own `hydra` node, which would take five times as long as ours."""
+        with self._explaining_hydra():
+            overrides, files = self._loader._parse_overrides_and_create_caching_repo(ROOT, _overrides(choices))
+            defaults = create_defaults_list(files, ROOT, overrides, prepend_hydra=False, skip_missing=False).defaults
+            return cast(
+                Config, OmegaConf.to_container(self._loader._compose_config_from_defaults_list(defaults, files))
+            )
 
     @contextmanager
     def _explaining_hydra(self) -> Iterator[None]:

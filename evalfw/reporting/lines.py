@@ -17,10 +17,10 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
     about_case |= {"tool_calls": output.tool_calls, "traceback": trial and trial.traceback}
     hits = output.hits or []
     lines = []
-    for judge in judges or [None]:
+    for judge in judges or [""]:
         judgments = [judgment for judgment in record.judgments if judgment.judge == judge]
         crashed = Judgment("", "target_error", error=trial.error) if trial and trial.error and not judge else None
-        judgments = judgments or [crashed or Judgment(judge or "", "skipped")] * max(1, len(hits))
+        judgments = judgments or [crashed or Judgment(judge, "skipped")] * max(1, len(hits))
         parts = [
             {"part": hit.id, "rank": rank, "output": hit.fields, "search_score": hit.score, **_verdict(judgment)}
             for rank, (hit, judgment) in enumerate(zip(hits, judgments, strict=False), start=1)
@@ -28,7 +28,7 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
         lines.append(
             {
                 "id": case.id,
-                "judge": judge,
+                "judge": judge or None,
                 "repeat": case.repeat,
                 "input": case.input,
                 "output": hits[0].fields if hits else output.value,

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -129,5 +129,5 @@ def _parts(output: Output) -> list[tuple[str | None, Output]]:
     return [(hit.id, Output(hit.fields)) for hit in output.hits] if output.hits else [(None, output)]
 
 
-async def _together(steps: list[Awaitable[T]]) -> list[T]:
+async def _together(steps: Sequence[Awaitable[T]]) -> list[T]:
     return [await steps[0]] if len(steps) == 1 else await asyncio.gather(*steps)

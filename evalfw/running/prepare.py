@@ -48,11 +48,14 @@ async def prepare(plan: Plan, run_id: str, out: Path, workshop: Workshop) -> Rea
     for built in [target, *judges.values()]:
         await workshop.open(built)
 
-    gradings = {
-        name: Grading(*judge.piece.bounds, judge.piece.threshold, judge.model_label) for name, judge in judges.items()
-    }
+    gradings = {name: _grading(judge) for name, judge in judges.items()}
     run = Run(run_id, job.snapshot(), dataset, run_id, gradings, time.time(), varied=plan.varied)
     return ReadyJob(job, run, out, target, judges)
+
+
+def _grading(judge: Built) -> Grading:
+    low, high = judge.piece.bounds
+    return Grading(low, high, judge.piece.threshold, judge.model_label)
 
 
 async def _dataset(job: Job, needs: dict[str, str], workshop: Workshop) -> StoredDataset:

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from langchain_core.runnables import Runnable, RunnableSequence
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langsmith import tracing_context
 
 from evalfw.plugin import (
@@ -45,6 +45,8 @@ class LangChainModel:
             # It halves the CPU that a call takes. Our own client also lives and dies with our event loop.
             client = import_module(str(settings.provider)).DefaultAioHttpClient(timeout=None)
             self._extra |= {"http_async_client": client, "max_retries": 0}
+        if settings.provider == "openai":
+            self._extra["http_socket_options"] = ()  # They are for its own client, and it warns of them.
         self._plain = chat_model(settings, without={"temperature"}, **self._extra)
         self.endpoint = address_of(self._plain)
         if settings.provider == CUSTOM:
@@ -66,16 +68,13 @@ class LangChainModel:
             self._structured[key] = self._structure(dict(request.schema or {}), unsupported)
         runnable, features = self._structured[key]
         try:
-            with tracing_context(enabled=False):
-                answer = await runnable.ainvoke(
-                    [SystemMessage(request.instructions), HumanMessage(request.prompt)], {"callbacks": []}
-                )
+            message = await _invoke(runnable, [SystemMessage(request.instructions), HumanMessage(request.prompt)])
         except Exception as error:
             if completion := getattr(error, "completion", None):  # OpenAI's SDK raises on a reply that is cut off.
                 usage = completion.usage and Usage(completion.usage.prompt_tokens, completion.usage.completion_tokens)
                 return Reply(completion.choices[0].message.content or "", completion.model, usage, "cut_off")
             raise self._fault(error, features) from error
-        return _reply(answer["raw"] if isinstance(answer, dict) else answer, self._settings.name)
+        return _reply(message, self._settings.name)
 
     def _structure(self, schema: dict[str, Any], unsupported: Set[str]) -> tuple[Runnable[Any, Any], set[str]]:
         """A runnable that gives the raw message, since LangChain's parsers repair broken JSON; and what it uses."""
@@ -120,6 +119,20 @@ class LangChainModel:
             case exceptions.ModelError() if not error.is_retryable:
                 return BadRequest(describe(error))
         return Unavailable(describe(error))
+
+
+async def _invoke(runnable: Runnable[Any, Any], messages: list[BaseMessage]) -> Any:
+    """The raw message, with no callbacks: a judge's calls must not follow an ambient LANGSMITH_TRACING."""
+    if isinstance(runnable, RunnableBinding) and isinstance(runnable.bound, BaseChatModel):
+        # The one method that every chat model implements. What `ainvoke` wraps it in costs a quarter of the call.
+        options = {name: value for name, value in runnable.kwargs.items() if not name.startswith("ls_")}
+        result = await runnable.bound._agenerate(messages, **options)
+        [generation] = result.generations
+        generation.message.response_metadata |= (result.llm_output or {}) | (generation.generation_info or {})
+        return generation.message
+    with tracing_context(enabled=False):
+        answer = await runnable.ainvoke(messages, {"callbacks": []})
+    return answer["raw"] if isinstance(answer, dict) else answer
 
 
 def usage_of(message: AIMessage) -> Usage | None:

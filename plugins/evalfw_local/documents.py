@@ -48,7 +48,7 @@ def read_documents(path: str, settings: DocumentsSettings) -> Documents:
     else:
         id_column = next((column for name in _USUAL_IDS for column in table.columns if fold(column) == name), None)
     places: dict[str, str] = {}
-    rows = []
+    rows: list[dict[str, Any]] = []
     for place, values in table.rows:
         if all(map(is_blank, values.values())):
             continue

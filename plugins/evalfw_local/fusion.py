@@ -21,7 +21,7 @@ def best(scores: NDArray[np.floating[Any]], limit: int, floor: float = -np.inf) 
 
 
 def fuse(sides: Sequence[tuple[float, Ranking]], fusion: Fusion) -> Ranking:
-    """`sides` holds each ranking with its weight. A tie goes to the higher raw score, on the first side that has one."""
+    """`sides` holds each ranking with its weight. A tie goes to the higher raw score on the first side with one."""
     fused: defaultdict[int, float] = defaultdict(float)
     raw: dict[int, float] = {}
     for weight, ranking in sides:

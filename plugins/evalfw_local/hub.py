@@ -17,7 +17,7 @@ def fetch(name: str, files: list[str], say: Callable[[str], None]) -> Path:
             cached = [try_to_load_from_cache(name, file) for file in files]
             if all(isinstance(path, str) for path in cached):
                 return Path(str(cached[0]).removesuffix(str(Path(files[0]))))
-            size = sum(file.file_size for file in snapshot_download(name, allow_patterns=files, dry_run=True))
+            size = sum(file.file_size or 0 for file in snapshot_download(name, allow_patterns=files, dry_run=True))
             amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
             say(f"Downloading {name} from Hugging Face: {amount}, this once.")
             folder = Path(snapshot_download(name, allow_patterns=files))

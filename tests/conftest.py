@@ -1,0 +1,45 @@
+import os
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.servers.loopback import serving
+from tests.servers.model import ModelServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+_PROVIDERS = ("OPENAI", "ANTHROPIC", "DEEPSEEK", "DASHSCOPE", "OPENROUTER", "OLLAMA", "LANG", "WANDB", "WEAVE", "WF")
+
+
+@pytest.fixture(autouse=True)
+def users_folder(tmp_path, monkeypatch):
+    """Each test is a user in an empty folder, with no keys."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    for name in list(os.environ):
+        if name.startswith(_PROVIDERS) and "_" in name:
+            monkeypatch.delenv(name)
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def model(monkeypatch):
+    server = ModelServer()
+    with serving(server.handle) as server.url:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-openai-0123456789")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-anthropic-0123456789")
+        yield server

@@ -1,0 +1,59 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+import evalfw
+
+ROOT = Path(__file__).parents[1]
+OPENAI = "model=openai:gpt-4.1-mini"
+SMALL = "model=local:google/flan-t5-base"
+
+
+def write(path, text):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def dataset(rows=1, path="rows.jsonl"):
+    """The word for a file of these rows, or of this many numbered ones."""
+    if isinstance(rows, int):
+        rows = [{"id": f"row-{n}", "input": f"question {n}.", "output": f"answer {n}."} for n in range(rows)]
+    write(path, "".join(json.dumps(row) + "\n" for row in rows))
+    return f"dataset.path={path}"
+
+
+def judge(rows=1, *words):
+    """Runs `relevance` on the stand-in model, unless `words` say otherwise."""
+    return evalfw.run(dataset(rows), "judge=relevance", OPENAI, *words)
+
+
+def only(result):
+    [line] = result.results()
+    return line
+
+
+def column(result, key):
+    return [line.get(key) for line in result.results()]
+
+
+def refusal(*words):
+    with pytest.raises(evalfw.ConfigError) as raised:
+        evalfw.run(*words)
+    return str(raised.value)
+
+
+def cli(*words, **options):
+    return subprocess.run([sys.executable, "-m", "evalfw", *words], capture_output=True, encoding="utf-8", **options)
+
+
+def reference_data(name):
+    if not (folder := os.environ.get("EVALFW_REFERENCE_DATA")):
+        pytest.skip("EVALFW_REFERENCE_DATA is not set")
+    return ROOT / folder / name
