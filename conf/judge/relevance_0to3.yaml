@@ -9,3 +9,10 @@ anchors:
   2: It meets the need in part, or among other matter.
   3: It meets the need fully and directly.
 threshold: 2
+short:
+  question: |
+    Result: {output}
+
+    Someone searched for: "{input}"
+    Is this result what they are looking for?
+  stands_for: r0eef48a3

@@ -17,8 +17,7 @@ VERBS = {
 
 
 def main() -> NoReturn:
-    # Start-up makes a great many objects and frees none: collecting as often as usual is a tenth of a short run.
-    gc.set_threshold(100_000)
+    gc.disable()  # Until `started`: imports make a great many objects and free none.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -36,6 +35,12 @@ def main() -> NoReturn:
         code = Exit.INCOMPLETE
     gc.freeze()  # Spares the interpreter a last collection on its way out.
     sys.exit(code)
+
+
+def started() -> None:
+    gc.freeze()
+    gc.set_threshold(100_000)  # Calls in flight hold thousands of young objects, which are not garbage either.
+    gc.enable()
 
 
 def dispatch(arguments: list[str]) -> Exit:

@@ -5,7 +5,7 @@ import asyncio
 from importlib.metadata import version
 from pathlib import Path
 
-from evalfw.cli.main import VERBS
+from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
 from evalfw.cli.summary import describe_run
 from evalfw.cli.terminal import show, warn
@@ -46,11 +46,10 @@ def main(arguments: list[str]) -> Exit:
             ]
         )
     else:
-        progress = ShownProgress()
+        plans, progress = composer.plans(flags.words, flags.multirun), ShownProgress()
+        started()
         try:
-            result = asyncio.run(
-                execute(composer.plans(flags.words, flags.multirun), progress, sweeping=flags.multirun)
-            )
+            result = asyncio.run(execute(plans, progress, sweeping=flags.multirun))
         finally:
             progress.stop()
         return conclude(result)

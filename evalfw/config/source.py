@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import ConfFolders, Config
 from evalfw.config.resolving import explaining_interpolation
+from evalfw.errors import ConfigError
 
 CHOSEN = "_chosen_"
 """Marks a judge or tracker that was chosen by name, unlike one that an experiment only adjusts."""
@@ -35,6 +36,8 @@ class FlatSource(ConfigSource):
             header["package"] = "_global_"
             config = _choices_as_defaults(config)
         elif group in NAMED_GROUPS and header["package"] is None:
+            if not config and config_path != "tracker/none":
+                raise ConfigError(f"{file} is empty.")
             header["package"] = group
             defaults = {"defaults": config.pop("defaults")} if "defaults" in config else {}
             config = defaults | ({PurePosixPath(file.name).stem: config | {CHOSEN: True}} if config else {})

@@ -4,6 +4,7 @@ import ast
 import heapq
 import math
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +19,7 @@ from evalfw.text import as_text, digest, fold, is_blank, is_conversation
 
 MOST_ROWS = 2_000_000
 MOST_ROW_BYTES = 10_000_000
-_NUMBER = re.compile(r"\s*-?\d+([.,]\d+)?\s*")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d\d?)?")
 # An empty output or context is a result to be failed; any other empty field that is needed is a hole in the data.
 _MAY_BE_BLANK = {"output", "context", "tool_calls"}
 
@@ -111,6 +112,6 @@ def _items(value: Any) -> list[Any]:
 
 
 def _label(value: Any) -> Any:
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
-        return float(value.replace(",", "."))
+    if isinstance(value, str) and _NUMBER.fullmatch(text := unicodedata.normalize("NFKC", value).strip()):
+        return float(text.replace(",", "."))
     return None if is_blank(value) else value

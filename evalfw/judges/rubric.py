@@ -1,5 +1,6 @@
 """The judge that asks a model to score by a rubric."""
 
+from evalfw.errors import ConfigError
 from evalfw.judges.fields import field_value
 from evalfw.judges.prompt import ChatPrompt
 from evalfw.judges.rubric_settings import RubricSettings, ShortForm
@@ -23,6 +24,8 @@ class RubricJudge:
         self._prompt: ChatPrompt | SmallPrompt
         if self._model.small:
             self._prompt = SmallPrompt(settings, scale, _short_form(settings, resources))
+            if self.threshold == scale.bounds[1]:
+                self.threshold = _reachable_threshold(scale, resources)
         else:
             self._prompt = ChatPrompt(settings, scale)
 
@@ -34,6 +37,16 @@ class RubricJudge:
             if is_blank(fields["context"]):
                 return Verdict(self.bounds[0], "The context is empty, so nothing in it supports the output.")
         return await self._model.ask(self._prompt.request(fields, case.repeat), self._prompt.read)
+
+
+def _reachable_threshold(scale: Scale, resources: Resources) -> float:
+    """A score made of probabilities never quite reaches the top of the scale, so it passes where it rounds to it."""
+    low, high = scale.bounds
+    if not scale.levels:
+        raise ConfigError(f"{resources.key}.threshold: a small model's score is always under {high:g}. Lower it.")
+    threshold = (high + max((value for value in scale.levels.values() if value < high), default=low)) / 2
+    resources.note(f"{resources.key} passes from {threshold:g}, as a small model's score never quite reaches {high:g}.")
+    return threshold
 
 
 def _short_form(settings: RubricSettings, resources: Resources) -> ShortForm | None:

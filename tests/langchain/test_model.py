@@ -9,7 +9,7 @@ def test_anthropic_gets_a_schema_that_it_accepts_and_a_token_limit(model):
     [asked] = model.requests
     assert not {"minimum", "maximum"} & asked.body["output_config"]["format"]["schema"]["properties"]["score"].keys()
     assert (asked.body["max_tokens"], asked.body["temperature"]) == (4096, 0)
-    assert asked.headers["X-Api-Key"] == "sk-anthropic-0123456789"
+    assert "sk-anthropic-0123456789" in str(asked.headers) and "sk-openai" not in str(asked.headers)
     assert (only(result)["model"], result.summary["cost_usd"]) == ("claude-sonnet-4-5-2026", pytest.approx(0.0045))
 
 

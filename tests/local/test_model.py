@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import evalfw
-from tests.helpers import SMALL, cli, column, dataset, judge, only, write
+from tests.helpers import SMALL, cli, column, dataset, judge, only, refusal, write
 
 ROWS = [
     {"input": "What is the capital of France?", "reference": "Paris", "output": "The capital of France is Paris."},
@@ -59,6 +59,13 @@ def test_levels_are_weighed_by_their_probabilities(scale, values):
     assert line["score"] == pytest.approx(
         sum(p * values[word] for word, p in json.loads(line["raw"]).items()), abs=1e-4
     )
+
+
+def test_a_threshold_at_the_top_of_the_scale_can_be_reached():
+    write("conf/judge/mine.yaml", "extends: relevance\nscale: [bad, good]\nanchors: {}\nthreshold: good")
+    result = judge(ROWS, SMALL, "judge=mine")
+    assert result.summary["judges"]["mine"]["threshold"] == 0.5
+    assert "always under 1" in refusal(dataset(), SMALL, "judge=relevance", "judge.relevance.threshold=1")
 
 
 def test_text_that_it_cannot_read_is_an_error_that_names_a_better_model():
