@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalfw.api import arun, run
+    from evalfw.api import arun, load_judge, run
     from evalfw.errors import ConfigError, EvalError
     from evalfw.reporting.result import Result
 
-__all__ = ["ConfigError", "EvalError", "Result", "arun", "run"]
+__all__ = ["ConfigError", "EvalError", "Result", "arun", "load_judge", "run"]
 
-_HOMES = {"ConfigError": "errors", "EvalError": "errors", "Result": "reporting.result", "arun": "api", "run": "api"}
+_HOMES = {"ConfigError": "errors", "EvalError": "errors", "Result": "reporting.result"}
 
 
 def __getattr__(name: str) -> Any:
     """Importing the package costs nothing until a name is used."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'evalfw' has no attribute {name!r}")
-    return getattr(import_module(f"evalfw.{_HOMES[name]}"), name)
+    return getattr(import_module(f"evalfw.{_HOMES.get(name, 'api')}"), name)

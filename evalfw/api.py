@@ -1,19 +1,13 @@
 """Runs from Python, with the same words as on the command line."""
 
-import asyncio
-import threading
-from collections.abc import Coroutine
-from functools import cache
-from typing import Any, TypeVar
-
 from evalfw.config.compose import Composer
 from evalfw.reporting.result import Result
+from evalfw.running.background import wait_for
 from evalfw.running.execute import execute
 from evalfw.running.progress import Progress
+from evalfw.running.standalone import StandaloneJudge
 
-T = TypeVar("T")
 _SWEEP_FLAGS = ("-m", "--multirun")
-_starting = threading.Lock()
 
 
 async def arun(*overrides: str) -> Result:
@@ -28,18 +22,7 @@ def run(*overrides: str) -> Result:
     return wait_for(arun(*overrides))
 
 
-def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
-    with _starting:
-        loop = _background_loop()
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
-    try:
-        return future.result()
-    finally:
-        future.cancel()  # After Ctrl-C, the calls must not go on unseen.
-
-
-@cache
-def _background_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="evalfw", daemon=True).start()
-    return loop
+def load_judge(*overrides: str) -> StandaloneJudge:
+    """One judge and its model, to score outputs one at a time."""
+    [plan] = Composer().plans(["target=recorded", "dataset.path=unread", *overrides], sweeping=False)
+    return StandaloneJudge(plan.job)

@@ -7,7 +7,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -33,24 +33,40 @@ def import_object(path: str) -> Any:
         raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}") from None
 
 
+class ThreadPerCall(ThreadPoolExecutor):
+    """In a real pool, a call that hangs past its timeout would keep a worker for ever, and block the exit."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
+                future.set_exception(RuntimeError(describe(error)))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+
+_THREADS = ThreadPerCall()
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    """LangChain runs an app's sync steps in the loop's default executor, which has few workers unless it is ours."""
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPerCall())
+    return loop
+
+
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a sync or async function without stalling the event loop."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function(*args, **kwargs))
-        except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
-            future.set_exception(RuntimeError(describe(error)))
-        except BaseException as error:
-            future.set_exception(error)
-
-    # Not a pool: a call that hangs past its timeout would keep a worker for ever, and block the exit.
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    result = await asyncio.wrap_future(future)
+    result = await asyncio.wrap_future(_THREADS.submit(contextvars.copy_context().run, function, *args, **kwargs))
     return await result if inspect.isawaitable(result) else result
 
 

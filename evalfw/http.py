@@ -9,7 +9,6 @@ import aiohttp
 from yarl import URL
 
 from evalfw.errors import ConfigError
-from evalfw.secrets import read_secret
 
 
 def open_session(url: str, headers: Mapping[str, str], ca_bundle: str | None = None) -> aiohttp.ClientSession:
@@ -24,16 +23,6 @@ def open_session(url: str, headers: Mapping[str, str], ca_bundle: str | None = N
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
     )
-
-
-def secret_headers(variables: Mapping[str, str], key: str) -> dict[str, str]:
-    """Headers whose values are in the named environment variables."""
-    headers = {}
-    for header, variable in variables.items():
-        if (value := read_secret(variable)) is None:
-            raise ConfigError(f"{key}.{header} names the environment variable {variable}, which is not set.")
-        headers[header] = value
-    return headers
 
 
 def _proxy(address: URL) -> str | None:

@@ -1,25 +1,64 @@
 """Everything that a plugin may import."""
 
 from evalfw.calling import call, import_object
+from evalfw.datasets.columns import USUAL_NAMES
+from evalfw.datasets.examples import example_row, fields_of
 from evalfw.errors import ConfigError, Outage, describe, suggest
+from evalfw.judges.function import CodeJudgeSettings, verdict_from
 from evalfw.models.faults import BadRequest, ModelError, Rejected, Throttled, Unavailable, Unsupported, classify
-from evalfw.protocols import Dataset, Judge, Model, Reply, Request, Resources, Row, Table, Target
-from evalfw.records import Case, Failure, Hit, Output, Usage, Verdict
-from evalfw.secrets import read_secret
-from evalfw.settings import DatasetSettings, JudgeSettings, ModelSettings, Names, Settings, TargetSettings
+from evalfw.protocols import (
+    Dataset,
+    Experiment,
+    Judge,
+    Model,
+    Reply,
+    Request,
+    Resources,
+    Row,
+    Score,
+    Table,
+    Target,
+    Trace,
+    Tracker,
+)
+from evalfw.records import Case, Failure, Hit, Judgment, Output, Step, Usage, Verdict
+from evalfw.registry import AnyModel, AnyTarget
+from evalfw.secrets import read_secret, redact, secret_headers
+from evalfw.settings import (
+    DatasetSettings,
+    JudgeSettings,
+    ModelSettings,
+    Names,
+    Settings,
+    TargetSettings,
+    TrackerSettings,
+    text_or_file,
+)
 from evalfw.tables import read_table
+from evalfw.tables.source import columns_of
+from evalfw.targets.answers import APP_GIVES, AppSettings, to_hit, to_output
+from evalfw.targets.templates import column, columns_in, fill, readable
 from evalfw.text import as_text, digest, fold, is_blank, is_conversation
+from evalfw.tracker_kit import batches, stable_id
 
 __all__ = [
+    "APP_GIVES",
+    "USUAL_NAMES",
+    "AnyModel",
+    "AnyTarget",
+    "AppSettings",
     "BadRequest",
     "Case",
+    "CodeJudgeSettings",
     "ConfigError",
     "Dataset",
     "DatasetSettings",
+    "Experiment",
     "Failure",
     "Hit",
     "Judge",
     "JudgeSettings",
+    "Judgment",
     "Model",
     "ModelError",
     "ModelSettings",
@@ -31,25 +70,45 @@ __all__ = [
     "Request",
     "Resources",
     "Row",
+    "Score",
     "Settings",
+    "Step",
     "Table",
     "Target",
     "TargetSettings",
     "Throttled",
+    "Trace",
+    "Tracker",
+    "TrackerSettings",
     "Unavailable",
     "Unsupported",
     "Usage",
     "Verdict",
     "as_text",
+    "batches",
     "call",
     "classify",
+    "column",
+    "columns_in",
+    "columns_of",
     "describe",
     "digest",
+    "example_row",
+    "fields_of",
+    "fill",
     "fold",
     "import_object",
     "is_blank",
     "is_conversation",
     "read_secret",
     "read_table",
+    "readable",
+    "redact",
+    "secret_headers",
+    "stable_id",
     "suggest",
+    "text_or_file",
+    "to_hit",
+    "to_output",
+    "verdict_from",
 ]

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from evalfw.records import Case, Failure, Output, Usage, Verdict
-from evalfw.settings import ModelSettings
+from evalfw.records import Case, Failure, Output, Step, Usage, Verdict
+from evalfw.settings import ModelSettings, TargetSettings
 
 
 class Row(NamedTuple):
@@ -34,7 +34,10 @@ class Dataset(Protocol):
 
 class Target(Protocol):
     gives: Set[str]
-    """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`."""
+    """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`.
+
+    A target that reads more of a row than its input also lists those columns, in `reads`.
+    """
 
     async def run(self, case: Case) -> Output:
         """An exception fails this case; an `Outage` stops the run."""
@@ -90,6 +93,67 @@ class ScheduledModel(Protocol):
         """The first reply that `read` accepts. It refuses a reply by raising `ValueError`."""
 
 
+@dataclass(frozen=True)
+class Experiment:
+    """A run as a tracker sees it."""
+
+    id: str
+    name: str
+    started: float
+    metadata: Mapping[str, Any]
+    """The config, the git commit and the versions of packages."""
+    target: str
+    judges: Sequence[str]
+    repeats: int
+    dataset: Table
+    """Each row has an `id`, an `input` and perhaps a `reference`: what stays the same from run to run."""
+    dataset_digest: str
+    size: int
+    state: dict[str, Any]
+    """The tracker's own, kept for a later `sync` whenever it calls `save_state`."""
+    save_state: Callable[[], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    judge: str
+    score: float | None
+    """None after a judge error. A crashed target's case has the scale's minimum, as in the summary."""
+    normalised: float | None
+    passed: bool | None
+    reasoning: str | None
+    step: Step
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """One case in one repeat."""
+
+    position: int
+    case: Case
+    target: Step
+    scores: list[Score]
+
+    @property
+    def ended(self) -> float:
+        return max([self.target.ended, *(score.step.ended for score in self.scores)])
+
+
+class Tracker(Protocol):
+    """Each method returns only once the service has acknowledged it, and may be called again after it raised.
+
+    Building one with no key raises `Outage`, and the run goes on without it.
+    """
+
+    async def start(self, experiment: Experiment) -> str:
+        """Create the experiment or find it again, and give its link."""
+
+    async def send(self, traces: Sequence[Trace], resent: bool) -> None:
+        """If `resent`, some of these may have arrived before, and must not be duplicated."""
+
+    async def finish(self, summary: Mapping[str, Any], ended: float) -> None: ...
+
+
 class Resources(Protocol):
     """What a run lends to the piece that is being built."""
 
@@ -100,6 +164,9 @@ class Resources(Protocol):
 
     def model(self, own: ModelSettings | None = None, params: Mapping[str, Any] | None = None) -> ScheduledModel:
         """The piece's `own` model or else the run's, with `params` laid over its parameters."""
+
+    def target(self, settings: TargetSettings) -> Target:
+        """Another target, such as the search behind a RAG app. It is entered before this piece is."""
 
     def note(self, text: str) -> None:
         """Record something that a reader of the summary should know."""

@@ -1,5 +1,6 @@
 """The data that flows through a run: Case -> Output -> Verdict or Failure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -47,6 +48,27 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """A piece of work with the pieces inside it, as trackers show them. Times are seconds since the epoch."""
+
+    name: str
+    kind: Literal["chain", "llm", "retriever", "tool"]
+    started: float
+    ended: float
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    steps: list["Step"] = field(default_factory=list)
+
+    def walk(self) -> Iterator["Step"]:
+        yield self
+        for step in self.steps:
+            yield from step.walk()
+
+
+@dataclass(frozen=True, slots=True)
 class Output:
     """What a target gave for a case: a value, or for a search its hits, best first."""
 
@@ -54,6 +76,12 @@ class Output:
     context: list[Any] | None = None
     hits: list[Hit] | None = None
     tool_calls: list[Any] | None = None
+    steps: list[Step] | None = None
+
+    @property
+    def usage(self) -> Usage | None:
+        counts = [inner.usage for step in self.steps or () for inner in step.walk() if inner.usage]
+        return sum(counts, Usage()) if counts else None
 
 
 @dataclass(frozen=True, slots=True)

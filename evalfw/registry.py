@@ -2,6 +2,8 @@
 
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -9,15 +11,23 @@ from pydantic import BeforeValidator, SerializeAsAny
 from evalfw.calling import import_object
 from evalfw.errors import ConfigError, describe, suggest
 from evalfw.protocols import Resources
-from evalfw.settings import DatasetSettings, JudgeSettings, ModelSettings, PieceSettings, TargetSettings
+from evalfw.settings import (
+    DatasetSettings,
+    JudgeSettings,
+    ModelSettings,
+    PieceSettings,
+    TargetSettings,
+    TrackerSettings,
+)
 
-Kind = Literal["dataset", "target", "judge", "model"]
+Kind = Literal["dataset", "target", "judge", "model", "tracker"]
 
 _BASE_SETTINGS: dict[Kind, type[PieceSettings]] = {
     "dataset": DatasetSettings,
     "target": TargetSettings,
     "judge": JudgeSettings,
     "model": ModelSettings,
+    "tracker": TrackerSettings,
 }
 
 
@@ -26,6 +36,12 @@ _installed = cache(entry_points)
 
 def types(kind: Kind) -> set[str]:
     return _installed().select(group=f"evalfw.{kind}s").names
+
+
+def conf_folders() -> list[Path]:
+    """The `conf` folder of each package that is registered under `evalfw.conf`, found without importing it."""
+    specs = (find_spec(entry.module) for entry in _installed().select(group="evalfw.conf"))
+    return [Path(folder, "conf") for spec in specs if spec for folder in spec.submodule_search_locations or ()]
 
 
 def find(kind: Kind, name: str) -> Any:
@@ -61,3 +77,4 @@ AnyDataset = Annotated[SerializeAsAny[DatasetSettings], _validator("dataset")]
 AnyTarget = Annotated[SerializeAsAny[TargetSettings], _validator("target")]
 AnyJudge = Annotated[SerializeAsAny[JudgeSettings], _validator("judge")]
 AnyModel = Annotated[SerializeAsAny[ModelSettings], _validator("model")]
+AnyTracker = Annotated[SerializeAsAny[TrackerSettings], _validator("tracker")]

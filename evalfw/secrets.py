@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from evalfw.errors import ConfigError
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 _SECRET_SETTING = re.compile(r"(api[-_]?key|(^|[-_])(authorization|password|secret|token))$", re.IGNORECASE)
@@ -17,6 +19,16 @@ def read_secret(variable: str) -> str | None:
     """The value of an environment variable, which `redact` hides from then on."""
     _named_by_settings.add(variable)
     return os.environ.get(variable, "").strip() or None
+
+
+def secret_headers(variables: Mapping[str, str], key: str) -> dict[str, str]:
+    """Headers whose values are in the named environment variables."""
+    headers = {}
+    for header, variable in variables.items():
+        if (value := read_secret(variable)) is None:
+            raise ConfigError(f"{key}.{header} names the environment variable {variable}, which is not set.")
+        headers[header] = value
+    return headers
 
 
 def redact(text: str) -> str:

@@ -94,6 +94,10 @@ class JudgeSettings(PieceSettings):
     pass
 
 
+class TrackerSettings(PieceSettings):
+    project: Annotated[str, Field(min_length=1)] = "evalfw"
+
+
 class Price(Settings):
     """Dollars per million tokens."""
 

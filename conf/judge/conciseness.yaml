@@ -11,6 +11,6 @@ threshold: 0.5
 short:
   question: |
     Text: {output}
-    Is this text wordy or repetitive?
+    Is this text verbose?
   yes_is_good: false
   stands_for: rd6d3be3d

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from evalfw.cli.terminal import Styled, show, table
-from evalfw.config.files import GROUPS, SHIPPED, ConfFolders
+from evalfw.config.files import GROUPS, ConfFolders
 from evalfw.errors import ConfigError, Exit, suggest
 
 
@@ -26,4 +26,4 @@ def main(arguments: list[str]) -> Exit:
 def _about(file: Path) -> str:
     first = file.read_text(encoding="utf-8-sig", errors="replace").partition("\n")[0]
     about = first.removeprefix("#").strip() if first.startswith("#") and "@package" not in first else ""
-    return about if file.is_relative_to(SHIPPED.resolve()) else f"{about} (yours)".strip()
+    return f"{about} (yours)".strip() if file.is_relative_to(Path("conf").resolve()) else about

@@ -13,6 +13,7 @@ from evalfw.errors import ConfigError, EvalError, Exit, suggest
 VERBS = {
     "init": "write a small working conf/ to start from",
     "list": "show the targets, datasets, judges, models and experiments to choose from",
+    "sync": "send a stored run to its trackers, or what they are missing of it",
 }
 
 

@@ -1,13 +1,12 @@
 """`evalfw [key=value ...]`: a run or a sweep."""
 
 import argparse
-import asyncio
 from importlib.metadata import version
 from pathlib import Path
 
-from evalfw.cli.main import VERBS, started
-from evalfw.cli.progress import ShownProgress
-from evalfw.cli.summary import describe_run
+from evalfw.cli.main import VERBS
+from evalfw.cli.stored import with_progress
+from evalfw.cli.summary import describe_run, upload_problems
 from evalfw.cli.terminal import show, warn
 from evalfw.config.compose import Composer
 from evalfw.config.files import GROUPS
@@ -46,13 +45,8 @@ def main(arguments: list[str]) -> Exit:
             ]
         )
     else:
-        plans, progress = composer.plans(flags.words, flags.multirun), ShownProgress()
-        started()
-        try:
-            result = asyncio.run(execute(plans, progress, sweeping=flags.multirun))
-        finally:
-            progress.stop()
-        return conclude(result)
+        plans = composer.plans(flags.words, flags.multirun)
+        return conclude(with_progress(lambda progress: execute(plans, progress, sweeping=flags.multirun)))
     return Exit.DONE
 
 
@@ -61,6 +55,8 @@ def conclude(result: Result) -> Exit:
     for job in result.jobs or [result]:
         for problem in job.summary["problems"]:
             warn(f"{f'Job {job.out.name} is incomplete' if result.jobs else 'Incomplete'}: {problem}")
+        for problem in upload_problems(job.summary):
+            warn(problem)
     return result.exit_code
 
 

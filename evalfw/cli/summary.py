@@ -1,5 +1,6 @@
 """A run's summary, for the terminal."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,7 +33,30 @@ def describe_run(result: Result) -> Iterator[str | Styled]:
         f"Model calls: {calls['made']:,} made ({calls['retried']:,} retries), {calls['cached']:,} cached; "
         f"{dollars(summary['cost_usd'])}; {summary['seconds']:.1f} s"
     )
+    yield from describe_uploads(summary)
     yield f"Files: {result.out}"
+
+
+def describe_uploads(summary: Summary) -> Iterator[str]:
+    total = summary["cases"] * summary["repeats"]
+    for name, upload in summary.get("trackers", {}).items():
+        if "link" in upload:
+            yield f"{name}: {upload['uploaded']:,} of {total:,} cases at {upload['link']}"
+
+
+def upload_problems(summary: Summary) -> Iterator[str]:
+    for name, upload in summary.get("trackers", {}).items():
+        if "error" in upload:
+            yield f"Not uploaded to {name}: {upload['error']}"
+            yield f"The results are saved. To send them: {command('sync', summary)}"
+        elif not upload["complete"]:
+            yield f"The experiment in {name} stays open until the run is finished."
+
+
+def command(verb: str, summary: Summary) -> str:
+    """What to type to do something with this run."""
+    store = [] if summary["store"] == ".evalfw" else [f"store={summary['store']}"]
+    return shlex.join(["evalfw", verb, summary["run"], *store])
 
 
 def _scores(judges: dict[str, Summary]) -> list[Styled]:

@@ -1,5 +1,6 @@
 """Composes the jobs that a command line describes."""
 
+import copy
 import itertools
 import math
 import os
@@ -20,7 +21,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import ROOT, ConfFolders, Config
 from evalfw.config.implied import complete_pieces, expand_models
-from evalfw.config.job import Plan, validate_job
+from evalfw.config.job import Job, Plan, validate_job
 from evalfw.config.resolving import resolve
 from evalfw.config.source import NAMED_GROUPS, FlatSource
 from evalfw.config.words import Word, read_word
@@ -67,6 +68,17 @@ class Composer:
         for word in sorted(edits, key=lambda word: word.key.count(".")):  # A whole model first, then its fields.
             word.apply(config)
         return expand_models(resolve(config), self.conf)
+
+    def for_uploading(self, stored: Config, texts: Sequence[str]) -> Job:
+        """A job with a stored run's trackers, or those that `texts` choose. None of the run's other code is loaded."""
+        words = [word for text in texts for word in read_word(text, self.conf, sweeping=False)]
+        config = self.config([word for word in words if word.key == "tracker"] + [Word("judge", [])])
+        if not any(word.key == "tracker" for word in words):
+            config["tracker"] = copy.deepcopy(stored["tracker"])
+        for word in words:
+            if word.key != "tracker":
+                word.apply(config)
+        return validate_job(config | {"target": {"type": "recorded"}})
 
     def show_info(self, kind: str, texts: Sequence[str]) -> None:
         """Hydra's `--info`."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from evalfw import registry
 from evalfw.errors import ConfigError, suggest
 from evalfw.settings import FILE_NAME
 from evalfw.yaml_text import Loader, explain
@@ -16,7 +17,7 @@ ROOT = "evalfw"
 """Not `config`: many projects have a `conf/config.yaml` of their own."""
 GROUPS = ("target", "dataset", "judge", "model", "tracker", "experiment")
 _ENDINGS = (".yaml", ".yml")
-_MAY_NAME_A_FILE = ("rubric", "schema")
+_MAY_NAME_A_FILE = ("rubric", "schema", "prompt", "system")
 
 Config = dict[str, Any]
 
@@ -29,10 +30,10 @@ class ConfFolders:
 
     @classmethod
     def standard(cls, first: Path | None = None) -> "ConfFolders":
-        """The user's `./conf`, then ours."""
+        """The user's `./conf`, then those of installed plugins, then ours."""
         if first and not first.is_dir():
             raise ConfigError(f"No config folder at {first}.")
-        return cls([*filter(None, [first]), Path("conf"), SHIPPED])
+        return cls([*filter(None, [first]), Path("conf"), *registry.conf_folders(), SHIPPED])
 
     def find(self, option: str) -> list[Path]:
         """Every file for an option such as `judge/relevance`."""
@@ -58,7 +59,7 @@ class ConfFolders:
             raise ConfigError(f"{extended_by[-1]}: `extends: {name}` goes round in a circle.")
         config = read_yaml(file)
         judges = config.get("judge")
-        for fields in [config, *(judges.values() if isinstance(judges, dict) else ())]:
+        for fields in [config, config.get("target"), *(judges.values() if isinstance(judges, dict) else ())]:
             _locate_files(fields, file.parent)
         return self.extend(group, config, (*extended_by, file))
 

@@ -45,8 +45,6 @@ def complete_pieces(config: Config, choices: Config, edited_keys: list[str], con
             pieces[name] = {}
     for judge in config["judge"].values():
         judge.setdefault("type", "rubric")
-    if not config["tracker"]:
-        del config["tracker"]
 
 
 def _named_pieces(group: str, entries: Config, only_chosen: bool, conf: ConfFolders) -> Config:
@@ -65,9 +63,9 @@ def _named_pieces(group: str, entries: Config, only_chosen: bool, conf: ConfFold
 
 def expand_models(config: Config, conf: ConfFolders) -> Config:
     config["model"] = _model(config.get("model"), conf)
-    for judge in config["judge"].values():
-        if isinstance(judge, dict) and judge.get("model"):
-            judge["model"] = _model(judge["model"], conf)
+    for piece in [config["target"], *config["judge"].values()]:
+        if isinstance(piece, dict) and piece.get("model"):
+            piece["model"] = _model(piece["model"], conf)
     return config
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from evalfw.errors import ConfigError
-from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget
+from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
 from evalfw.secrets import keys_holding_secrets
 from evalfw.settings import Settings
 
@@ -30,6 +30,7 @@ class Job(Settings):
     dataset: AnyDataset
     judge: dict[str, AnyJudge]
     model: AnyModel
+    tracker: dict[str, AnyTracker] = Field(default_factory=dict)
     run: RunSettings = Field(default_factory=RunSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
     store: Path = Path(".evalfw")

@@ -67,7 +67,7 @@ def read_word(text: str, conf: ConfFolders, sweeping: bool) -> list[Word]:
 
 def _value(key: str, text: str) -> Any:
     ends = text[:1] + text[1:][-1:]
-    if ends in ("''", '""', "[]", "{}"):
+    if ends in ("''", '""', "[]") or text == "{}" or (ends == "{}" and ":" in text):  # `{column}` is text.
         with suppress(HydraException):
             return _parser().parse_override(f"key={text}").value()
         with suppress(yaml.YAMLError):

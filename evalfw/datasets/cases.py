@@ -60,8 +60,8 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
             input=case_input,
             output=fields.get("output"),
             output_b=fields.get("output_b"),
-            reference=_items(fields.get("reference")) if has_alternatives else fields.get("reference"),
-            context=_items(fields.get("context")) if "context" in mapping else None,
+            reference=as_items(fields.get("reference")) if has_alternatives else fields.get("reference"),
+            context=as_items(fields.get("context")) if "context" in mapping else None,
             label=_label(fields.get("label")),
             group=as_text(fields.get("group")).strip() or None,
             extra=extra,
@@ -106,7 +106,7 @@ def _conversation(value: Any) -> Any:
     return parsed if is_conversation(parsed) else value
 
 
-def _items(value: Any) -> list[Any]:
+def as_items(value: Any) -> list[Any]:
     parsed = _list_in_cell(value)
     return parsed if isinstance(parsed, list) else [] if is_blank(parsed) else [parsed]
 

@@ -20,6 +20,10 @@ class CodeJudgeSettings(JudgeSettings):
     threshold: float = 0.5
     timeout_s: PositiveFloat = 120
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.scale.min, self.scale.max
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.scale.min <= self.threshold <= self.scale.max:
@@ -35,7 +39,7 @@ class FunctionJudge:
     Settings = CodeJudgeSettings
 
     def __init__(self, settings: CodeJudgeSettings, resources: Resources) -> None:
-        self.bounds = (settings.scale.min, settings.scale.max)
+        self.bounds = settings.bounds
         self.threshold = settings.threshold
         self._timeout_s = settings.timeout_s
         self._function = import_object(settings.function)
@@ -47,13 +51,16 @@ class FunctionJudge:
         async with asyncio.timeout(self._timeout_s):
             result = await call(self._function, **fields)
         if isinstance(result, dict):
-            return self.verdict(result.get("score"), result.get("reasoning"))
-        return self.verdict(*result) if isinstance(result, tuple) and len(result) == 2 else self.verdict(result, None)
+            result = result.get("score"), result.get("reasoning")
+        score, reasoning = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        return verdict_from(score, reasoning, self.bounds)
 
-    def verdict(self, score: Any, reasoning: Any) -> Verdict | Failure:
-        score = score.item() if hasattr(score, "item") else score  # NumPy's booleans are not Python's.
-        if isinstance(score, bool):
-            score = self.bounds[score]
-        if not isinstance(score, Real):
-            return Failure(f"the function gave {score!r:.80} as the score; it should be a number, True or False")
-        return Verdict(float(score), str(reasoning or ""))
+
+def verdict_from(score: Any, reasoning: Any, bounds: tuple[float, float]) -> Verdict | Failure:
+    """What the user's own code gave, where True and False are the ends of the scale."""
+    score = score.item() if hasattr(score, "item") else score  # NumPy's booleans are not Python's.
+    if isinstance(score, bool):
+        score = bounds[score]
+    if not isinstance(score, Real):
+        return Failure(f"the function gave {score!r:.80} as the score; it should be a number, True or False")
+    return Verdict(float(score), str(reasoning or ""))

@@ -68,7 +68,7 @@ def classify(status: int, body: str, headers: Mapping[str, str], sent: set[str],
     if status == 402 or (_NO_CREDIT.search(body) and not _PASSING_QUOTA.search(body)):
         return Outage(f"the account's quota or credit is spent. {said}")
     if status == 429:
-        return Rejected(said) if "request too large" in body.lower() else Throttled(said, _retry_after_s(headers))
+        return Rejected(said) if "request too large" in body.lower() else Throttled(said, retry_after_s(headers))
     if status == 413 or _ABOUT_THE_TEXT.search(body):
         return Rejected(said)
     if status in (401, 403) or _BAD_KEY.search(body):
@@ -82,7 +82,7 @@ def classify(status: int, body: str, headers: Mapping[str, str], sent: set[str],
     return next(map(Unsupported, refused), BadRequest(said))
 
 
-def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+def retry_after_s(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

@@ -9,11 +9,11 @@ from pydantic_core import from_json, to_json
 from yarl import URL
 
 from evalfw.errors import ConfigError, Outage, describe
-from evalfw.http import open_session, secret_headers
+from evalfw.http import open_session
 from evalfw.models.faults import Rejected, Unavailable, classify
 from evalfw.protocols import Reply, Request, Resources
 from evalfw.records import Usage
-from evalfw.secrets import read_secret
+from evalfw.secrets import read_secret, secret_headers
 from evalfw.settings import ModelSettings
 
 

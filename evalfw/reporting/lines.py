@@ -15,12 +15,14 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
     context = case.context if output.context is None else output.context
     about_case = {"reference": case.reference, "context": context, "label": case.label, "group": case.group}
     about_case |= {"tool_calls": output.tool_calls, "traceback": trial and trial.traceback}
+    if trial:
+        about_case |= {"target_seconds": round(trial.ended - trial.started, 4), "target_tokens": output.usage}
     hits = output.hits or []
     lines = []
     for judge in judges or [""]:
-        judgments = [judgment for judgment in record.judgments if judgment.judge == judge]
-        crashed = Judgment("", "target_error", error=trial.error) if trial and trial.error and not judge else None
-        judgments = judgments or [crashed or Judgment(judge, "skipped")] * max(1, len(hits))
+        judgments = record.latest(judge)
+        if trial and not judge:
+            judgments = [Judgment("", "target_error" if trial.error else "skipped", error=trial.error)] * len(judgments)
         parts = [
             {"part": hit.id, "rank": rank, "output": hit.fields, "search_score": hit.score, **_verdict(judgment)}
             for rank, (hit, judgment) in enumerate(zip(hits, judgments, strict=False), start=1)

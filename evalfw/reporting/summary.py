@@ -8,7 +8,7 @@ from typing import Any
 
 from evalfw.errors import Exit
 from evalfw.records import Call, Usage
-from evalfw.reporting.lines import Line
+from evalfw.reporting.lines import Line, lines_of
 from evalfw.stats import mean_interval
 from evalfw.store import Grading, Record, Run, Store
 
@@ -52,7 +52,7 @@ class JudgeTally:
     def add(self, line: Line) -> None:
         status = line["status"]
         self.statuses[status] += 1
-        errors = [part for part in line["parts"] or [line] if "error" in part]
+        errors = [part for part in line["parts"] or [line] if "error" in part and part["status"] != "skipped"]
         self._causes.update((part["status"], part["error"]) for part in errors)
         self.incomplete += status != "target_error" and bool(errors)
         cluster = self._cluster(line)
@@ -108,7 +108,8 @@ class Tally:
         self._judges = {name: JudgeTally(grading) for name, grading in run.judges.items()}
         self._spending = Spending()
 
-    def add(self, record: Record, lines: list[Line]) -> None:
+    def add(self, record: Record) -> list[Line]:
+        lines = lines_of(record, list(self._judges))
         for line, judge in zip(lines, self._judges.values(), strict=False):
             judge.add(line)
         for judgment in record.judgments:
@@ -116,12 +117,13 @@ class Tally:
                 self._spending.add(judgment.call)
                 self._judges[judgment.judge].spending.add(judgment.call)
                 self._judges[judgment.judge].last_call = judgment.call
+        return lines
 
     def summary(self, store: Store) -> dict[str, Any]:
         run = self._run
         judges = {name: judge.summary() for name, judge in self._judges.items()}
         for name, judge in self._judges.items():
-            if judge.last_call:
+            if judge.last_call and judge.last_call.instructions:
                 judges[name]["instructions"] = store.instructions(judge.last_call.instructions)
         problems = self._problems()
         return {
@@ -132,12 +134,14 @@ class Tally:
             "exit_code": Exit.INCOMPLETE if problems else Exit.DONE,
             "problems": problems,
             "cases": run.dataset.size,
-            "repeats": run.config["run"]["repeats"],
+            "repeats": run.repeats,
             "seconds": round((run.ended or run.started) - run.started, 3),
             **self._spending.summary(),
             "dataset": {key: value for key, value in asdict(run.dataset).items() if key not in ("id", "size")},
             "judges": judges,
             "notes": run.notes,
+            "store": str(store.folder),
+            **run.provenance,
         }
 
     def _problems(self) -> list[str]:
@@ -154,3 +158,15 @@ class Tally:
             elif judge.statuses["judge_error"] == total:
                 problems.append(f"{name} scored no case.")
         return problems
+
+
+def summarise(store: Store, run: Run) -> dict[str, Any]:
+    tally = Tally(run)
+    for record in store.records(run):
+        tally.add(record)
+    return tally.summary(store)
+
+
+def with_uploads(summary: dict[str, Any], uploads: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    codes = [Exit.DONE if upload["complete"] else Exit.NOT_UPLOADED for upload in uploads.values()]
+    return summary | {"trackers": uploads, "exit_code": Exit.most_serious([summary["exit_code"], *codes])}

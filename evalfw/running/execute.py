@@ -3,19 +3,21 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
-from evalfw.config.job import Plan
+from evalfw.config.job import Job, Plan
 from evalfw.errors import ConfigError, EvalError
-from evalfw.reporting.files import write_run, write_sweep
+from evalfw.reporting.files import write_results, write_summary, write_sweep
 from evalfw.reporting.folder import claim
 from evalfw.reporting.result import Result
+from evalfw.reporting.summary import summarise, with_uploads
+from evalfw.running.mirror import Mirror
 from evalfw.running.pipeline import Pipeline
-from evalfw.running.prepare import ReadyJob, new_id, prepare
+from evalfw.running.prepare import Preparer, ReadyJob, new_id
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.store import Store
+from evalfw.store import Run, Store
 
 _TICK_S = 0.25
 
@@ -27,24 +29,48 @@ async def execute(plans: Sequence[Plan], progress: Progress, *, sweeping: bool =
     sweep_id = new_id()
     out = first.out.expanduser() if first.out else first.store.expanduser() / "runs" / sweep_id
     with closing(Store(first.store.expanduser())) as store:
-        async with AsyncExitStack() as stack:
-            workshop = Workshop(store, progress, stack)
+        async with Workshop(store.folder, store, progress) as workshop:
+            preparer = Preparer(workshop, store)
             if not sweeping:
-                await _run([ready := await prepare(plans[0], sweep_id, out, workshop)], store, progress)
-                return write_run(store, ready.run, out)
+                [result] = await _complete([await preparer.prepare(plans[0], sweep_id, out)], workshop, store)
+                return result
             claim(out)
-            jobs = [await _prepare_job(plan, f"{sweep_id}-{n}", out / str(n), workshop) for n, plan in enumerate(plans)]
-            await _run([job for job in jobs if isinstance(job, ReadyJob)], store, progress)
-        results = [write_run(store, job.run, job.out) if isinstance(job, ReadyJob) else job for job in jobs]
-        return write_sweep(sweep_id, results, out)
+            jobs = [await _prepare_job(preparer, plan, sweep_id, n, out) for n, plan in enumerate(plans)]
+            results = iter(await _complete([job for job in jobs if isinstance(job, ReadyJob)], workshop, store))
+        return write_sweep(store, sweep_id, [next(results) if isinstance(job, ReadyJob) else job for job in jobs], out)
 
 
-async def _prepare_job(plan: Plan, run_id: str, out: Path, workshop: Workshop) -> ReadyJob | Result:
+async def sync(store: Store, jobs: Sequence[tuple[Job, Run]], progress: Progress) -> list[Result]:
+    """Sends stored runs to their jobs' trackers."""
+    async with Workshop(store.folder, None, progress) as workshop:
+        mirror, results = Mirror(workshop, store), []
+        for job, run in jobs:
+            mirror.follow(job, run)
+            summary = summarise(store, run)
+            results.append(Result(Path(run.out), with_uploads(summary, await mirror.finish(run, summary))))
+        return results
+
+
+async def _prepare_job(preparer: Preparer, plan: Plan, sweep_id: str, number: int, out: Path) -> ReadyJob | Result:
     """In a sweep, a job that cannot start does not hold up the others."""
+    run_id, out = f"{sweep_id}-{number}", out / str(number)
     try:
-        return await prepare(plan, run_id, out, workshop)
+        return await preparer.prepare(plan, run_id, out, sweep_id)
     except EvalError as error:
         return Result.refused(run_id, out, plan.varied, error)
+
+
+async def _complete(jobs: list[ReadyJob], workshop: Workshop, store: Store) -> list[Result]:
+    mirror = Mirror(workshop, store)
+    for ready in jobs:
+        mirror.follow(ready.job, ready.run)
+    await _run(jobs, store, workshop.progress)
+    results = [write_results(store, ready.run) for ready in jobs]  # The files come first: a tracker may hang.
+    for number, (ready, result) in enumerate(zip(jobs, results, strict=True)):
+        if ready.job.tracker:
+            uploads = await mirror.finish(ready.run, result.summary)
+            results[number] = write_summary(with_uploads(result.summary, uploads), result.out)
+    return results
 
 
 async def _run(jobs: list[ReadyJob], store: Store, progress: Progress) -> None:
@@ -55,7 +81,7 @@ async def _run(jobs: list[ReadyJob], store: Store, progress: Progress) -> None:
         ready.run.outputs = group[0].run.id
         store.save_run(ready.run)
     pipelines = [Pipeline(group, store, progress) for group in groups.values()]
-    progress.start(sum(ready.run.dataset.size * ready.job.run.repeats for ready in jobs))
+    progress.start(sum(ready.run.size for ready in jobs))
     workers = [asyncio.ensure_future(worker) for pipeline in pipelines for worker in pipeline.workers()]
     everything = asyncio.gather(*workers)
     finished = False

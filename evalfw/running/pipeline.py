@@ -4,17 +4,17 @@ import asyncio
 import time
 import traceback
 from collections.abc import Awaitable, Iterator, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
+from pydantic_core import to_json
+
 from evalfw.errors import Outage, describe
-from evalfw.protocols import Judge
-from evalfw.records import Case, Failure, Judgment, Output, Trial, Verdict
+from evalfw.records import Case, Judgment, Output, Trial
+from evalfw.running.judging import judge_output, parts_of
 from evalfw.running.prepare import ReadyJob
 from evalfw.running.progress import Progress
 from evalfw.secrets import redact
-from evalfw.store import Store
-from evalfw.text import is_blank
+from evalfw.store import Store, from_stored
 
 T = TypeVar("T")
 
@@ -59,9 +59,7 @@ class Pipeline:
         try:
             async with asyncio.timeout(timeout_s) as deadline:
                 output = await self._first.target.piece.run(case)
-            if not isinstance(output, Output):
-                raise TypeError(f"a target should return an Output, not {type(output).__name__}")
-            trial = Trial(started, time.time(), output)
+            trial = Trial(started, time.time(), _as_stored(output) if self._first.target.piece.gives else output)
             self._store.add_trial(self._first.run.outputs, position, case.repeat, trial)
             self._any_output = True
         except Outage as outage:
@@ -78,55 +76,22 @@ class Pipeline:
         if trial.output is None:
             judgments = [Judgment(name, "target_error", passed=False, error=trial.error) for name in ready.judges]
         else:
-            parts = _parts(trial.output)
-            asked = [self._judge(ready, name, case, *part) for name in ready.judges for part in parts]
-            judgments = await _together(asked)
+            parts = parts_of(trial.output)
+            judgments = await _together(
+                [judge_output(name, judge.piece, case, *part) for name, judge in ready.judges.items() for part in parts]
+            )
         for judgment in judgments:
             self._store.add_judgment(ready.run.id, position, case.repeat, judgment)
+            if judgment.status == "skipped":
+                ready.run.stopped_by = ready.run.stopped_by or judgment.error
         self._progress.advance(judgments)
 
-    async def _judge(self, ready: ReadyJob, name: str, case: Case, part: str | None, output: Output) -> Judgment:
-        judge: Judge = ready.judges[name].piece
-        low, high = judge.bounds
-        started = time.time()
-        if is_blank(output.value) and not output.tool_calls:
-            reason = "The output is empty." if output.hits is None else "The search found nothing."
-            return Judgment(name, "scored", part, low, False, reason, started=started, ended=started)
-        try:
-            result = await judge.judge(replace(case, label=None) if case.label is not None else case, output)
-            if isinstance(result, Verdict) and not low <= result.score <= high:
-                result = Failure(f"the score {result.score} is off the scale, {low:g} to {high:g}", result.call)
-            elif not isinstance(result, Verdict | Failure):
-                result = Failure(f"a judge should return a Verdict or a Failure, not {type(result).__name__}")
-        except Exception as error:
-            result = Failure(redact(describe(error)), fatal=isinstance(error, Outage))
-        if isinstance(result, Verdict):
-            passed = bool(result.score >= judge.threshold)
-            return Judgment(
-                name,
-                "scored",
-                part,
-                result.score,
-                passed,
-                result.reasoning,
-                result.grade,
-                None,
-                started,
-                time.time(),
-                result.call,
-            )
-        if result.fatal:
-            ready.run.stopped_by = ready.run.stopped_by or result.error
-            if result.call and not result.call.attempts:
-                return Judgment(name, "skipped", part)
-        return Judgment(
-            name, "judge_error", part, error=result.error, started=started, ended=time.time(), call=result.call
-        )
 
-
-def _parts(output: Output) -> list[tuple[str | None, Output]]:
-    """Each hit is judged on its own, so that its verdict holds wherever it is ranked."""
-    return [(hit.id, Output(hit.fields)) for hit in output.hits] if output.hits else [(None, output)]
+def _as_stored(output: Output) -> Output:
+    """Judges see what the store keeps: JSON values, with no secret that the app let slip."""
+    if not isinstance(output, Output):
+        raise TypeError(f"a target should return an Output, not {type(output).__name__}")
+    return from_stored(Output, redact(to_json(output, fallback=str, inf_nan_mode="null").decode()))
 
 
 async def _together(steps: Sequence[Awaitable[T]]) -> list[T]:

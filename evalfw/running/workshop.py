@@ -1,53 +1,60 @@
-"""Builds the pieces of jobs, and owns what the jobs of a sweep share."""
+"""Builds the pieces of jobs, and owns the models and connections that the jobs of a sweep share."""
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from evalfw import registry
 from evalfw.config.job import Job
 from evalfw.models.limiter import Limiter
-from evalfw.models.scheduler import Scheduler
+from evalfw.models.scheduler import Cache, Scheduler
+from evalfw.protocols import Target
 from evalfw.running.progress import Progress
-from evalfw.settings import ModelSettings
-from evalfw.store import Store, StoredDataset
+from evalfw.settings import ModelSettings, PieceSettings, TargetSettings
 from evalfw.text import digest
 
 
-@dataclass
-class Workshop:
-    store: Store
-    progress: Progress
-    stack: AsyncExitStack
-    datasets: dict[str, StoredDataset] = field(default_factory=dict)
-    targets: dict[str, "Built"] = field(default_factory=dict)
-    _models: dict[str, tuple["Built", Scheduler]] = field(default_factory=dict)
-    _limiters: dict[tuple[str, str], Limiter] = field(default_factory=dict)
-    _opened: set["Built"] = field(default_factory=set)
+class Workshop(AsyncExitStack):
+    """Leaving it closes every piece that it opened."""
 
-    def build(self, kind: registry.Kind, key: str, settings: Any, job: Job) -> "Built":
+    def __init__(self, folder: Path, cache: Cache | None, progress: Progress) -> None:
+        super().__init__()
+        self.folder = folder
+        self.progress = progress
+        self._cache = cache
+        self._targets: dict[str, Built] = {}
+        self._models: dict[str, tuple[Built, Scheduler]] = {}
+        self._limiters: dict[tuple[str, str], Limiter] = {}
+        self._opened: set[Built] = set()
+
+    def build(self, kind: registry.Kind, key: str, settings: PieceSettings, job: Job) -> "Built":
         built = Built(self, job, key)
         built.piece = registry.build(kind, settings, built)
         return built
 
+    def target(self, settings: TargetSettings, key: str, job: Job) -> "Built":
+        if (identity := digest(settings)) not in self._targets:
+            self._targets[identity] = self.build("target", key, settings, job)
+        return self._targets[identity]
+
     def model(self, settings: ModelSettings, key: str, job: Job) -> tuple["Built", Scheduler]:
-        identity = digest([settings, job.run.cache])
-        if identity not in self._models:
+        if (identity := digest([settings, job.run.cache])) not in self._models:
             model = self.build("model", key, settings, job)
             ceiling = min(job.run.concurrency, settings.limits.concurrency or job.run.concurrency)
             limiter = Limiter(ceiling, settings.limits.requests_per_minute)
             limiter = self._limiters.setdefault((model.piece.endpoint, settings.name), limiter)
-            cache = self.store if job.run.cache else None
+            cache = self._cache if job.run.cache else None
             self._models[identity] = model, Scheduler(model.piece, settings, limiter, cache, model.note)
         return self._models[identity]
 
     async def open(self, built: "Built") -> None:
-        """Connects a piece and its models, each only once, until the end of the sweep."""
-        for each in [*built.models, built]:
-            if isinstance(each.piece, AbstractAsyncContextManager) and each not in self._opened:
-                await self.stack.enter_async_context(each.piece)
-                self._opened.add(each)
+        """Connects a piece and those that it uses, each only once."""
+        for used in built.uses:
+            await self.open(used)
+        if isinstance(built.piece, AbstractAsyncContextManager) and built not in self._opened:
+            await self.enter_async_context(built.piece)
+            self._opened.add(built)
 
 
 class Built:
@@ -57,8 +64,9 @@ class Built:
 
     def __init__(self, workshop: Workshop, job: Job, key: str) -> None:
         self.key = key
-        self.folder = workshop.store.folder
-        self.models: dict[Built, Scheduler] = {}
+        self.folder = workshop.folder
+        self.uses: list[Built] = []
+        self.schedulers: list[Scheduler] = []
         self._notes: dict[str, None] = {}
         self._workshop = workshop
         self._job = job
@@ -67,8 +75,14 @@ class Built:
         settings = own or self._job.model
         settings = settings.model_copy(update={"params": {**settings.params, **(params or {})}})
         model, scheduler = self._workshop.model(settings, f"{self.key}.model" if own else "model", self._job)
-        self.models[model] = scheduler
+        self.uses.append(model)
+        self.schedulers.append(scheduler)
         return scheduler
+
+    def target(self, settings: TargetSettings) -> Target:
+        self.uses.append(self._workshop.target(settings, self.key, self._job))
+        target: Target = self.uses[-1].piece
+        return target
 
     def note(self, text: str) -> None:
         self._notes[text] = None
@@ -77,8 +91,4 @@ class Built:
         self._workshop.progress.say(text)
 
     def notes(self) -> list[str]:
-        return [*self._notes, *(note for model in self.models for note in model.notes())]
-
-    @property
-    def model_label(self) -> str | None:
-        return ", ".join(scheduler.settings.label for scheduler in self.models.values()) or None
+        return [*self._notes, *(note for used in self.uses for note in used.notes())]

@@ -1,1 +1,1 @@
-"""LangChain chat models as judges' models."""
+"""LangChain apps as targets, and LangChain chat models as judges' models."""

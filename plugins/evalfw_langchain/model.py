@@ -26,6 +26,7 @@ from evalfw.plugin import (
     digest,
 )
 from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model
+from evalfw_langchain.steps import usage_of
 
 _WITH_AIOHTTP_CLIENT = ("openai", "anthropic")
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete", "model_context_window_exceeded"}
@@ -133,13 +134,6 @@ async def _invoke(runnable: Runnable[Any, Any], messages: list[BaseMessage]) -> 
     with tracing_context(enabled=False):
         answer = await runnable.ainvoke(messages, {"callbacks": []})
     return answer["raw"] if isinstance(answer, dict) else answer
-
-
-def usage_of(message: AIMessage) -> Usage | None:
-    if not (counts := message.usage_metadata):
-        return None
-    cached = counts.get("input_token_details", {}).get("cache_read")
-    return Usage(counts["input_tokens"], counts["output_tokens"], cached or 0)
 
 
 def _reply(message: AIMessage, asked_model: str) -> Reply:

@@ -14,6 +14,7 @@ from tokenizers import Padding, Tokenizer, Truncation
 
 from evalfw.plugin import Outage, digest
 from evalfw_local.hub import fetch
+from evalfw_local.worker import in_turn
 
 Vectors = NDArray[np.float32]
 
@@ -53,6 +54,9 @@ class Embedder:
         except sqlite3.Error as error:
             raise Outage(f"Cannot use {self._cache_file}: {error}. It is only a cache, and may be deleted.") from None
         return np.frombuffer(b"".join(known[text] for text in texts), np.float32).reshape(len(texts), -1)
+
+    async def embed_query(self, text: str) -> list[float]:
+        return list(map(float, (await in_turn(self.embed, [text]))[0]))
 
     def load(self) -> None:
         """Downloads the model if need be, so that no case's deadline has to cover that."""

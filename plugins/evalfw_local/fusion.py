@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfw_local.ranking import Fusion
+
 Ranking = list[tuple[int, float]]
 """Documents' numbers with their scores, best first."""
-Fusion = Literal["relative_score", "ranked"]
 
 
 def best(scores: NDArray[np.floating[Any]], limit: int, floor: float = -np.inf) -> Ranking:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from evalfw.plugin import ConfigError, ModelSettings, Outage, Reply, Request, Resources, Usage, call, describe
 from evalfw_local.t5 import T5
+from evalfw_local.worker import in_turn
 
 _BATCH_TOKENS = 1024
 
@@ -56,8 +57,7 @@ class LocalModel:
 
     async def _answer(self, batch: list[_Question]) -> None:
         try:
-            # A pool's thread, which is waited for at exit: CTranslate2 must not be torn down in mid-batch.
-            answers = await asyncio.to_thread(self._t5.weigh, [(tokens, choices) for tokens, choices, _ in batch])
+            answers = await in_turn(self._t5.weigh, [(tokens, choices) for tokens, choices, _ in batch])
         except Exception as error:
             for question in batch:
                 if not question.answer.done():

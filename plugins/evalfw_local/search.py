@@ -1,45 +1,16 @@
 """The embedded search engine: a target that ranks a file of documents by Weaviate's formulas."""
 
-import asyncio
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import AfterValidator, Field
-
-from evalfw.plugin import Case, ConfigError, Hit, Names, Output, Resources, TargetSettings, as_text, call, is_blank
+from evalfw.plugin import Case, ConfigError, Hit, Output, Resources, as_text, call, is_blank
 from evalfw_local.bm25 import KeywordIndex
 from evalfw_local.documents import DocumentsSettings, read_documents
 from evalfw_local.embeddings import MINILM, Embedder
-from evalfw_local.fusion import Fusion, Ranking, best, fuse
+from evalfw_local.fusion import Ranking, best, fuse
+from evalfw_local.ranking import RankingSettings, parse_boosts
+from evalfw_local.worker import in_turn
 
 _CANDIDATES = 100
-
-
-def parse_boosts(properties: tuple[str, ...]) -> dict[str, float]:
-    boosts = {}
-    for written in properties:
-        name, _, boost = written.partition("^")
-        if boost and not boost.replace(".", "", 1).isdecimal():
-            raise ValueError(f"{written!r} should look like title^2")
-        boosts[name] = float(boost or 1)
-    return boosts
-
-
-def _check_boosts(properties: tuple[str, ...]) -> tuple[str, ...]:
-    parse_boosts(properties)
-    return properties
-
-
-class RankingSettings(TargetSettings):
-    """What the embedded engine and Weaviate have in common."""
-
-    alpha: Annotated[float, Field(ge=0, le=1)] = 0.75
-    """The weight of the vector side: 0 is keywords alone."""
-    fusion: Fusion = "relative_score"
-    limit: Annotated[int, Field(ge=1, le=10_000)] = 1
-    properties: Annotated[Names, AfterValidator(_check_boosts)] = ()
-    """Where keywords are looked for, as in `title^2`. By default, all text."""
-    fields: Names = ()
-    """What judges and trackers see of a hit. By default, all but its id."""
 
 
 class SearchTarget:
@@ -70,7 +41,7 @@ class SearchTarget:
         pass
 
     async def run(self, case: Case) -> Output:
-        return Output(hits=await asyncio.to_thread(self.search, as_text(case.input)))
+        return Output(hits=await in_turn(self.search, as_text(case.input)))
 
     def search(self, query: str) -> list[Hit]:
         ids, rows = self._documents.ids, self._documents.rows

@@ -47,6 +47,12 @@ class T5:
             weighed.append({word: odds[word] / sum(odds.values()) for word in choices})
         return weighed
 
+    def generate(self, tokens: list[str], most_tokens: int) -> tuple[str, int]:
+        """The likeliest continuation, and its length in tokens."""
+        [result] = self._translator.translate_batch([tokens], beam_size=1, max_decoding_length=most_tokens)
+        ids = [self._tokenizer.token_to_id(token) or 0 for token in result.hypotheses[0]]
+        return self._tokenizer.decode(ids), len(ids)
+
     def _spellings(self, word: str) -> list[int]:
         # "0" has no token of its own after a space, so it is known by the space that it starts with.
         return list({self._tokenizer.encode(form).ids[0] for form in (word, word.capitalize())})

@@ -191,7 +191,10 @@ def test_yaml_round_trips(value):
 
 @pytest.mark.parametrize("name", list(ConfFolders.standard().options("judge")))
 def test_every_shipped_judge_composes_and_its_short_form_is_current(name):
-    extra = {"regex": ["judge.regex.pattern=a"], "function": ["judge.function.function=a:b"]}
+    extra = {
+        "regex": ["judge.regex.pattern=a"],
+        **{each: [f"judge.{each}.function=a:b"] for each in ("function", "langsmith", "weave")},
+    }
     settings = job(f"judge={name}", *extra.get(name, [])).judge[name]
     short = getattr(settings, "short", None)
     assert short is None or short.stands_for == settings.fingerprint

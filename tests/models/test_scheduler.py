@@ -78,7 +78,7 @@ def test_a_fault_that_every_row_would_meet_stops_the_run_after_one_call(model, a
     result = judge(200, adapter)
     assert (result.exit_code, len(model.requests)) == (3, 1)
     assert cause in result.summary["problems"][0]
-    assert sorted(column(result, "status")) == ["judge_error"] + ["skipped"] * 199
+    assert (column(result, "status"), result.summary["calls"]["made"]) == (["skipped"] * 200, 1)
     assert not any(b"sk-openai" in file.read_bytes() for file in result.out.parents[1].rglob("*") if file.is_file())
 
 

@@ -4,9 +4,9 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from evalfw.errors import ConfigError, Outage
 from evalfw.protocols import Reply
 from evalfw.records import Case, Judgment, Trial
+from evalfw.store.rows import Record, Run, StoredDataset, Upload
 from evalfw.text import digest
 
 FORMAT = 1
@@ -26,6 +27,7 @@ CREATE UNIQUE INDEX trial_of_case ON trials (outputs, position, repeat);
 CREATE TABLE judgments (run TEXT, position INTEGER, repeat INTEGER, judge TEXT, part TEXT, body BLOB);
 CREATE INDEX judgments_of_case ON judgments (run, position, repeat);
 CREATE TABLE instructions (digest TEXT PRIMARY KEY, text TEXT);
+CREATE TABLE uploads (run TEXT, tracker TEXT, body BLOB, PRIMARY KEY (run, tracker));
 CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB) WITHOUT ROWID
 """
 _PAGE = 500
@@ -34,53 +36,7 @@ T = TypeVar("T")
 _adapters: dict[type, TypeAdapter[Any]] = {}
 
 
-@dataclass(frozen=True)
-class StoredDataset:
-    id: int
-    digest: str
-    size: int
-    name: str = ""
-    columns: dict[str, str] = field(default_factory=dict)
-    details: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Grading:
-    """What it takes to read a judge's scores."""
-
-    low: float
-    high: float
-    threshold: float
-    model: str | None = None
-
-
-@dataclass
-class Run:
-    id: str
-    config: dict[str, Any]
-    dataset: StoredDataset
-    outputs: str
-    """The key of its target's outputs, which the jobs of a sweep may share."""
-    judges: dict[str, Grading]
-    started: float
-    ended: float | None = None
-    status: Literal["running", "finished", "stopped", "interrupted"] = "running"
-    stopped_by: str | None = None
-    notes: list[str] = field(default_factory=list)
-    varied: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class Record:
-    """All that is stored of one case in one repeat."""
-
-    position: int
-    case: Case
-    trial: Trial | None
-    judgments: list[Judgment]
-
-
-def _load(kind: type[T], body: bytes) -> T:
+def from_stored(kind: type[T], body: bytes | str) -> T:
     if kind not in _adapters:
         _adapters[kind] = TypeAdapter(kind)
     return cast(T, _adapters[kind].validator.validate_json(body))
@@ -135,13 +91,13 @@ class Store:
             self._db.execute("UPDATE datasets SET digest = ? WHERE id = ?", [content.hexdigest(), dataset])
         return StoredDataset(dataset, content.hexdigest(), size)
 
-    def cases(self, dataset: StoredDataset, repeats: int = 1) -> Iterator[tuple[int, Case]]:
+    def cases(self, dataset: StoredDataset, repeats: int = 1, start: int = 0) -> Iterator[tuple[int, Case]]:
         """Each case with its position, once for each repeat. No cursor stays open, so writes can go on."""
-        for start in range(0, dataset.size, _PAGE):
-            query = "SELECT position, body FROM cases WHERE dataset = ? AND position >= ? ORDER BY position LIMIT ?"
-            for position, body in self._db.execute(query, [dataset.id, start, _PAGE]).fetchall():
-                case = _load(Case, body)
-                for repeat in range(repeats):
+        query = "SELECT position, body FROM cases WHERE dataset = ? AND position >= ? ORDER BY position LIMIT ?"
+        for first in range(start // repeats, dataset.size, _PAGE):
+            for position, body in self._db.execute(query, [dataset.id, first, _PAGE]).fetchall():
+                case = from_stored(Case, body)
+                for repeat in range(max(0, start - position * repeats), repeats):
                     yield position, replace(case, repeat=repeat) if repeat else case
 
     def save_run(self, run: Run) -> None:
@@ -151,35 +107,48 @@ class Store:
 
     def runs(self) -> list[Run]:
         """Oldest first."""
-        return [_load(Run, body) for [body] in self._db.execute("SELECT body FROM runs ORDER BY number")]
+        return [from_stored(Run, body) for [body] in self._db.execute("SELECT body FROM runs ORDER BY number")]
 
     def add_trial(self, outputs: str, position: int, repeat: int, trial: Trial) -> None:
         self._trials.append((outputs, position, repeat, to_json(trial)))
 
     def add_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
-        if call := judgment.call:  # The instructions are the same for every case, so they are stored once.
+        if (
+            call := judgment.call
+        ) and call.instructions:  # The instructions are the same for every case, so they are stored once.
             if (key := self._instruction_keys.get(call.instructions)) is None:
                 key = self._instruction_keys[call.instructions] = digest(call.instructions)
             judgment = replace(judgment, call=replace(call, instructions=key))
         self._judgments.append((run, position, repeat, judgment.judge, judgment.part, to_json(judgment)))
 
-    def records(self, run: Run) -> Iterator[Record]:
-        """In dataset order. A call's `instructions` hold a key, for `instructions`."""
-        for position, case in self.cases(run.dataset, run.config["run"]["repeats"]):
-            query = "SELECT body FROM trials WHERE outputs = ? AND position = ? AND repeat = ?"
-            trial = self._db.execute(query, [run.outputs, position, case.repeat]).fetchone()
-            query = "SELECT body FROM judgments WHERE run = ? AND position = ? AND repeat = ? ORDER BY rowid"
-            judgments = [_load(Judgment, body) for [body] in self._db.execute(query, [run.id, position, case.repeat])]
-            yield Record(position, case, trial and _load(Trial, trial[0]), judgments)
+    def records(self, run: Run, start: int = 0) -> Iterator[Record]:
+        """In dataset order, leaving out the first `start`."""
+        return (self.record(run, position, case) for position, case in self.cases(run.dataset, run.repeats, start))
+
+    def record(self, run: Run, position: int, case: Case) -> Record:
+        """A call's `instructions` hold a key, for `instructions`."""
+        query = "SELECT body FROM trials WHERE outputs = ? AND position = ? AND repeat = ?"
+        trial = self._db.execute(query, [run.outputs, position, case.repeat]).fetchone()
+        query = "SELECT body FROM judgments WHERE run = ? AND position = ? AND repeat = ? ORDER BY rowid"
+        judgments = [from_stored(Judgment, body) for [body] in self._db.execute(query, [run.id, position, case.repeat])]
+        return Record(position, case, trial and from_stored(Trial, trial[0]), judgments)
 
     def instructions(self, key: str) -> str:
         return str(self._db.execute("SELECT text FROM instructions WHERE digest = ?", [key]).fetchone()[0])
+
+    def upload(self, run: str, tracker: str) -> Upload:
+        row = self._db.execute("SELECT body FROM uploads WHERE run = ? AND tracker = ?", [run, tracker]).fetchone()
+        return from_stored(Upload, row[0]) if row else Upload()
+
+    def save_upload(self, run: str, tracker: str, upload: Upload) -> None:
+        with self._transaction():
+            self._db.execute("REPLACE INTO uploads VALUES (?, ?, ?)", [run, tracker, to_json(upload)])
 
     def cached_reply(self, key: str) -> Reply | None:
         if key in self._replies:
             return self._replies[key]
         row = self._db.execute("SELECT body FROM replies WHERE key = ?", [key]).fetchone()
-        return _load(Reply, row[0]) if row else None
+        return from_stored(Reply, row[0]) if row else None
 
     def cache_reply(self, key: str, reply: Reply) -> None:
         self._replies[key] = reply

@@ -1,0 +1,3 @@
+# eight customers' questions with reference answers, for the QA demo
+type: file
+path: demo:help_questions.csv

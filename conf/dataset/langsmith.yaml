@@ -1,0 +1,2 @@
+# a LangSmith dataset: dataset.name=NAME
+type: langsmith

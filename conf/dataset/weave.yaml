@@ -1,0 +1,2 @@
+# a Weave dataset: dataset.ref=NAME[:VERSION]
+type: weave

@@ -1,0 +1,2 @@
+# your LangSmith evaluator: judge.langsmith.function=MODULE:NAME
+type: langsmith

@@ -1,0 +1,2 @@
+# your Weave scorer: judge.weave.function=MODULE:NAME
+type: weave

@@ -1,0 +1,2 @@
+# a JSON endpoint: target.url=URL
+type: http

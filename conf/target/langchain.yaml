@@ -1,0 +1,2 @@
+# a Runnable or graph (target.app=MODULE:NAME), or a prompt and a model
+type: langchain

@@ -1,0 +1,2 @@
+# a search of your collection: target.collection=NAME
+type: weaviate

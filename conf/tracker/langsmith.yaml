@@ -1,0 +1,2 @@
+# a LangSmith experiment, with LANGSMITH_API_KEY
+type: langsmith

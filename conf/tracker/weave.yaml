@@ -1,0 +1,2 @@
+# a Weave evaluation, with WANDB_API_KEY
+type: weave

@@ -1,0 +1,43 @@
+"""What the verbs that take a stored run have in common."""
+
+import argparse
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from evalfw.calling import new_event_loop
+from evalfw.cli.main import VERBS, started
+from evalfw.cli.progress import ShownProgress
+
+T = TypeVar("T")
+
+
+class Arguments(NamedTuple):
+    run: str
+    store: Path | None
+    words: list[str]
+
+
+def parse(verb: str, arguments: list[str], words_help: str) -> Arguments:
+    parser = argparse.ArgumentParser(f"evalfw {verb}", description=VERBS[verb])
+    parser.add_argument("run", help="a run's or a sweep's id, `latest`, or its out folder")
+    parser.add_argument("words", nargs="*", metavar="key=value", help=f"store=FOLDER; {words_help}")
+    parsed = parser.parse_args(arguments)
+    store, words = split_store(parsed.words)
+    return Arguments(parsed.run, store, words)
+
+
+def split_store(words: list[str]) -> tuple[Path | None, list[str]]:
+    stores = [Path(word.removeprefix("store=")) for word in words if word.startswith("store=")]
+    return stores[-1] if stores else None, [word for word in words if not word.startswith("store=")]
+
+
+def with_progress(work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) -> T:
+    progress = ShownProgress()
+    started()
+    try:
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            return runner.run(work(progress))
+    finally:
+        progress.stop()

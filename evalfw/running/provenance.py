@@ -1,0 +1,46 @@
+"""What, besides its config, a run depended on."""
+
+import platform
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+# By module: only those that a run imported are recorded.
+_PACKAGES = {
+    "evalfw": "evalfw",
+    "hydra": "hydra-core",
+    "pydantic": "pydantic",
+    "aiohttp": "aiohttp",
+    "anthropic": "anthropic",
+    "openai": "openai",
+    "langchain_core": "langchain-core",
+    "langchain_openai": "langchain-openai",
+    "langchain_anthropic": "langchain-anthropic",
+    "langgraph": "langgraph",
+    "langsmith": "langsmith",
+    "weave": "weave",
+    "weaviate": "weaviate-client",
+    "evalfw_local.t5": "ctranslate2",
+    "evalfw_local.embeddings": "onnxruntime",
+}
+
+
+def git_state() -> dict[str, Any]:
+    """The commit of the working folder and whether anything differs from it; nothing outside a repository."""
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch"]
+    try:
+        lines = subprocess.run(command, capture_output=True, check=True, timeout=10).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        return {}
+    commit = lines[0].split()[-1].decode()
+    return {"commit": commit if commit.isalnum() else None, "dirty": not lines[-1].startswith(b"#")}
+
+
+def package_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for module in _PACKAGES.keys() & sys.modules.keys():
+        with suppress(PackageNotFoundError):
+            versions[_PACKAGES[module]] = version(_PACKAGES[module])
+    return dict(sorted(versions.items()))

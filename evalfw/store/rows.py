@@ -1,0 +1,86 @@
+"""What the store holds, beside the records that flow through a run."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalfw.records import Case, Judgment, Trial
+
+
+@dataclass(frozen=True)
+class StoredDataset:
+    id: int
+    digest: str
+    size: int
+    name: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    details: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Grading:
+    """What it takes to read a judge's scores."""
+
+    low: float
+    high: float
+    threshold: float
+    model: str | None = None
+
+
+@dataclass
+class Run:
+    id: str
+    config: dict[str, Any]
+    dataset: StoredDataset
+    outputs: str
+    """The key of its target's outputs, which the jobs of a sweep may share."""
+    judges: dict[str, Grading]
+    started: float
+    out: str
+    provenance: dict[str, Any]
+    ended: float | None = None
+    status: Literal["running", "finished", "stopped", "interrupted"] = "running"
+    stopped_by: str | None = None
+    notes: list[str] = field(default_factory=list)
+    sweep: str | None = None
+    varied: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def repeats(self) -> int:
+        return int(self.config["run"]["repeats"])
+
+    @property
+    def size(self) -> int:
+        """How many records it has when it is finished."""
+        return self.dataset.size * self.repeats
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """All that is stored of one case in one repeat."""
+
+    position: int
+    case: Case
+    trial: Trial | None
+    judgments: list[Judgment]
+    """Oldest first. Nothing is overwritten, so a case that was taken up again has several for one judge and part."""
+
+    def latest(self, judge: str) -> list[Judgment]:
+        """One judgment for each part of the output, in the output's order."""
+        hits = self.trial and self.trial.output and self.trial.output.hits
+        parts = len(hits) if hits else 1
+        found = [judgment for judgment in self.judgments if judgment.judge == judge]
+        return found[-parts:] or [Judgment(judge, "skipped")] * parts
+
+    def is_judged_by(self, judge: str) -> bool:
+        return all(judgment.status != "skipped" for judgment in self.latest(judge))
+
+
+@dataclass
+class Upload:
+    """How far a run has been mirrored to one tracker. Records go in dataset order, so two counts tell."""
+
+    acknowledged: int = 0
+    attempted: int = 0
+    finished: bool = False
+    link: str | None = None
+    state: dict[str, Any] = field(default_factory=dict)

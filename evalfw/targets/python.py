@@ -1,0 +1,53 @@
+"""A target that is the user's own function."""
+
+import inspect
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from evalfw.calling import call, import_object
+from evalfw.errors import ConfigError
+from evalfw.protocols import Resources
+from evalfw.records import Case, Output
+from evalfw.targets.answers import APP_GIVES, AppSettings, to_output
+from evalfw.targets.templates import column, readable
+
+
+class PythonTarget:
+    """The function's first argument is the input. Its others are columns, by name."""
+
+    class Settings(AppSettings):
+        app: str
+
+    gives = APP_GIVES
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._settings = settings
+        self._function = import_object(settings.app)
+        parameters = list(inspect.signature(self._function).parameters.values()) if callable(self._function) else []
+        if not parameters:
+            raise ConfigError(f"target.app: {settings.app} should be a function that takes the input.")
+        self._first, *others = parameters
+        named = [other for other in others if other.kind not in (other.VAR_KEYWORD, other.VAR_POSITIONAL)]
+        self._required = [other.name for other in named if other.default is other.empty]
+        self._optional = [other.name for other in named if other.default is not other.empty]
+        self.reads = readable(set(self._required), "target.app")
+
+    async def run(self, case: Case) -> Output:
+        columns = {name: column(case, name) for name in self._required}
+        columns |= {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
+        if self._first.kind is self._first.KEYWORD_ONLY:
+            result = await call(self._function, **{self._first.name: case.input}, **columns)
+        else:
+            result = await call(self._function, case.input, **columns)
+        return to_output(await _gathered(result), self._settings)
+
+
+async def _gathered(result: Any) -> Any:
+    """A stream is read to its end."""
+    if isinstance(result, AsyncIterator):
+        chunks = [chunk async for chunk in result]
+    elif isinstance(result, Iterator):
+        chunks = await call(list, result)
+    else:
+        return result
+    return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks

@@ -1,0 +1,32 @@
+"""What every tracker needs: ids that are the same on a resend, and requests that fit."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+from uuid import UUID
+
+from pydantic_core import to_json
+
+T = TypeVar("T")
+
+
+def stable_id(*parts: object, at: float = 0) -> str:
+    """A UUIDv7 made of a time and a hash."""
+    bits = int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=10).digest())
+    bits = bits & ~(0xF << 76) & ~(0x3 << 62) | 0x7 << 76 | 0x2 << 62
+    return str(UUID(int=int(at * 1000) << 80 | bits))
+
+
+def batches(items: Iterable[T], most_items: int, most_bytes: int) -> Iterator[list[T]]:
+    """Runs of JSON values that each fit into one request."""
+    batch: list[T] = []
+    total = 0
+    for item in items:
+        size = len(to_json(item))
+        if batch and (len(batch) == most_items or total + size > most_bytes):
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch

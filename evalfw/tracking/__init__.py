@@ -1,0 +1,1 @@
+"""Mirrors stored runs to trackers."""

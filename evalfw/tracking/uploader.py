@@ -1,0 +1,117 @@
+"""Sends one run to one tracker, in chunks that count as sent only once they are acknowledged."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from itertools import islice, takewhile
+from typing import Any, TypeVar
+
+from evalfw.errors import describe
+from evalfw.protocols import Trace, Tracker
+from evalfw.secrets import redact
+from evalfw.settings import TrackerSettings
+from evalfw.store import Run, Store
+from evalfw.text import digest
+from evalfw.tracking.traces import Tracer, experiment_of
+
+T = TypeVar("T")
+
+_CHUNK = 200
+_LOOK_EVERY_S = 1.0
+_RETRY_AFTER_S = (0.5, 2.0)
+
+
+class Uploader:
+    def __init__(
+        self, name: str, settings: TrackerSettings, run: Run, store: Store, say: Callable[[str], None]
+    ) -> None:
+        self.name = name
+        self.error: str | None = None
+        self._key = f"{name} {digest(settings)}"  # Another project is another upload.
+        self._run = run
+        self._store = store
+        self._say = say
+        self._upload = store.upload(run.id, self._key)
+        self._tracer = Tracer(run, store)
+        self._tracker: Tracker | None = None
+        self._is_started = False
+
+    def use(self, build: Callable[[], Tracker]) -> None:
+        try:
+            self._tracker = build()
+        except Exception as error:
+            self._fail(error)
+
+    async def follow(self, starting: asyncio.Lock, run_over: asyncio.Event) -> None:
+        """Uploads while the run goes on. A fault here never stops the run."""
+        while not run_over.is_set() and not self.error:
+            await self.catch_up(starting)
+            await asyncio.wait([waiting := asyncio.ensure_future(run_over.wait())], timeout=_LOOK_EVERY_S)
+            waiting.cancel()
+
+    async def catch_up(self, starting: asyncio.Lock, summary: dict[str, Any] | None = None) -> None:
+        """Sends the complete records that are missing, and then any `summary` if that was all of them."""
+        if (tracker := self._tracker) is None or self._upload.finished:
+            return
+        try:
+            if not self._is_started:
+                async with starting:  # The jobs of a sweep would otherwise race to create one dataset.
+                    await self._start(tracker)
+            while traces := self._next_chunk():
+                await _with_retries(lambda: self._send(tracker, traces))
+            if summary and self._upload.acknowledged == self._run.size and (ended := self._run.ended):
+                await _with_retries(lambda: tracker.finish(summary, ended))
+                self._upload.finished = True
+                self._save()
+            self.error = None
+        except Exception as error:
+            self._fail(error)
+
+    def status(self) -> dict[str, Any]:
+        upload = self._upload
+        found = {"link": upload.link, "error": None if upload.finished else self.error}
+        return {"uploaded": upload.acknowledged, "complete": upload.finished} | {k: v for k, v in found.items() if v}
+
+    async def _start(self, tracker: Tracker) -> None:
+        experiment = experiment_of(self._run, self._store, self._upload.state, self._save)
+        self._upload.link = await _with_retries(lambda: tracker.start(experiment))
+        self._is_started = True
+        self._save()
+        self._say(f"{self.name}: {self._upload.link}")
+
+    def _next_chunk(self) -> list[Trace]:
+        """A chunk that may have arrived is sent again as it was, with nothing added."""
+        upload = self._upload
+        records = islice(
+            self._store.records(self._run, upload.acknowledged), upload.attempted - upload.acknowledged or _CHUNK
+        )
+        return [trace for trace in takewhile(bool, map(self._tracer.trace, records)) if trace]
+
+    async def _send(self, tracker: Tracker, traces: list[Trace]) -> None:
+        upload = self._upload
+        resent = upload.attempted > upload.acknowledged
+        upload.attempted = upload.acknowledged + len(traces)
+        self._save()
+        await tracker.send(traces, resent)
+        upload.acknowledged = upload.attempted
+        self._save()
+
+    def _save(self) -> None:
+        self._store.save_upload(self._run.id, self._key, self._upload)
+
+    def _fail(self, error: Exception) -> None:
+        if self.error is None and not self._run.ended:
+            self._say(f"{self.name}: {_cause(error)} The run goes on, and can be sent later with `evalfw sync`.")
+        self.error = _cause(error)
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(redact(describe(error)).split())[:400].rstrip(".") + "."
+
+
+async def _with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
+    for pause_s in _RETRY_AFTER_S:
+        try:
+            return await attempt()
+        except Exception:
+            await asyncio.sleep(pause_s)
+    return await attempt()

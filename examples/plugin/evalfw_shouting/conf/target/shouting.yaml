@@ -1,0 +1,3 @@
+# says the input again, louder
+type: shouting
+marks: 2

@@ -1,0 +1,152 @@
+"""Any LangChain Runnable or LangGraph graph as a target."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any, Self, get_type_hints
+
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableSequence
+from pydantic import BeforeValidator, Field, model_validator
+
+from evalfw.plugin import (
+    APP_GIVES,
+    USUAL_NAMES,
+    AnyModel,
+    AnyTarget,
+    AppSettings,
+    Case,
+    ConfigError,
+    Output,
+    Resources,
+    as_text,
+    column,
+    describe,
+    import_object,
+    is_conversation,
+    readable,
+    text_or_file,
+    to_hit,
+    to_output,
+)
+from evalfw_langchain.declared import DeclaredApp
+from evalfw_langchain.steps import StepRecorder, plain
+
+
+class LangChainTarget:
+    class Settings(AppSettings):
+        app: str | None = None
+        args: dict[str, Any] = Field(default_factory=dict)
+        """For an `app` that is a function which builds the Runnable."""
+        input_key: str | None = None
+        prompt: Annotated[str | None, BeforeValidator(text_or_file)] = None
+        system: Annotated[str | None, BeforeValidator(text_or_file)] = None
+        model: AnyModel | None = None
+        retriever: str | None = None
+        search: AnyTarget | None = None
+        """In place of a `retriever`: the settings of a search target."""
+
+        @model_validator(mode="after")
+        def _check(self) -> Self:
+            declared = [self.prompt, self.model, self.system, self.retriever, self.search]
+            if any(declared) if self.app else not all(declared[:2]) or all(declared[3:]):
+                raise ValueError("give either app=MODULE:NAME, or a prompt and a model with at most one retriever")
+            return self
+
+    gives = APP_GIVES
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._settings = settings
+        self._declared: DeclaredApp | None = None
+        if settings.app:
+            self._app = _load(settings.app, settings.args)
+            self._keys = _input_keys(self._app, settings.input_key)
+            return
+        assert settings.prompt and settings.model
+        retriever = (
+            resources.target(settings.search)
+            if settings.search
+            else settings.retriever and _load(settings.retriever, {})
+        )
+        self._declared = DeclaredApp(settings.system, settings.prompt, settings.model, retriever, resources)
+        columns = self._declared.variables - ({"context"} if retriever else set())
+        self._keys = ["input", *(columns - {"input"})]
+        self.reads = readable(columns, "target.prompt") | getattr(retriever, "reads", frozenset())
+
+    async def run(self, case: Case) -> Output:
+        app = self._declared.runnable(case) if self._declared else self._app
+        recorder = StepRecorder()
+        # A thread of its own, so that a graph with a checkpointer carries nothing from one case to the next.
+        config: RunnableConfig = {"callbacks": [recorder], "configurable": {"thread_id": str(uuid.uuid4())}}
+        result = plain(await app.ainvoke(self._input(case), config))
+        if isinstance(_unbound(app), BaseRetriever) or _are_documents(result):
+            hits = [to_hit({"id": found["id"], "text": found["page_content"], **found["metadata"]}) for found in result]
+            return Output(hits=hits, steps=recorder.steps)
+        output = to_output(result, self._settings)
+        if output.context is None and (retrievals := recorder.of_kind("retriever")):
+            passages = (found["page_content"] for step in retrievals for found in step.output or ())
+            output = replace(output, context=list(dict.fromkeys(passages)))
+        tools = [
+            {"name": step.name, "args": step.input, "result": step.error or step.output}
+            for step in recorder.of_kind("tool")
+        ]
+        return replace(output, tool_calls=tools or output.tool_calls, steps=recorder.steps)
+
+    def _input(self, case: Case) -> Any:
+        if self._declared:
+            values = {key: column(case, key) for key in self._keys}
+            return {key: "\n\n".join(map(as_text, v)) if key == "context" else as_text(v) for key, v in values.items()}
+        if not self._keys or (isinstance(case.input, dict) and not self._settings.input_key):
+            return case.input
+        first, *others = self._keys
+        value = case.input
+        if first == "messages" and not is_conversation(value):
+            value = [{"role": "user", "content": as_text(value)}]
+        return {first: value} | {key: found for key in others if (found := column(case, key)) is not None}
+
+
+def _load(path: str, args: dict[str, Any]) -> Runnable[Any, Any]:
+    found = import_object(path)
+    if callable(found) and not isinstance(found, Runnable):
+        try:
+            found = found(**args)
+        except Exception as error:
+            raise ConfigError(
+                f"Calling {path} to build the app failed: {describe(error)}. "
+                "For a function that itself answers, use target=python."
+            ) from error
+    elif args:
+        raise ConfigError(f"target.args is set, but {path} is not a function.")
+    if not isinstance(found, Runnable):
+        raise ConfigError(f"{path} should be a Runnable, such as a compiled graph, or a function that returns one.")
+    return found
+
+
+def _unbound(app: Runnable[Any, Any]) -> Runnable[Any, Any]:
+    return _unbound(app.bound) if isinstance(app, RunnableBinding) else app
+
+
+def _are_documents(result: Any) -> bool:
+    return (
+        isinstance(result, list) and bool(result) and all(isinstance(d, dict) and "page_content" in d for d in result)
+    )
+
+
+def _input_keys(app: Runnable[Any, Any], chosen: str | None) -> list[str]:
+    """The keys of the dict that the app takes, the input's first; none if it takes the input as it is."""
+    entry = _unbound(app)
+    while isinstance(entry, RunnableSequence):
+        entry = _unbound(entry.first)
+    schema: dict[str, Any] = {}
+    if state := getattr(getattr(entry, "builder", None), "input_schema", None):  # A LangGraph graph.
+        schema = {"properties": get_type_hints(state)}
+    elif not isinstance(entry, BaseLanguageModel):
+        with suppress(Exception):  # Many a working app has types that pydantic cannot describe.
+            schema = app.get_input_jsonschema()
+    keys = [key for key in schema.get("properties", ()) if key != "root"]
+    if first := chosen or next((name for name in USUAL_NAMES["input"] if name in keys), None):
+        return [first, *(key for key in keys if key != first)]
+    if len(candidates := schema.get("required") or keys) > 1:
+        raise ConfigError(f"The app takes {', '.join(candidates)}. Say which is the input, with target.input_key=KEY.")
+    return sorted(keys, key=lambda key: key not in candidates)

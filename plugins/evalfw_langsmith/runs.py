@@ -1,0 +1,120 @@
+"""A case as LangSmith's runs and feedback."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any
+
+from langsmith.utils import get_env_var
+
+from evalfw.plugin import Score, Step, Trace, stable_id
+
+Json = dict[str, Any]
+_LARGEST_SCORE = 99_999.9999
+
+
+def feedback_score(value: float | None) -> Json:
+    """One score that is out of bounds would sink its whole batch."""
+    return (
+        {"value": value} if value is not None and abs(value) > _LARGEST_SCORE else {"score": value and round(value, 4)}
+    )
+
+
+class RunWriter:
+    """`shift` is added to every time, for a run that is older than the day which LangSmith allows."""
+
+    def __init__(self, project_id: str, shift: float) -> None:
+        self._project_id = project_id
+        self._shift = shift
+        self._hidden = [part for part in ("inputs", "outputs") if get_env_var(f"HIDE_{part.upper()}") == "true"]
+
+    def root_id(self, trace: Trace) -> str:
+        return self._id(trace, trace.target, 0)
+
+    def parts(self, trace: Trace, example_id: str) -> list[tuple[str, Any]]:
+        """The named parts of a multipart request."""
+        case, target = trace.case, trace.target
+        root = Step(case.id, "chain", target.started, trace.ended, target.input, target.output, target.error)
+        numbers = count()
+        root_run = self._run(root, self._id(trace, root, next(numbers)), None)
+        root_run["reference_example_id"] = example_id
+        about = {
+            "case": case.id,
+            "repeat": case.repeat,
+            "label": case.label,
+            "target_seconds": target.ended - target.started,
+        }
+        root_run["extra"]["metadata"] |= {key: value for key, value in about.items() if value is not None}
+
+        def tree(step: Step, parent: Json) -> Iterator[Json]:
+            yield (run := self._run(step, self._id(trace, step, next(numbers)), parent))
+            for inner in step.steps:
+                yield from tree(inner, run)
+
+        runs, feedback = [root_run, *tree(target, root_run)], list[Json]()
+        for score in trace.scores:
+            runs += (judged := list(tree(score.step, root_run)))
+            feedback += self._feedback(score, root_run, judged[0]["id"])
+        parts = []
+        for run in runs:
+            apart = [
+                (f"post.{run['id']}.{key}", run.pop(key))
+                for key in ("inputs", "outputs", "extra", "error")
+                if key in run
+            ]
+            parts += [(f"post.{run['id']}", run), *apart]
+        return parts + [(f"feedback.{each['id']}", each) for each in feedback]
+
+    def _id(self, trace: Trace, step: Step, number: int) -> str:
+        return stable_id(self._project_id, trace.position, trace.case.repeat, number, at=step.started + self._shift)
+
+    def _run(self, step: Step, run_id: str, parent: Json | None) -> Json:
+        started = datetime.fromtimestamp(step.started + self._shift, UTC)
+        order = f"{started:%Y%m%dT%H%M%S%f}Z{run_id}"
+        metadata: Json = {"ls_model_name": step.model} if step.model else {}
+        if usage := step.usage:
+            metadata["usage_metadata"] = {
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.output_tokens,
+                "total_tokens": usage.input_tokens + usage.output_tokens,
+                "input_token_details": {"cache_read": usage.cache_read_tokens},
+            }
+        if self._shift:
+            metadata["true_start_time"] = datetime.fromtimestamp(step.started, UTC)
+        run = {
+            "id": run_id,
+            "name": step.name,
+            "run_type": step.kind,
+            "session_id": self._project_id,
+            "trace_id": parent["trace_id"] if parent else run_id,
+            "parent_run_id": parent and parent["id"],
+            "dotted_order": f"{parent['dotted_order']}.{order}" if parent else order,
+            "start_time": started,
+            "end_time": datetime.fromtimestamp(step.ended + self._shift, UTC),
+            "inputs": _as_dict(step.input, "input"),
+            "outputs": _as_dict(step.output, "output"),
+            "extra": {"metadata": metadata},
+        }
+        return run | {part: {} for part in self._hidden} | ({"error": step.error} if step.error else {})
+
+    def _feedback(self, score: Score, root: Json, judge_run_id: str) -> list[Json]:
+        if score.score is None:
+            entries = {score.judge: {"comment": score.step.error, "extra": {"error": True}}}
+        else:
+            entries = {
+                score.judge: feedback_score(score.score) | {"comment": score.reasoning},
+                f"{score.judge}_normalised": feedback_score(score.normalised),
+                f"{score.judge}_passed": {"score": score.passed},
+            }
+        common = {
+            "run_id": root["id"],
+            "trace_id": root["id"],
+            "session_id": self._project_id,
+            "start_time": root["start_time"],
+            "feedback_source": {"type": "model", "metadata": {"__run": {"run_id": judge_run_id}}},
+        }
+        return [{"id": stable_id(root["id"], key), "key": key, **common, **entry} for key, entry in entries.items()]
+
+
+def _as_dict(value: Any, key: str) -> Json:
+    return value if isinstance(value, dict) else {} if value is None else {key: value}

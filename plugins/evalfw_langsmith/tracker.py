@@ -1,0 +1,141 @@
+"""Mirrors a run as a LangSmith experiment."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from langsmith.schemas import Dataset, TracerSession
+from langsmith.utils import LangSmithConflictError, LangSmithNotFoundError
+from pydantic_core import to_json
+
+from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, batches, call, stable_id
+from evalfw_langsmith.client import connect
+from evalfw_langsmith.runs import RunWriter, feedback_score
+
+_MOST_REQUEST_BYTES = 15_000_000  # The limit is 20 MB, and the parts' headers add some.
+_OLDEST_S = 23 * 3600
+
+
+class LangSmithTracker:
+    def __init__(self, settings: TrackerSettings, resources: Resources) -> None:
+        if (client := connect()) is None:
+            raise Outage("there is no key; set LANGSMITH_API_KEY.")
+        self._client = client
+        self._prefix = settings.project
+
+    async def start(self, experiment: Experiment) -> str:
+        self._experiment = experiment
+        self._dataset_id = experiment.dataset.details.get("langsmith_dataset") or await self._publish_dataset()
+        project: TracerSession = await call(self._find_or_create_project)
+        self._project_id = str(project.id)
+        workspace = (project.url or "").partition("/projects/p/")[0]
+        return f"{workspace}/datasets/{self._dataset_id}/compare?selectedSessions={project.id}"
+
+    async def send(self, traces: Sequence[Trace], resent: bool) -> None:
+        shifts: list[float] = self._experiment.state.setdefault("shifts", [0.0])
+        if resent and not (traces := await call(self._missing, traces, shifts)):
+            return
+        if (age_s := time.time() - min(trace.target.started for trace in traces)) - shifts[-1] > _OLDEST_S:
+            shifts.append(round(age_s - _OLDEST_S / 2))
+            self._experiment.save_state()
+        await call(self._ingest, traces, RunWriter(self._project_id, shifts[-1]))
+
+    async def finish(self, summary: Mapping[str, Any], ended: float) -> None:
+        await call(self._finish, summary)
+
+    async def _publish_dataset(self) -> str:
+        experiment = self._experiment
+        name = f"{self._prefix} {experiment.dataset.name} {experiment.dataset_digest[:10]}"
+        dataset: Dataset = await call(self._find_or_create_dataset, name)
+        if (dataset.example_count or 0) < experiment.size:
+            present = await call(lambda: {str(each.id) for each in self._client.list_examples(dataset_id=dataset.id)})
+            examples = (
+                {
+                    "id": example_id,
+                    "inputs": row["input"] if isinstance(row["input"], dict) else {"input": row["input"]},
+                    "reference_outputs": {"reference": row["reference"]} if "reference" in row else None,
+                    "metadata": {"id": row["id"]},
+                }
+                for _, row in experiment.dataset.rows
+                if (example_id := stable_id(str(dataset.id), row["id"])) not in present
+            )
+            for batch in batches(examples, 500, _MOST_REQUEST_BYTES):
+                await call(self._client.create_examples, dataset_id=dataset.id, examples=batch)
+        return str(dataset.id)
+
+    def _find_or_create_dataset(self, name: str) -> Any:
+        with suppress(LangSmithNotFoundError):
+            return self._client.read_dataset(dataset_name=name)
+        return self._client.create_dataset(name, description="Written by evalfw. Its name ends in a hash of its rows.")
+
+    def _find_or_create_project(self) -> Any:
+        experiment = self._experiment
+        name = f"{self._prefix} {experiment.name}"
+        with suppress(LangSmithConflictError):
+            return self._client.create_project(
+                name,
+                reference_dataset_id=self._dataset_id,
+                metadata=self._metadata(),
+                num_examples=experiment.size,
+                num_repetitions=experiment.repeats,
+                evaluator_keys=list(experiment.judges),
+            )
+        return self._client.read_project(project_name=name)
+
+    def _metadata(self) -> dict[str, Any]:
+        details, config = self._experiment.dataset.details, self._experiment.metadata["config"]
+        source = {"dataset_version": details.get("version"), "dataset_splits": config["dataset"].get("splits")}
+        return {**self._experiment.metadata, **(source if "langsmith_dataset" in details else {})}
+
+    def _missing(self, traces: Sequence[Trace], shifts: list[float]) -> list[Trace]:
+        """A case's runs and feedback go in one request, so its feedback shows that it arrived."""
+        ids = {
+            RunWriter(self._project_id, shift).root_id(trace): n for shift in shifts for n, trace in enumerate(traces)
+        }
+        pages = (self._client.list_feedback(run_ids=page) for page in batches(ids, 50, _MOST_REQUEST_BYTES))
+        arrived = {ids[str(feedback.run_id)] for page in pages for feedback in page}
+        return [trace for n, trace in enumerate(traces) if n not in arrived]
+
+    def _ingest(self, traces: Sequence[Trace], writer: RunWriter) -> None:
+        cases = (writer.parts(trace, self._example_id(trace)) for trace in traces)
+        for batch in batches(cases, 100, _MOST_REQUEST_BYTES):
+            boundary = secrets.token_hex()
+            body = _multipart((part for parts in batch for part in parts), boundary)
+            self._post("/runs/multipart", body, f"multipart/form-data; boundary={boundary}")
+
+    def _post(self, path: str, body: bytes, content_type: str) -> None:
+        """The SDK's `multipart_ingest` logs a refusal and returns as if all were well. This raises."""
+        with suppress(LangSmithConflictError):  # It has these ids already.
+            self._client.request_with_retries("POST", path, data=body, headers={"Content-Type": content_type})
+
+    def _example_id(self, trace: Trace) -> str:
+        if "langsmith_dataset" in self._experiment.dataset.details:
+            return str(trace.case.extra["langsmith_example"])
+        return stable_id(self._dataset_id, trace.case.id)
+
+    def _finish(self, summary: Mapping[str, Any]) -> None:
+        for name, judge in summary["judges"].items():
+            for measure in judge.keys() & {"mean", "pass_rate"}:
+                key, estimate = f"{name}_{measure}", judge[measure]
+                feedback = feedback_score(estimate["value"]) | {
+                    "id": stable_id(self._project_id, key),
+                    "key": key,
+                    "comment": "95% interval: {low:.4f} to {high:.4f}".format(**estimate),
+                    "session_id": self._project_id,
+                    "feedback_source": {"type": "model"},
+                }
+                self._post("/feedback", to_json(feedback), "application/json")
+        metadata = self._metadata() | {"summary": summary}
+        self._client.update_project(self._project_id, metadata=metadata, end_time=datetime.now(UTC))
+
+
+def _multipart(parts: Iterable[tuple[str, Any]], boundary: str) -> bytes:
+    body = bytearray()
+    for name, value in parts:
+        content = to_json(value, inf_nan_mode="null")
+        body += f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"\r\n'.encode()
+        body += b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%b\r\n" % (len(content), content)
+    return bytes(body) + f"--{boundary}--\r\n".encode()
