@@ -39,7 +39,7 @@ from evalfw.tables.source import columns_of
 from evalfw.targets.answers import APP_GIVES, AppSettings, to_hit, to_output
 from evalfw.targets.templates import column, columns_in, fill, readable
 from evalfw.text import as_text, digest, fold, is_blank, is_conversation
-from evalfw.tracker_kit import batches, stable_id
+from evalfw.tracker_kit import as_dict, batches, stable_id
 
 __all__ = [
     "APP_GIVES",
@@ -84,6 +84,7 @@ __all__ = [
     "Unsupported",
     "Usage",
     "Verdict",
+    "as_dict",
     "as_text",
     "batches",
     "call",

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from pydantic_core import to_json
@@ -30,3 +30,8 @@ def batches(items: Iterable[T], most_items: int, most_bytes: int) -> Iterator[li
         total += size
     if batch:
         yield batch
+
+
+def as_dict(value: Any, key: str) -> dict[str, Any]:
+    """Trackers want inputs and outputs as objects."""
+    return value if isinstance(value, dict) else {} if value is None else {key: value}

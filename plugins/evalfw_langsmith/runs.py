@@ -7,7 +7,7 @@ from typing import Any
 
 from langsmith.utils import get_env_var
 
-from evalfw.plugin import Score, Step, Trace, stable_id
+from evalfw.plugin import Score, Step, Trace, as_dict, stable_id
 
 Json = dict[str, Any]
 _LARGEST_SCORE = 99_999.9999
@@ -91,8 +91,8 @@ class RunWriter:
             "dotted_order": f"{parent['dotted_order']}.{order}" if parent else order,
             "start_time": started,
             "end_time": datetime.fromtimestamp(step.ended + self._shift, UTC),
-            "inputs": _as_dict(step.input, "input"),
-            "outputs": _as_dict(step.output, "output"),
+            "inputs": as_dict(step.input, "input"),
+            "outputs": as_dict(step.output, "output"),
             "extra": {"metadata": metadata},
         }
         return run | {part: {} for part in self._hidden} | ({"error": step.error} if step.error else {})
@@ -114,7 +114,3 @@ class RunWriter:
             "feedback_source": {"type": "model", "metadata": {"__run": {"run_id": judge_run_id}}},
         }
         return [{"id": stable_id(root["id"], key), "key": key, **common, **entry} for key, entry in entries.items()]
-
-
-def _as_dict(value: Any, key: str) -> Json:
-    return value if isinstance(value, dict) else {} if value is None else {key: value}

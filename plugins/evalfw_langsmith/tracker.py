@@ -11,7 +11,7 @@ from langsmith.schemas import Dataset, TracerSession
 from langsmith.utils import LangSmithConflictError, LangSmithNotFoundError
 from pydantic_core import to_json
 
-from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, batches, call, stable_id
+from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, as_dict, batches, call, stable_id
 from evalfw_langsmith.client import connect
 from evalfw_langsmith.runs import RunWriter, feedback_score
 
@@ -55,7 +55,7 @@ class LangSmithTracker:
             examples = (
                 {
                     "id": example_id,
-                    "inputs": row["input"] if isinstance(row["input"], dict) else {"input": row["input"]},
+                    "inputs": as_dict(row["input"], "input"),
                     "reference_outputs": {"reference": row["reference"]} if "reference" in row else None,
                     "metadata": {"id": row["id"]},
                 }

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from evalfw.plugin import Score, Step, Trace, stable_id
+from evalfw.plugin import Score, Step, Trace, as_dict, stable_id
 from evalfw_weave.objects import Refs
 from evalfw_weave.service import as_data
 
@@ -56,13 +56,12 @@ class CallWriter:
                 score.step, started=started + rank * 2e-6, ended=max(score.step.ended, started + rank * 2e-6)
             )
             inputs = {"self": refs.scorers[score.judge], "inputs": example, "output": output} | as_data(
-                step.input or {}
+                as_dict(step.input, "prompt")
             )
             scoring = {"op_name": refs.scorer_ops[score.judge], "inputs": inputs, "output": scores[score.judge]}
             yield from tree(step, case["id"], **scoring, attributes=_SCORING)
 
     def call(self, step: Step, call_id: str, parent_id: str | None) -> Json:
-        given = as_data(step.input)
         return {
             "project_id": self._refs.project_id,
             "id": call_id,
@@ -73,7 +72,7 @@ class CallWriter:
             "started_at": datetime.fromtimestamp(step.started, UTC),
             "ended_at": datetime.fromtimestamp(step.ended, UTC),
             "attributes": {},
-            "inputs": given if isinstance(given, dict) else {} if given is None else {"input": given},
+            "inputs": as_dict(as_data(step.input), "input"),
             "output": as_data(step.output),
             "exception": step.error,
             "summary": summary_of(step.walk()),
