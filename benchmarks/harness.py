@@ -44,8 +44,8 @@ def server(*flags: str) -> Iterator[str]:
             process.terminate()
 
 
-def server_stats(address: str) -> dict:
-    with urllib.request.urlopen(f"{address}/stats") as response:
+def server_stats(address: str, route: str = "stats") -> dict:
+    with urllib.request.urlopen(f"{address}/{route}") as response:
         return json.load(response)
 
 

@@ -7,14 +7,10 @@ from evalfw.running.execute import execute
 from evalfw.running.progress import Progress
 from evalfw.running.standalone import StandaloneJudge
 
-_SWEEP_FLAGS = ("-m", "--multirun")
-
 
 async def arun(*overrides: str) -> Result:
     """Run one job, or with `-m` a sweep. Bad config or input raises `ConfigError`; the rest is in `exit_code`."""
-    sweeping = any(word in _SWEEP_FLAGS for word in overrides)
-    plans = Composer().plans([word for word in overrides if word not in _SWEEP_FLAGS], sweeping)
-    return await execute(plans, Progress(), sweeping=sweeping)
+    return await execute(Composer().order(overrides), Progress())
 
 
 def run(*overrides: str) -> Result:
@@ -24,5 +20,4 @@ def run(*overrides: str) -> Result:
 
 def load_judge(*overrides: str) -> StandaloneJudge:
     """One judge and its model, to score outputs one at a time."""
-    [plan] = Composer().plans(["target=recorded", "dataset.path=unread", *overrides], sweeping=False)
-    return StandaloneJudge(plan.job)
+    return StandaloneJudge(Composer().order(["target=recorded", "dataset.path=unread", *overrides]).plans[0].job)

@@ -36,7 +36,8 @@ class Target(Protocol):
     gives: Set[str]
     """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`.
 
-    A target that reads more of a row than its input also lists those columns, in `reads`.
+    A target that reads more of a row than its input also lists those columns, in `reads`. One that costs and
+    changes nothing sets `is_free`, which lets `evalfw estimate` call it.
     """
 
     async def run(self, case: Case) -> Output:

@@ -39,6 +39,9 @@ class Usage:
         )
 
 
+NO_USAGE = Usage()
+
+
 @dataclass(frozen=True, slots=True)
 class Hit:
     id: str
@@ -81,7 +84,7 @@ class Output:
     @property
     def usage(self) -> Usage | None:
         counts = [inner.usage for step in self.steps or () for inner in step.walk() if inner.usage]
-        return sum(counts, Usage()) if counts else None
+        return sum(counts, NO_USAGE) if counts else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,9 +97,11 @@ class Call:
     reply: str = ""
     attempts: int = 0
     """Zero when the reply came from the cache."""
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     cost_usd: float | None = 0.0
     """None when the price is unknown."""
+    seconds: float = 0.0
+    """How long the last reply took, waiting for its turn aside."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,6 +109,7 @@ class Price(Settings):
 class Limits(Settings):
     concurrency: PositiveInt | None = None
     requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
 
 
 class ModelSettings(PieceSettings):

@@ -13,6 +13,11 @@ from evalfw.errors import ConfigError, EvalError, Exit, suggest
 VERBS = {
     "init": "write a small working conf/ to start from",
     "list": "show the targets, datasets, judges, models and experiments to choose from",
+    "estimate": "show the calls, tokens and dollars that a run would take, and spend nothing",
+    "runs": "list the stored runs, or delete some",
+    "resume": "finish a stored run, or retry the errors of a finished one",
+    "rerun": "repeat a stored run or a config.yaml past the cache, and show what differs",
+    "rejudge": "put a stored run's outputs to other judges or models",
     "sync": "send a stored run to its trackers, or what they are missing of it",
 }
 
@@ -29,7 +34,7 @@ def main() -> NoReturn:
         warn(f"Error: {error}")
         code = error.exit_code
     except KeyboardInterrupt:
-        warn("Interrupted. The verdicts so far are in the store, and will not be paid for again.")
+        warn("Interrupted. What was done is in the store: `evalfw resume latest` goes on from there.")
         code = Exit.INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS
 from evalfw.cli.stored import with_progress
-from evalfw.cli.summary import describe_run, upload_problems
-from evalfw.cli.terminal import show, warn
+from evalfw.cli.summary import conclude
+from evalfw.cli.terminal import show
 from evalfw.config.compose import Composer
 from evalfw.config.files import GROUPS
 from evalfw.errors import ConfigError, Exit
-from evalfw.reporting.result import Result
 from evalfw.running.execute import execute
 from evalfw.yaml_text import dump
 
@@ -36,28 +35,12 @@ def main(arguments: list[str]) -> Exit:
         show([f"evalfw {version('evalfw')}"])
     elif flags.info:
         composer.show_info(flags.info, flags.words)
-    elif flags.cfg:
-        show(
-            [
-                "---\n".join(
-                    _config(plan.job.snapshot(), flags.package) for plan in composer.plans(flags.words, flags.multirun)
-                )
-            ]
-        )
     else:
-        plans = composer.plans(flags.words, flags.multirun)
-        return conclude(with_progress(lambda progress: execute(plans, progress, sweeping=flags.multirun)))
+        order = composer.order([*flags.words, *["-m"] * flags.multirun])
+        if not flags.cfg:
+            return conclude(with_progress(lambda progress: execute(order, progress)))
+        show(["---\n".join(_config(plan.job.snapshot(), flags.package) for plan in order.plans)])
     return Exit.DONE
-
-
-def conclude(result: Result) -> Exit:
-    show(describe_run(result))
-    for job in result.jobs or [result]:
-        for problem in job.summary["problems"]:
-            warn(f"{f'Job {job.out.name} is incomplete' if result.jobs else 'Incomplete'}: {problem}")
-        for problem in upload_problems(job.summary):
-            warn(problem)
-    return result.exit_code
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from evalfw.calling import new_event_loop
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
+from evalfw.cli.terminal import confirm
 
 T = TypeVar("T")
 
@@ -23,8 +25,9 @@ def parse(verb: str, arguments: list[str], words_help: str) -> Arguments:
     parser = argparse.ArgumentParser(f"evalfw {verb}", description=VERBS[verb])
     parser.add_argument("run", help="a run's or a sweep's id, `latest`, or its out folder")
     parser.add_argument("words", nargs="*", metavar="key=value", help=f"store=FOLDER; {words_help}")
-    parsed = parser.parse_args(arguments)
-    store, words = split_store(parsed.words)
+    parser.add_argument("-m", "--multirun", action="store_true", help=argparse.SUPPRESS)
+    parsed = parser.parse_intermixed_args(arguments)
+    store, words = split_store([*parsed.words, *["-m"] * parsed.multirun])
     return Arguments(parsed.run, store, words)
 
 
@@ -34,7 +37,7 @@ def split_store(words: list[str]) -> tuple[Path | None, list[str]]:
 
 
 def with_progress(work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) -> T:
-    progress = ShownProgress()
+    progress = ShownProgress(confirm=confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None)
     started()
     try:
         with asyncio.Runner(loop_factory=new_event_loop) as runner:

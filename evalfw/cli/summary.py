@@ -4,7 +4,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from evalfw.cli.terminal import Styled, clip, dollars, table
+from evalfw.cli.changes import describe_changes
+from evalfw.cli.scores import score_table
+from evalfw.cli.terminal import Styled, clip, dollars, show, warn
+from evalfw.errors import Exit
 from evalfw.reporting.result import Result
 from evalfw.text import as_text
 
@@ -12,28 +15,61 @@ Summary = dict[str, Any]
 _WIDTH = 100
 
 
-def describe_run(result: Result) -> Iterator[str | Styled]:
-    for job in result.jobs:
-        varied = " ".join(f"{key}={as_text(value)}" for key, value in job.summary.get("varied", {}).items())
-        yield Styled(f"\nJob {job.out.name}: {varied}", "bold")
-        yield from describe_run(job)
+def conclude(result: Result) -> Exit:
+    show(_sweep(result) if "jobs" in result.summary else _run(result))
+    for job in result.jobs or [result]:
+        for problem in job.summary["problems"]:
+            warn(f"{f'Job {job.out.name}' if result.jobs else 'Incomplete'}: {problem}")
+        for problem in upload_problems(job.summary):
+            warn(problem)
+    if stopped := [job.summary for job in result.jobs or [result] if job.summary["status"] == "stopped"]:
+        raised = [f"{key}=MORE" for key in ("run.budget_usd", "run.max_calls") if key in str(stopped[0]["problems"])]
+        warn(f"To go on: {' '.join([command('resume', result.summary), *raised])}")
+    return result.exit_code
+
+
+def _run(result: Result) -> Iterator[str | Styled]:
     summary = result.summary
-    if "judges" not in summary:
-        return
     if summary["judges"]:
         yield ""
-        yield from _scores(summary["judges"])
+        yield from score_table([([name], judge) for name, judge in summary["judges"].items()], ["Judge"])
     for name, judge in summary["judges"].items():
         yield from _worst_cases(name, judge)
     yield from _causes(summary["judges"])
-    calls = summary["calls"]
+    yield from describe_changes(summary)
+    yield from _ending(result, [summary])
+
+
+def _sweep(result: Result) -> Iterator[str | Styled]:
+    """One table, with a row for each job and judge."""
+    jobs = [job.summary for job in result.jobs]
+    keys = [key for key in jobs[0].get("varied", {}) if key != "judge"]
+    rows = [
+        (
+            [job["job"], *(clip(as_text(job["varied"][key]), 40) for key in keys), name],
+            judge | {"status": job["status"]},
+        )
+        for job in jobs
+        for name, judge in (job.get("judges") or {as_text(job.get("varied", {}).get("judge", "-")): {}}).items()
+    ]
     yield ""
-    yield from (Styled(note, "yellow") for note in summary["notes"])
-    yield (
-        f"Model calls: {calls['made']:,} made ({calls['retried']:,} retries), {calls['cached']:,} cached; "
-        f"{dollars(summary['cost_usd'])}; {summary['seconds']:.1f} s"
+    yield from score_table(rows, ["Job", *keys, "Judge"], is_sweep=True)
+    yield from _causes(
+        {f"job {job['job']}, {name}": judge for job in jobs for name, judge in job.get("judges", {}).items()}
     )
-    yield from describe_uploads(summary)
+    for job in jobs:
+        yield from describe_changes(job)
+    yield from _ending(result, [job for job in jobs if "judges" in job])
+
+
+def _ending(result: Result, jobs: list[Summary]) -> Iterator[str | Styled]:
+    calls, seconds = result.summary["calls"], max((job["seconds"] for job in jobs), default=0)
+    yield ""
+    yield from (Styled(note, "yellow") for note in dict.fromkeys(note for job in jobs for note in job["notes"]))
+    counts = f"{calls['made']:,} made ({calls['retried']:,} retries), {calls['cached']:,} cached"
+    yield f"Model calls: {counts}; {dollars(result.summary['cost_usd'])}; {seconds:.1f} s"
+    for job in jobs:
+        yield from describe_uploads(job)
     yield f"Files: {result.out}"
 
 
@@ -57,27 +93,6 @@ def command(verb: str, summary: Summary) -> str:
     """What to type to do something with this run."""
     store = [] if summary["store"] == ".evalfw" else [f"store={summary['store']}"]
     return shlex.join(["evalfw", verb, summary["run"], *store])
-
-
-def _scores(judges: dict[str, Summary]) -> list[Styled]:
-    counts = {"scored": "Scored", "errors": "Errors"}
-    rare = {"lower_hit_errors": "Lower-hit errors", "target_errors": "Target errors", "skipped": "Skipped"}
-    counts |= {key: title for key, title in rare.items() if any(judge.get(key) for judge in judges.values())}
-    rows = [
-        [
-            name,
-            "{:g} to {:g}, pass at {:g}".format(*judge["scale"], judge["threshold"]),
-            *(f"{judge.get(key, 0):,}" for key in counts),
-            estimate(judge.get("mean"), ".2f"),
-            estimate(judge.get("pass_rate"), ".1%"),
-        ]
-        for name, judge in judges.items()
-    ]
-    return table([["Judge", "Scale", *counts.values(), "Mean (95% CI)", "Pass rate (95% CI)"], *rows], left_aligned=2)
-
-
-def estimate(found: Summary | None, form: str) -> str:
-    return f"{found['value']:{form}} ({found['low']:{form}}-{found['high']:{form}})" if found else "-"
 
 
 def _worst_cases(name: str, judge: Summary) -> Iterator[str | Styled]:

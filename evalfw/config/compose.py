@@ -3,82 +3,68 @@
 import copy
 import itertools
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.defaults_list import create_defaults_list
-from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.core.plugins import Plugins
-from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 
-from evalfw.config.files import ROOT, ConfFolders, Config
-from evalfw.config.implied import complete_pieces, expand_models
-from evalfw.config.job import Job, Plan, validate_job
+from evalfw.config.files import GROUPS, ROOT, ConfFolders, Config
+from evalfw.config.implied import complete_pieces, expand_model, expand_models
+from evalfw.config.job import Plan, validate_job
+from evalfw.config.loader import our_loader, whole_loader
 from evalfw.config.resolving import resolve
-from evalfw.config.source import NAMED_GROUPS, FlatSource
+from evalfw.config.source import NAMED_GROUPS
 from evalfw.config.words import Word, read_word
 from evalfw.errors import ConfigError
 
 MOST_JOBS = 1000
-_CHOICES = ("target", "dataset", "judge", "tracker", "experiment")
+SWEEP_FLAGS = ("-m", "--multirun")
+_ONE_FOR_A_SWEEP = ("store", "out", "run.budget_usd", "run.max_calls", "run.shards")
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that one command asks for."""
+
+    plans: list[Plan]
+    sweeping: bool = False
+    launcher: tuple[str, ...] = ()
+    """Hydra's own words, the choice of a launcher first."""
 
 
 class Composer:
-    """Uses Hydra's loader but none of its global state, so that it also works inside the user's own Hydra app."""
-
     def __init__(self, user_folder: Path | None = None) -> None:
-        if not hasattr(version.getbase(), "major"):  # Unless the user's own Hydra app has chosen.
-            version.setbase("1.3")
-        setup_globals()
-        Plugins.instance().register(FlatSource)
         self.conf = ConfFolders.standard(user_folder)
-        folders = os.pathsep.join(map(str, self.conf.folders))
-        self._loader = ConfigLoaderImpl(create_config_search_path(f"{FlatSource.scheme()}://{folders}"))
+        self._loader = our_loader(self.conf)
 
-    def plans(self, texts: Sequence[str], sweeping: bool) -> list[Plan]:
+    def order(self, texts: Sequence[str], stored: Config | None = None) -> Order:
+        """The jobs that the words describe. With a `stored` config, the words say only what is to differ from it."""
+        sweeping = any(text in SWEEP_FLAGS for text in texts)
+        launcher, texts = split_launcher([text for text in texts if text not in SWEEP_FLAGS])
         alternatives = [read_word(text, self.conf, sweeping) for text in texts]
+        alternatives = [*self._experiments_sweep(alternatives), *alternatives]
         if not 0 < (count := math.prod(map(len, alternatives))) <= MOST_JOBS:
             raise ConfigError(f"This sweep has {count:,} jobs; it may have from 1 to {MOST_JOBS:,}.")
         swept = [words[0].key for words in alternatives if len(words) > 1]
+        for key in set(swept) & set(_ONE_FOR_A_SWEEP):
+            raise ConfigError(f"{key} cannot be swept: it holds for a sweep as a whole.")
         plans = [
-            Plan(validate_job(self.config(words)), {word.key: word.value for word in words if word.key in swept})
+            Plan(
+                validate_job(self._amended(stored, words) if stored else self._config(words)),
+                {word.key: word.value for word in words if word.key in swept},
+            )
             for words in itertools.product(*alternatives)
         ]
         judges = [judge for plan in plans for judge in plan.job.judge.values()]
         if any(key.partition(".")[0] == "model" for key in swept) and all(getattr(j, "model", True) for j in judges):
             raise ConfigError("Sweeping `model` would change nothing: each judge names its own model, or uses none.")
-        return plans
-
-    def config(self, words: Sequence[Word]) -> Config:
-        """The whole config of one job, resolved but not yet validated."""
-        choices = _choices(words)
-        edits = [word for word in words if word.key not in choices]
-        if unknown := [word.key for word in edits if word.key.startswith(("hydra.", "hydra/"))]:
-            raise ConfigError(f"{unknown[0]}: Hydra's own settings have no effect here. Use out= and store=.")
-        config = self._compose(choices)
-        complete_pieces(config, choices, [word.key for word in edits], self.conf)
-        for word in sorted(edits, key=lambda word: word.key.count(".")):  # A whole model first, then its fields.
-            word.apply(config)
-        return expand_models(resolve(config), self.conf)
-
-    def for_uploading(self, stored: Config, texts: Sequence[str]) -> Job:
-        """A job with a stored run's trackers, or those that `texts` choose. None of the run's other code is loaded."""
-        words = [word for text in texts for word in read_word(text, self.conf, sweeping=False)]
-        config = self.config([word for word in words if word.key == "tracker"] + [Word("judge", [])])
-        if not any(word.key == "tracker" for word in words):
-            config["tracker"] = copy.deepcopy(stored["tracker"])
-        for word in words:
-            if word.key != "tracker":
-                word.apply(config)
-        return validate_job(config | {"target": {"type": "recorded"}})
+        return Order(plans, sweeping or bool(swept), launcher)
 
     def show_info(self, kind: str, texts: Sequence[str]) -> None:
         """Hydra's `--info`."""
@@ -86,16 +72,64 @@ class Composer:
 
         choices = _choices([word for text in texts for word in read_word(text, self.conf, sweeping=False)])
         with self._explaining_hydra():
-            Hydra(ROOT, self._loader).show_info(kind, ROOT, _overrides(choices))
+            Hydra(ROOT, whole_loader(self.conf)).show_info(kind, ROOT, _overrides(choices))
+
+    def _experiments_sweep(self, typed: list[list[Word]]) -> list[list[Word]]:
+        """What an experiment lists under `sweep`, but for the keys that the command line sets."""
+        chosen = {words[0].key: words for words in typed if words}
+        sweeps = [
+            self.conf.load("experiment", word.value).get("sweep")
+            for word in chosen.get("experiment", [])
+            if isinstance(word.value, str)
+        ]
+        if not any(sweeps):
+            return []
+        if (
+            len(sweeps) > 1
+            or not isinstance(sweeps[0], dict)
+            or not all(isinstance(v, list) for v in sweeps[0].values())
+        ):
+            raise ConfigError("An experiment's `sweep` holds `key: [values]` lines, and it is run by itself.")
+        return [[Word(key, value) for value in values] for key, values in sweeps[0].items() if key not in chosen]
+
+    def _config(self, words: Sequence[Word]) -> Config:
+        """The whole config of one job, resolved but not yet validated."""
+        choices = _choices(words)
+        edits = [word for word in words if word.key not in choices]
+        config = self._compose(choices)
+        config.pop("sweep", None)
+        complete_pieces(config, choices, [word.key for word in edits], self.conf)
+        _apply(edits, config)
+        return expand_models(resolve(config), self.conf)
+
+    def _amended(self, stored: Config, words: Sequence[Word]) -> Config:
+        """A stored config is resolved already: its rubrics are text, and are not read for `${...}` again."""
+        choices, config = _choices(words), copy.deepcopy(stored)
+        if "experiment" in choices:
+            raise ConfigError("An experiment cannot be laid over a stored run. Run it by itself.")
+        fresh = self._config(
+            [Word("dataset.path", "unread"), Word("judge", []), *(Word(*pair) for pair in choices.items())]
+        )
+        config |= {group: fresh[group] for group in choices}
+        edits = [word for word in words if word.key not in choices]
+        if "dataset" in choices and config["dataset"].get("path") == "unread":
+            del config["dataset"]["path"]
+        for word in edits:
+            *parents, last = word.key.split(".")
+            if last == "model" and word.value:
+                edits[edits.index(word)] = Word(word.key, expand_model(word.value, self.conf))
+            elif last == "base_url" and parents[-1:] == ["model"]:  # One provider's key never goes to another.
+                Word(".".join([*parents, "api_key_env"]), None).apply(config)
+        _apply(edits, config)
+        return config
 
     def _compose(self, choices: dict[str, Any]) -> Config:
         """`load_configuration` without Hydra's own `hydra` node, which would take five times as long as ours."""
         with self._explaining_hydra():
             overrides, files = self._loader._parse_overrides_and_create_caching_repo(ROOT, _overrides(choices))
             defaults = create_defaults_list(files, ROOT, overrides, prepend_hydra=False, skip_missing=False).defaults
-            return cast(
-                Config, OmegaConf.to_container(self._loader._compose_config_from_defaults_list(defaults, files))
-            )
+            composed = self._loader._compose_config_from_defaults_list(defaults, files)
+            return cast(Config, OmegaConf.to_container(composed))
 
     @contextmanager
     def _explaining_hydra(self) -> Iterator[None]:
@@ -108,8 +142,26 @@ class Composer:
             raise ConfigError(str(error) or str(error.__cause__)) from None
 
 
+def split_launcher(texts: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The words for Hydra's launcher, and the others."""
+    hydras = [text for text in texts if text.lstrip("+").startswith(("hydra.", "hydra/"))]
+    for text in hydras:
+        if not text.lstrip("+").startswith(("hydra/launcher=", "hydra.launcher.", "hydra.job.env_")):
+            raise ConfigError(f"{text}: of Hydra's own settings, only the launcher's apply. Use out= and store=.")
+    launcher = tuple(sorted(hydras, key=lambda text: not text.startswith("hydra/")))
+    if launcher and not launcher[0].startswith("hydra/"):
+        raise ConfigError(f"{launcher[0]} needs a launcher, as in hydra/launcher=ray.")
+    return () if "hydra/launcher=basic" in launcher else launcher, [text for text in texts if text not in hydras]
+
+
+def _apply(edits: Sequence[Word], config: Config) -> None:
+    for word in sorted(edits, key=lambda word: word.key.count(".")):  # A whole model first, then its fields.
+        word.apply(config)
+
+
 def _choices(words: Sequence[Word]) -> dict[str, Any]:
-    return {word.key: word.value for word in words if word.key in _CHOICES and not isinstance(word.value, dict)}
+    groups = set(GROUPS) - {"model"}
+    return {word.key: word.value for word in words if word.key in groups and not isinstance(word.value, dict)}
 
 
 def _overrides(choices: dict[str, Any]) -> list[str]:

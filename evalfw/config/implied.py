@@ -62,14 +62,14 @@ def _named_pieces(group: str, entries: Config, only_chosen: bool, conf: ConfFold
 
 
 def expand_models(config: Config, conf: ConfFolders) -> Config:
-    config["model"] = _model(config.get("model"), conf)
+    config["model"] = expand_model(config.get("model"), conf)
     for piece in [config["target"], *config["judge"].values()]:
         if isinstance(piece, dict) and piece.get("model"):
-            piece["model"] = _model(piece["model"], conf)
+            piece["model"] = expand_model(piece["model"], conf)
     return config
 
 
-def _model(chosen: Any, conf: ConfFolders) -> Config:
+def expand_model(chosen: Any, conf: ConfFolders) -> Config:
     """`chosen` is `provider:name`, a preset's name, or settings that may `use` either."""
     if not isinstance(chosen, dict):
         return _named_model(str(chosen or "local"), conf)
@@ -78,7 +78,7 @@ def _model(chosen: Any, conf: ConfFolders) -> Config:
         if "type" in fields or "base_url" in fields:
             return {"type": "openai"} | fields
         base = fields.pop("name") if ":" in str(fields.get("name")) else "local"
-    return _lay_over(_model(base, conf), fields)
+    return _lay_over(expand_model(base, conf), fields)
 
 
 def _named_model(text: str, conf: ConfFolders) -> Config:
@@ -98,7 +98,7 @@ def _preset(files: list[Any], conf: ConfFolders) -> Config:
     if preset.get("extends") == files[0].stem and files[1:]:
         return _lay_over(_preset(files[1:], conf), {key: preset[key] for key in preset.keys() - {"extends"}})
     try:
-        return _model(preset, conf)
+        return expand_model(preset, conf)
     except RecursionError:
         raise ConfigError(f"{files[0]}: `extends` goes round in a circle.") from None
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
 
 from evalfw.errors import ConfigError
 from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
 from evalfw.secrets import keys_holding_secrets
 from evalfw.settings import Settings
+from evalfw.store import Run
 
 
 class RunSettings(Settings):
@@ -18,6 +19,10 @@ class RunSettings(Settings):
     seed: int = 0
     repeats: Annotated[int, Field(gt=0, le=1000)] = 1
     cache: bool = True
+    budget_usd: NonNegativeFloat | None = None
+    max_calls: NonNegativeInt | None = None
+    shards: Annotated[int, Field(gt=0, le=1000)] = 1
+    """Under a launcher, how many parts the dataset is split into."""
 
 
 class GateSettings(Settings):
@@ -46,6 +51,8 @@ class Plan:
 
     job: Job
     varied: dict[str, Any]
+    rejudges: Run | None = None
+    """The stored run whose outputs stand in for the target's."""
 
 
 def validate_job(config: dict[str, Any]) -> Job:

@@ -21,12 +21,12 @@ MOST_ROWS = 2_000_000
 MOST_ROW_BYTES = 10_000_000
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d\d?)?")
 # An empty output or context is a result to be failed; any other empty field that is needed is a hole in the data.
-_MAY_BE_BLANK = {"output", "context", "tool_calls"}
+MAY_BE_BLANK = {"output", "context", "tool_calls"}
 
 
 def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str]) -> Iterator[Case]:
     roles = {column: [role for role, name in mapping.items() if fold(name) == fold(column)] for column in table.columns}
-    required = {field: who for field, who in needs.items() if field not in _MAY_BE_BLANK}
+    required = {field: who for field, who in needs.items() if field not in MAY_BE_BLANK}
     has_alternatives = fold(mapping.get("reference", "")) == "references"
     places: dict[str, str] = {}
     inputs_seen: Counter[str] = Counter()

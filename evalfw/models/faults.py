@@ -20,7 +20,7 @@ class Unavailable(ModelError):
 class Throttled(ModelError):
     def __init__(self, message: str, retry_after_s: float | None = None) -> None:
         super().__init__(message)
-        self.retry_after_s = retry_after_s
+        self.wait_s = 1.0 if retry_after_s is None else max(retry_after_s, 0.05)
 
 
 class Rejected(ModelError):

@@ -3,28 +3,37 @@
 import asyncio
 import time
 
-_DEFAULT_PAUSE_S = 1.0
+from evalfw.settings import Limits
+
 _FIRST_ANSWER_S = 2.0
+_BRIEF_WAIT_S = 2.0
+_SMALLEST_WINDOW = 0.01
 
 
 class Limiter:
-    """A window of open requests, which halves when the endpoint pushes back and then grows again.
+    """Finds an endpoint's limit from its refusals alone, whether that limit is on requests, tokens or open requests.
 
-    The first request goes alone, so that a bad key or a refused feature costs one call and not a window's worth.
+    The window is how many requests may be open. Once the endpoint has pushed back, requests are also spread evenly,
+    a window's worth in the time that one takes, so a window under 1 still means something. A refusal shrinks the
+    window and an answer grows it, in a proportion that settles at a few refusals in a hundred.
+
+    Until there is a first answer, requests go one by one: a bad key or a refused feature then costs one call.
     """
 
-    def __init__(self, ceiling: int, requests_per_minute: float | None) -> None:
+    def __init__(self, ceiling: int, stated: Limits) -> None:
+        self.has_answered = False
         self._ceiling = ceiling
-        self._gap_s = 60 / requests_per_minute if requests_per_minute else 0.0
+        self._stated = stated
         self._window = float(ceiling)
         self._open = 0
-        self._not_before = 0.0
-        self._paused_until = 0.0
-        self._alone_until: float | None = None
+        self._latency_s = 0.0
+        self._streak = 0
+        """Answers in a row or, below zero, refusals."""
+        self._last_sent = self._not_before = self._alone_until = 0.0
         self._turn = asyncio.Lock()
         self._changed = asyncio.Event()
 
-    async def __aenter__(self) -> None:
+    async def acquire(self, tokens: float) -> None:
         async with self._turn:  # Only the request at the head of the queue watches the clock.
             while (wait_s := self._wait_s()) != 0:
                 self._changed.clear()
@@ -32,30 +41,50 @@ class Limiter:
                 await self._changed.wait()
                 if timer:
                     timer.cancel()
-            now = time.monotonic()
-            self._open += 1
-            self._not_before = now + self._gap_s
-            if self._alone_until is None:
+            self._last_sent = now = time.monotonic()
+            if not self._open:
                 self._alone_until = now + _FIRST_ANSWER_S
+            self._open += 1
+            if per_minute := self._stated.requests_per_minute:
+                self.pause(60 / per_minute)
+            if per_minute := self._stated.tokens_per_minute:
+                self.pause(60 * tokens / per_minute)
 
-    async def __aexit__(self, *_: object) -> None:
+    def release(self) -> None:
         self._open -= 1
         self._changed.set()
 
-    def answered(self) -> None:
-        self._alone_until = 0.0
-        self._window = min(self._ceiling, self._window + 1 / self._window)
+    def answered(self, latency_s: float) -> None:
+        self._latency_s += (latency_s - self._latency_s) / (10 if self.has_answered else 1)
+        self.has_answered = True
+        self._streak = max(0, self._streak) + 1
+        # The longer nothing is refused, the likelier that the limit has lifted.
+        growth = min(0.03, self._window / 200) * (1 + (self._streak / 30) ** 2)
+        self._window = min(self._ceiling, self._window + min(growth, self._window / 4, 1))
 
-    def throttled(self, retry_after_s: float | None) -> None:
-        now = time.monotonic()
-        if now >= self._paused_until:  # The refusals of one burst are one signal.
-            self._window = max(1.0, self._window / 2)
-        pause_s = _DEFAULT_PAUSE_S if retry_after_s is None else max(retry_after_s, 0.05)
-        self._paused_until = max(self._paused_until, now + pause_s)
+    def throttled(self, wait_s: float) -> None:
+        """The refused request itself waits in any case. The others wait with it where nothing is getting through."""
+        self._streak = min(0, self._streak) - 1
+        if self.has_answered and time.monotonic() >= self._not_before:
+            still_open = min(self._window, self._open) - 1
+            self._window = max(_SMALLEST_WINDOW, self._window * 0.85, still_open)
+        if not self.has_answered or wait_s > _BRIEF_WAIT_S or (self._streak <= -3 and self._open == 1):
+            self.pause(wait_s)
+
+    def pause(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    def lift(self) -> None:
+        """Lets every waiting request through at once, for them to learn that the run has stopped."""
+        self._stated, self._window, self._not_before = Limits(), self._ceiling, 0.0
 
     def _wait_s(self) -> float | None:
         """How long until a request may go; None if that depends on another one ending."""
-        if self._open >= int(self._window):
+        if self._open >= self._window:
             return None
-        alone_until = self._alone_until if self._open and self._alone_until else 0.0
-        return max(0.0, max(self._not_before, self._paused_until, alone_until) - time.monotonic())
+        not_before = self._not_before
+        if self._window < self._ceiling:
+            not_before = max(not_before, self._last_sent + self._latency_s / (self._window * 1.05))
+        if self._open and not self.has_answered:
+            not_before = max(not_before, self._alone_until)
+        return max(0.0, not_before - time.monotonic())

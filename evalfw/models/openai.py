@@ -31,17 +31,19 @@ class OpenAIModel:
         self._url = base.with_path(f"{path}/chat/completions").with_query(base.query)
         self.endpoint = str(self._url)
         self._settings = settings
-        self._headers = secret_headers(settings.headers_env, f"{resources.key}.headers_env")
-        if key := settings.api_key_env and read_secret(settings.api_key_env):
-            self._headers["Authorization"] = f"Bearer {key}"
-        elif settings.api_key_env and base.scheme == "https":  # A server on plain http is the user's own.
-            raise ConfigError(
-                f"{settings.label} needs a key: set the environment variable {settings.api_key_env}. "
-                f"For a server that takes none, set {resources.key}.api_key_env=null. model=local needs no key."
-            )
+        self._key = resources.key
 
     async def __aenter__(self) -> Self:
-        self._session = open_session(self.endpoint, self._headers, self._settings.ca_bundle)
+        settings = self._settings
+        headers = secret_headers(settings.headers_env, f"{self._key}.headers_env")
+        if key := settings.api_key_env and read_secret(settings.api_key_env):
+            headers["Authorization"] = f"Bearer {key}"
+        elif settings.api_key_env and self._url.scheme == "https":  # A server on plain http is the user's own.
+            raise ConfigError(
+                f"{settings.label} needs a key: set the environment variable {settings.api_key_env}. "
+                f"For a server that takes none, set {self._key}.api_key_env=null. model=local needs no key."
+            )
+        self._session = open_session(self.endpoint, headers, settings.ca_bundle)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,6 +1,7 @@
 """The files of a run and of a sweep."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,21 @@ from pydantic_core import to_json
 
 from evalfw.errors import Exit
 from evalfw.reporting import folder
+from evalfw.reporting.agreement import agreement
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import FORMAT, Tally
-from evalfw.store import Run, Store
+from evalfw.reporting.tally import total_spending
+from evalfw.store import Run, Store, Sweep
 from evalfw.yaml_text import dump
 
 
-def write_results(store: Store, run: Run) -> Result:
+@dataclass
+class Report:
+    result: Result
+    tally: Tally
+
+
+def write_results(store: Store, run: Run) -> Report:
     tally, out = Tally(run), Path(run.out)
 
     def lines() -> Iterator[bytes]:
@@ -24,13 +33,24 @@ def write_results(store: Store, run: Run) -> Result:
 
     folder.write(out, "config.yaml", [dump(run.config).encode()])
     folder.write(out, "results.jsonl", lines())
-    return write_summary(tally.summary(store), out)
+    return Report(write_summary(tally.summary(store), out), tally)
 
 
-def write_sweep(store: Store, sweep_id: str, jobs: list[Result], out: Path) -> Result:
-    exit_code = Exit.most_serious(job.exit_code for job in jobs)
-    summary = {"format": FORMAT, "run": sweep_id, "exit_code": exit_code, "store": str(store.folder)}
-    summary["jobs"] = [job.summary for job in jobs]
+def write_sweep(store: Store, sweep: Sweep, reports: list[Report]) -> Result:
+    out = Path(sweep.out)
+    jobs = [report.result for report in reports] + [Result(out / str(each["job"]), each) for each in sweep.refused]
+    jobs.sort(key=lambda job: job.summary["job"])
+    summaries = {job.id: job.summary for job in jobs}
+    for (run_id, judge), estimate in agreement([report.tally for report in reports]).items():
+        summaries[run_id]["judges"][judge]["agreement_with_others"] = estimate
+    summary = {
+        "format": FORMAT,
+        "run": sweep.id,
+        "exit_code": Exit.most_serious(job.exit_code for job in jobs),
+        **total_spending(summaries.values()),
+        "store": str(store.folder),
+        "jobs": list(summaries.values()),
+    }
     return Result(out, write_summary(summary, out).summary, tuple(jobs))
 
 

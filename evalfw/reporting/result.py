@@ -19,11 +19,6 @@ class Result:
     """As in `summary.json`."""
     jobs: tuple["Result", ...] = ()
 
-    @classmethod
-    def refused(cls, run_id: str, out: Path, varied: dict[str, Any], error: EvalError) -> "Result":
-        summary = {"run": run_id, "varied": varied, "status": "refused", "problems": [str(error)]}
-        return cls(out, summary | {"exit_code": error.exit_code})
-
     @property
     def id(self) -> str:
         return str(self.summary["run"])
@@ -39,3 +34,9 @@ class Result:
         if "judges" in self.summary:
             with (self.out / "results.jsonl").open("rb") as lines:
                 yield from map(from_json, lines)
+
+
+def refusal(run_id: str, job: int, varied: dict[str, Any], error: EvalError) -> dict[str, Any]:
+    """The summary of a sweep's job that could not start."""
+    about = {"run": run_id, "job": job, "varied": varied}
+    return about | {"status": "refused", "exit_code": error.exit_code, "problems": [str(error)]}

@@ -1,106 +1,121 @@
 """Runs jobs together. A single run is a sweep of one job."""
 
-import asyncio
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from evalfw.config.job import Job, Plan
+from evalfw.config.compose import Order
+from evalfw.config.job import Job
 from evalfw.errors import ConfigError, EvalError
+from evalfw.models.budget import Budget
 from evalfw.reporting.files import write_results, write_summary, write_sweep
 from evalfw.reporting.folder import claim
-from evalfw.reporting.result import Result
-from evalfw.reporting.summary import summarise, with_uploads
+from evalfw.reporting.result import Result, refusal
+from evalfw.reporting.summary import with_uploads
+from evalfw.running.estimate import Estimate, estimate
 from evalfw.running.mirror import Mirror
-from evalfw.running.pipeline import Pipeline
+from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, new_id
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.store import Run, Store
+from evalfw.store import Store, Sweep, working_on
 
-_TICK_S = 0.25
-
-
-async def execute(plans: Sequence[Plan], progress: Progress, *, sweeping: bool = False) -> Result:
-    first = plans[0].job
-    if any((plan.job.store, plan.job.out) != (first.store, first.out) for plan in plans):
-        raise ConfigError("The jobs of a sweep share one `store` and one `out`, which gets a folder for each.")
-    sweep_id = new_id()
-    out = first.out.expanduser() if first.out else first.store.expanduser() / "runs" / sweep_id
-    with closing(Store(first.store.expanduser())) as store:
-        async with Workshop(store.folder, store, progress) as workshop:
-            preparer = Preparer(workshop, store)
-            if not sweeping:
-                [result] = await _complete([await preparer.prepare(plans[0], sweep_id, out)], workshop, store)
-                return result
-            claim(out)
-            jobs = [await _prepare_job(preparer, plan, sweep_id, n, out) for n, plan in enumerate(plans)]
-            results = iter(await _complete([job for job in jobs if isinstance(job, ReadyJob)], workshop, store))
-        return write_sweep(store, sweep_id, [next(results) if isinstance(job, ReadyJob) else job for job in jobs], out)
+_ASK_ABOVE_USD = 10
+_CASES_FOR_ASKING = 300
 
 
-async def sync(store: Store, jobs: Sequence[tuple[Job, Run]], progress: Progress) -> list[Result]:
-    """Sends stored runs to their jobs' trackers."""
-    async with Workshop(store.folder, None, progress) as workshop:
-        mirror, results = Mirror(workshop, store), []
-        for job, run in jobs:
-            mirror.follow(job, run)
-            summary = summarise(store, run)
-            results.append(Result(Path(run.out), with_uploads(summary, await mirror.finish(run, summary))))
-        return results
+async def execute(order: Order, progress: Progress) -> Result:
+    first, run_id = order.plans[0].job, new_id()
+    if (
+        len({(plan.job.store, plan.job.out, plan.job.run.budget_usd, plan.job.run.max_calls) for plan in order.plans})
+        > 1
+    ):
+        raise ConfigError("The jobs of a sweep share one `store`, one `out` and one budget.")
+    out = (first.out or first.store / "runs" / run_id).expanduser()
+    sweep = Sweep(run_id, str(out)) if order.sweeping else None
+    async with _opened(first, progress) as (store, workshop):
+        with working_on(store.folder, run_id):
+            preparer, jobs = Preparer(workshop, store), []
+            for number, plan in enumerate(order.plans):
+                place = (f"{run_id}-{number}", out / str(number)) if sweep else (run_id, out)
+                try:
+                    ready = await preparer.prepare(plan, *place)
+                    claim(place[1])
+                    for built in () if order.launcher else ready.pieces:
+                        await workshop.open(built)
+                    ready.run.sweep, ready.run.job = sweep.id if sweep else None, number
+                    jobs.append(ready)
+                except EvalError as error:
+                    if not sweep:
+                        raise
+                    sweep.refused.append(refusal(place[0], number, plan.varied, error))  # The others go on.
+            await _confirm_spending(jobs, workshop, store)
+            if sweep:
+                claim(out)
+                store.save_sweep(sweep)
+            return await complete(jobs, sweep, order.launcher, workshop, store)
 
 
-async def _prepare_job(preparer: Preparer, plan: Plan, sweep_id: str, number: int, out: Path) -> ReadyJob | Result:
-    """In a sweep, a job that cannot start does not hold up the others."""
-    run_id, out = f"{sweep_id}-{number}", out / str(number)
-    try:
-        return await preparer.prepare(plan, run_id, out, sweep_id)
-    except EvalError as error:
-        return Result.refused(run_id, out, plan.varied, error)
+async def estimate_order(order: Order, progress: Progress) -> Estimate:
+    async with _opened(order.plans[0].job, progress) as (store, workshop):
+        preparer = Preparer(workshop, store)
+        jobs = [await preparer.prepare(plan, f"{new_id()}-{number}", Path()) for number, plan in enumerate(order.plans)]
+        return await estimate(jobs, workshop, store)
 
 
-async def _complete(jobs: list[ReadyJob], workshop: Workshop, store: Store) -> list[Result]:
+async def complete(
+    jobs: list[ReadyJob], sweep: Sweep | None, launcher: Sequence[str], workshop: Workshop, store: Store
+) -> Result:
+    """Does what is left of these runs, and writes their files."""
+    due = [ready for ready in jobs if ready.run.status != "finished"]
     mirror = Mirror(workshop, store)
+    for ready in due:
+        ready.run.status, ready.run.stopped_by, ready.run.ended = "running", None, None
+        store.save_run(ready.run)
     for ready in jobs:
         mirror.follow(ready.job, ready.run)
-    await _run(jobs, store, workshop.progress)
-    results = [write_results(store, ready.run) for ready in jobs]  # The files come first: a tracker may hang.
-    for number, (ready, result) in enumerate(zip(jobs, results, strict=True)):
+    await _run(due, launcher, workshop, store)
+
+    reports = [write_results(store, ready.run) for ready in jobs]  # The files come first: a tracker may hang.
+    for ready, report in zip(jobs, reports, strict=True):
         if ready.job.tracker:
-            uploads = await mirror.finish(ready.run, result.summary)
-            results[number] = write_summary(with_uploads(result.summary, uploads), result.out)
-    return results
+            uploads = await mirror.finish(ready.run, report.result.summary)
+            report.result = write_summary(with_uploads(report.result.summary, uploads), report.result.out)
+    return write_sweep(store, sweep, reports) if sweep else reports[0].result
 
 
-async def _run(jobs: list[ReadyJob], store: Store, progress: Progress) -> None:
-    groups: dict[object, list[ReadyJob]] = {}
-    for ready in jobs:
-        group = groups.setdefault((ready.target, ready.run.dataset.id, ready.job.run.repeats), [])
-        group.append(ready)
-        ready.run.outputs = group[0].run.id
-        store.save_run(ready.run)
-    pipelines = [Pipeline(group, store, progress) for group in groups.values()]
-    progress.start(sum(ready.run.size for ready in jobs))
-    workers = [asyncio.ensure_future(worker) for pipeline in pipelines for worker in pipeline.workers()]
-    everything = asyncio.gather(*workers)
-    finished = False
+@asynccontextmanager
+async def _opened(job: Job, progress: Progress) -> AsyncIterator[tuple[Store, Workshop]]:
+    with closing(Store(job.store.expanduser())) as store:
+        async with Workshop(store.folder, store, progress, Budget(job.run.budget_usd, job.run.max_calls)) as workshop:
+            yield store, workshop
+
+
+async def _confirm_spending(jobs: list[ReadyJob], workshop: Workshop, store: Store) -> None:
+    confirm, budget = workshop.progress.confirm, workshop.budget
+    is_paid = any(not scheduler.small for ready in jobs for scheduler in ready.schedulers)
+    if confirm and is_paid and budget.usd is None and budget.calls is None:
+        likely_usd = (await estimate(jobs, workshop, store, _CASES_FOR_ASKING)).known_usd
+        if likely_usd > _ASK_ABOVE_USD and not confirm(f"This is likely to cost about ${likely_usd:,.0f}. Go on?"):
+            raise ConfigError("Nothing was spent. run.budget_usd sets a cap, and run.limit takes a sample.")
+
+
+async def _run(jobs: list[ReadyJob], launcher: Sequence[str], workshop: Workshop, store: Store) -> None:
+    is_through, started = False, time.time()
     try:
-        while not everything.done():
-            await asyncio.wait([everything], timeout=_TICK_S)
-            store.flush()
-            progress.tick()
-        everything.result()
-        for pipeline in pipelines:
-            pipeline.finish()
-        finished = True
+        if launcher and jobs:
+            from evalfw.running.cluster import run_elsewhere
+
+            await run_elsewhere(jobs, launcher, workshop, store)
+        else:
+            workshop.progress.start(sum(ready.run.size for ready in jobs))
+            await run_jobs(jobs, store, workshop.progress)
+        is_through = True
     finally:
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(everything, *workers, return_exceptions=True)
-        store.flush()
         for ready in jobs:
             run = ready.run
             run.ended, run.notes = time.time(), ready.notes()
-            run.status = "interrupted" if not finished else "stopped" if run.stopped_by else "finished"
+            run.seconds += run.ended - started
+            run.status = "interrupted" if not is_through else "stopped" if run.stopped_by else "finished"
             store.save_run(run)

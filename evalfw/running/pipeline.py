@@ -1,4 +1,4 @@
-"""Takes each case through the target once, and then through the judges of every job that shares that target."""
+"""Takes each case through the target once, and then through the judges of every job that shares its outputs."""
 
 import asyncio
 import time
@@ -11,12 +11,35 @@ from pydantic_core import to_json
 from evalfw.errors import Outage, describe
 from evalfw.records import Case, Judgment, Output, Trial
 from evalfw.running.judging import judge_output, parts_of
-from evalfw.running.prepare import ReadyJob
+from evalfw.running.prepare import ReadyJob, sharing_outputs
 from evalfw.running.progress import Progress
 from evalfw.secrets import redact
-from evalfw.store import Store, from_stored
+from evalfw.store import Record, Store, from_stored
 
 T = TypeVar("T")
+_TICK_S = 0.25
+_CASES_BETWEEN_PAUSES = 16
+
+
+async def run_jobs(jobs: list[ReadyJob], store: Store, progress: Progress) -> None:
+    """Does whatever the store lacks of these runs, whether they are new or taken up again."""
+    workers = [
+        asyncio.ensure_future(each)
+        for group in sharing_outputs(jobs)
+        for each in Pipeline(group, store, progress).workers()
+    ]
+    everything = asyncio.gather(*workers)
+    try:
+        while not everything.done():
+            await asyncio.wait([everything], timeout=_TICK_S)
+            store.flush()
+            progress.tick()
+        everything.result()
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(everything, *workers, return_exceptions=True)
+        store.flush()
 
 
 class Pipeline:
@@ -26,65 +49,75 @@ class Pipeline:
         self._store = store
         self._progress = progress
         self._target_slots = asyncio.Semaphore(self._first.job.target.concurrency)
-        self._any_output = False
-        self._last_crash: str | None = None
 
     def workers(self) -> list[Awaitable[None]]:
-        dataset, repeats = self._first.run.dataset, self._first.job.run.repeats
-        cases = self._store.cases(dataset, repeats)
-        count = min(max(ready.job.run.concurrency for ready in self._jobs), dataset.size * repeats)
-        return [self._work(cases) for _ in range(count)]
+        records = zip(*(self._store.records(ready.run) for ready in self._jobs), strict=True)
+        count = min(max(ready.job.run.concurrency for ready in self._jobs), self._first.run.size)
+        return [self._work(records) for _ in range(count)]
 
-    def finish(self) -> None:
-        if self._last_crash and not self._any_output:
-            self._stop_all(f"The target failed on every case: {self._last_crash}")
-
-    async def _work(self, cases: Iterator[tuple[int, Case]]) -> None:
-        for position, case in cases:
-            await asyncio.sleep(0)  # Recorded outputs and cached verdicts would otherwise never let go of the loop.
-            async with self._target_slots:
-                if not self._going_on() or (trial := await self._try(position, case)) is None:
-                    return
-            await _together([self._judge_case(ready, position, case, trial) for ready in self._going_on()])
-
-    def _going_on(self) -> list[ReadyJob]:
-        return [ready for ready in self._jobs if not ready.run.stopped_by]
-
-    def _stop_all(self, cause: str) -> None:
-        for ready in self._going_on():
-            ready.run.stopped_by = cause
+    async def _work(self, records: Iterator[tuple[Record, ...]]) -> None:
+        for done, stored in enumerate(records, start=1):
+            if not done % _CASES_BETWEEN_PAUSES:  # With recorded outputs and cached verdicts, nothing else waits.
+                await asyncio.sleep(0)
+            if (trial := stored[0].trial or await self._try(stored[0].position, stored[0].case)) is None:
+                return
+            going_on = [
+                (ready, record) for ready, record in zip(self._jobs, stored, strict=True) if not ready.run.stopped_by
+            ]
+            if not going_on:
+                return
+            await _together([self._judge_case(ready, record, trial) for ready, record in going_on])
 
     async def _try(self, position: int, case: Case) -> Trial | None:
-        started, timeout_s = time.time(), self._first.job.target.timeout_s
-        try:
-            async with asyncio.timeout(timeout_s) as deadline:
-                output = await self._first.target.piece.run(case)
-            trial = Trial(started, time.time(), _as_stored(output) if self._first.target.piece.gives else output)
-            self._store.add_trial(self._first.run.outputs, position, case.repeat, trial)
-            self._any_output = True
-        except Outage as outage:
-            self._stop_all(redact(str(outage)))
-            return None
-        except Exception as error:
-            cause = f"no output within {timeout_s:g} s (target.timeout_s)" if deadline.expired() else describe(error)
-            self._last_crash = redact(cause)
-            trial = Trial(started, time.time(), None, self._last_crash, redact(traceback.format_exc()))
-            self._store.add_trial(self._first.run.outputs, position, case.repeat, trial)
+        """None once there is nothing to go on for."""
+        async with self._target_slots:
+            if self._first.target is None or all(ready.run.stopped_by for ready in self._jobs):
+                return None
+            try:
+                trial = await _call_target(self._first, case)
+            except Outage as outage:
+                for ready in self._jobs:
+                    ready.run.stopped_by = ready.run.stopped_by or redact(str(outage))
+                return None
+        self._store.add_trial(self._first.run.outputs, position, case.repeat, trial)
         return trial
 
-    async def _judge_case(self, ready: ReadyJob, position: int, case: Case, trial: Trial) -> None:
+    async def _judge_case(self, ready: ReadyJob, record: Record, trial: Trial) -> None:
+        case = record.case
+        names = [name for name in ready.judges if not record.judgments or _is_due(ready, record, name)]
         if trial.output is None:
-            judgments = [Judgment(name, "target_error", passed=False, error=trial.error) for name in ready.judges]
+            judgments = [Judgment(name, "target_error", passed=False, error=trial.error) for name in names]
         else:
             parts = parts_of(trial.output)
-            judgments = await _together(
-                [judge_output(name, judge.piece, case, *part) for name, judge in ready.judges.items() for part in parts]
-            )
+            asked = [judge_output(name, ready.judges[name].piece, case, *part) for name in names for part in parts]
+            judgments = await _together(asked)
         for judgment in judgments:
-            self._store.add_judgment(ready.run.id, position, case.repeat, judgment)
+            self._store.add_judgment(ready.run.id, record.position, case.repeat, judgment)
             if judgment.status == "skipped":
                 ready.run.stopped_by = ready.run.stopped_by or judgment.error
         self._progress.advance(judgments)
+
+
+def _is_due(ready: ReadyJob, record: Record, judge: str) -> bool:
+    number = record.position * ready.run.repeats + record.case.repeat
+    retries = ready.retries_errors_from is not None and number >= ready.retries_errors_from
+    return not record.is_judged_by(judge) or (retries and record.has_error(judge))
+
+
+async def _call_target(ready: ReadyJob, case: Case) -> Trial:
+    assert ready.target
+    target, timeout_s, started = ready.target.piece, ready.job.target.timeout_s, time.time()
+    if not target.gives:  # It only hands on what the dataset holds.
+        return Trial(started, started, await target.run(case))
+    try:
+        async with asyncio.timeout(timeout_s) as deadline:
+            output = await target.run(case)
+        return Trial(started, time.time(), _as_stored(output))
+    except Outage:
+        raise
+    except Exception as error:
+        cause = f"no output within {timeout_s:g} s (target.timeout_s)" if deadline.expired() else describe(error)
+        return Trial(started, time.time(), None, redact(cause), redact(traceback.format_exc()))
 
 
 def _as_stored(output: Output) -> Output:

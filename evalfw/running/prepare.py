@@ -7,25 +7,38 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalfw.config.job import Job, Plan
-from evalfw.datasets.cases import read_cases, sample
+from evalfw.datasets.cases import MAY_BE_BLANK, read_cases, sample
 from evalfw.datasets.columns import map_columns
-from evalfw.records import Case
-from evalfw.reporting.folder import claim
+from evalfw.errors import ConfigError
+from evalfw.judges.fields import field_value
+from evalfw.models.scheduler import Scheduler
+from evalfw.records import NO_USAGE, Case, Output
 from evalfw.running.provenance import git_state, package_versions
 from evalfw.running.workshop import Built, Workshop
 from evalfw.store import Grading, Run, Store, StoredDataset
-from evalfw.text import digest
+from evalfw.text import digest, is_blank
 
 
 @dataclass
 class ReadyJob:
     job: Job
     run: Run
-    target: Built
+    target: Built | None
+    """None where every output is stored already."""
     judges: dict[str, Built]
+    retries_errors_from: int | None = None
+    """Judge errors are asked again in the records from this one on."""
+
+    @property
+    def pieces(self) -> list[Built]:
+        return [*self.judges.values(), *filter(None, [self.target])]
+
+    @property
+    def schedulers(self) -> list[Scheduler]:
+        return [scheduler for judge in self.judges.values() for scheduler in judge.schedulers]
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for built in [self.target, *self.judges.values()] for note in built.notes()))
+        return list(dict.fromkeys([*self.run.notes, *(note for built in self.pieces[::-1] for note in built.notes())]))
 
 
 def new_id() -> str:
@@ -33,30 +46,67 @@ def new_id() -> str:
     return time.strftime("r%Y%m%d-%H%M%S-") + secrets.token_hex(2)
 
 
+def sharing_outputs(jobs: Iterable[ReadyJob]) -> list[list[ReadyJob]]:
+    groups: dict[str, list[ReadyJob]] = {}
+    for ready in jobs:
+        groups.setdefault(ready.run.outputs, []).append(ready)
+    return list(groups.values())
+
+
 class Preparer:
+    """Builds jobs' pieces, and connects none of them."""
+
     def __init__(self, workshop: Workshop, store: Store) -> None:
         self._workshop = workshop
         self._store = store
         self._datasets: dict[str, StoredDataset] = {}
+        self._outputs: dict[object, str] = {}
         self._git = git_state()
 
-    async def prepare(self, plan: Plan, run_id: str, out: Path, sweep: str | None = None) -> ReadyJob:
-        job, workshop = plan.job, self._workshop
-        target = workshop.target(job.target, "target", job)
-        judges = {name: workshop.build("judge", f"judge.{name}", each, job) for name, each in job.judge.items()}
-
+    async def prepare(self, plan: Plan, run_id: str, out: Path) -> ReadyJob:
+        job, earlier = plan.job, plan.rejudges
+        judges = self._judges(job)
         needs = {field: f"the judge {name}" for name, judge in judges.items() for field in judge.piece.needs}
-        needs |= {"input": "every case", "output": "a run with no target of its own"}
-        needs = {field: who for field, who in needs.items() if field not in target.piece.gives}
-        dataset = await self._dataset(job, needs, dict.fromkeys(getattr(target.piece, "reads", ()), "the target"))
-        claim(out)
-        for built in [target, *judges.values()]:
-            await workshop.open(built)
-
+        if earlier:
+            self._check_stored(earlier, needs)
+            target, dataset, outputs = None, earlier.dataset, earlier.outputs
+        else:
+            target = self._workshop.target(job.target, "target", job)
+            needs |= {"input": "every case", "output": "a run with no target of its own"}
+            needs = {field: who for field, who in needs.items() if field not in target.piece.gives}
+            dataset = await self._dataset(job, needs, dict.fromkeys(getattr(target.piece, "reads", ()), "the target"))
+            outputs = self._outputs.setdefault((target, dataset.id, job.run.repeats), f"{run_id} outputs")
         gradings = {name: _grading(judge) for name, judge in judges.items()}
         provenance = {"git": self._git, "packages": package_versions()}
-        run = Run(run_id, job.snapshot(), dataset, run_id, gradings, time.time(), str(out), provenance)
-        return ReadyJob(job, replace(run, sweep=sweep, varied=plan.varied), target, judges)
+        run = Run(run_id, job.snapshot(), dataset, outputs, gradings, time.time(), str(out), provenance)
+        run.varied, run.rejudges = plan.varied, earlier.id if earlier else None
+        return ReadyJob(job, run, target, judges)
+
+    def take_up(self, job: Job, run: Run) -> ReadyJob:
+        """A stored run, to go on with. Its cases are in the store, so the dataset is not read again."""
+        if self._git.get("commit") != (then := run.provenance["git"].get("commit")) and self._git:
+            run.notes.append(f"Begun at commit {then}, and resumed at {self._git['commit']}.")
+        lacks_outputs = not run.rejudges and any(record.trial is None for record in self._store.records(run))
+        target = self._workshop.target(job.target, "target", job) if lacks_outputs else None
+        return ReadyJob(job, run, target, self._judges(job))
+
+    def _judges(self, job: Job) -> dict[str, Built]:
+        judges = {name: self._workshop.build("judge", f"judge.{name}", each, job) for name, each in job.judge.items()}
+        for scheduler in (each for judge in judges.values() for each in judge.schedulers):
+            if job.run.budget_usd is not None and scheduler.endpoint.prices.cost_usd(NO_USAGE) is None:
+                raise ConfigError(
+                    f"run.budget_usd cannot be kept, as the price of {scheduler.settings.label} is unknown. "
+                    "Cap the calls with run.max_calls, or give model.price.input and .output, per million tokens."
+                )
+        return judges
+
+    def _check_stored(self, earlier: Run, needs: dict[str, str]) -> None:
+        for record in self._store.records(earlier):
+            if record.trial is None:
+                raise ConfigError(f"{earlier.id} lacks some outputs. Finish it first: evalfw resume {earlier.id}")
+            for field in needs.keys() - MAY_BE_BLANK:
+                if is_blank(field_value(field, record.case, Output())):
+                    raise ConfigError(f"The case {record.case.id} has no {field}, which {needs[field]} needs.")
 
     async def _dataset(self, job: Job, needs: dict[str, str], may_be_blank: dict[str, str]) -> StoredDataset:
         key = digest([job.dataset, sorted(needs), sorted(may_be_blank), job.run.limit, job.run.seed])

@@ -1,6 +1,7 @@
 """How far a run has come, for whoever is watching."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalfw.records import Judgment
@@ -15,6 +16,8 @@ class Progress:
     failed: int = 0
     errors: int = 0
     cost_usd: float | None = 0.0
+    confirm: Callable[[str], bool] | None = None
+    """Puts a yes/no question, where someone is there to answer."""
 
     def say(self, text: str) -> None:
         logging.getLogger("evalfw").info(text)

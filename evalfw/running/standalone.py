@@ -6,6 +6,7 @@ import atexit
 from evalfw.config.job import Job
 from evalfw.datasets.cases import as_items
 from evalfw.errors import ConfigError
+from evalfw.models.budget import Budget
 from evalfw.protocols import Judge
 from evalfw.records import Case, Judgment, Output
 from evalfw.running.background import submit, wait_for
@@ -22,7 +23,7 @@ class StandaloneJudge:
         if len(job.judge) != 1:
             raise ConfigError("Name exactly one judge, as in judge=correctness.")
         [(self.name, settings)] = job.judge.items()
-        workshop = Workshop(job.store, None, Progress())
+        workshop = Workshop(job.store, None, Progress(), Budget(job.run.budget_usd, job.run.max_calls))
         built = workshop.build("judge", f"judge.{self.name}", settings, job)
         wait_for(workshop.open(built))
         atexit.register(lambda: wait_for(workshop.aclose()))

@@ -7,6 +7,8 @@ from typing import Any
 
 from evalfw import registry
 from evalfw.config.job import Job
+from evalfw.models.budget import Budget
+from evalfw.models.endpoint import Endpoint
 from evalfw.models.limiter import Limiter
 from evalfw.models.scheduler import Cache, Scheduler
 from evalfw.protocols import Target
@@ -18,10 +20,11 @@ from evalfw.text import digest
 class Workshop(AsyncExitStack):
     """Leaving it closes every piece that it opened."""
 
-    def __init__(self, folder: Path, cache: Cache | None, progress: Progress) -> None:
+    def __init__(self, folder: Path, cache: Cache | None, progress: Progress, budget: Budget) -> None:
         super().__init__()
         self.folder = folder
         self.progress = progress
+        self.budget = budget
         self._cache = cache
         self._targets: dict[str, Built] = {}
         self._models: dict[str, tuple[Built, Scheduler]] = {}
@@ -42,10 +45,10 @@ class Workshop(AsyncExitStack):
         if (identity := digest([settings, job.run.cache])) not in self._models:
             model = self.build("model", key, settings, job)
             ceiling = min(job.run.concurrency, settings.limits.concurrency or job.run.concurrency)
-            limiter = Limiter(ceiling, settings.limits.requests_per_minute)
+            limiter = Limiter(ceiling, settings.limits)
             limiter = self._limiters.setdefault((model.piece.endpoint, settings.name), limiter)
-            cache = self._cache if job.run.cache else None
-            self._models[identity] = model, Scheduler(model.piece, settings, limiter, cache, model.note)
+            endpoint = Endpoint(model.piece, settings, limiter, self.budget, model.note)
+            self._models[identity] = model, Scheduler(endpoint, self._cache if job.run.cache else None)
         return self._models[identity]
 
     async def open(self, built: "Built") -> None:

@@ -1,9 +1,21 @@
 """What the store holds, beside the records that flow through a run."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+from pydantic import TypeAdapter
 
 from evalfw.records import Case, Judgment, Trial
+
+T = TypeVar("T")
+_adapters: dict[type, TypeAdapter[Any]] = {}
+
+
+def from_stored(kind: type[T], body: bytes | str) -> T:
+    if kind not in _adapters:
+        _adapters[kind] = TypeAdapter(kind)
+    found: T = _adapters[kind].validator.validate_json(body)
+    return found
 
 
 @dataclass(frozen=True)
@@ -38,11 +50,18 @@ class Run:
     out: str
     provenance: dict[str, Any]
     ended: float | None = None
+    seconds: float = 0.0
+    """Spent working, which leaves out the time before a resume."""
     status: Literal["running", "finished", "stopped", "interrupted"] = "running"
     stopped_by: str | None = None
     notes: list[str] = field(default_factory=list)
     sweep: str | None = None
+    job: int = 0
     varied: dict[str, Any] = field(default_factory=dict)
+    parent: str | None = None
+    """The finished run whose errors this one retries."""
+    rejudges: str | None = None
+    """The run whose outputs this one judges, with no call of the target."""
 
     @property
     def repeats(self) -> int:
@@ -52,6 +71,14 @@ class Run:
     def size(self) -> int:
         """How many records it has when it is finished."""
         return self.dataset.size * self.repeats
+
+
+@dataclass
+class Sweep:
+    id: str
+    out: str
+    refused: list[dict[str, Any]] = field(default_factory=list)
+    """The summaries of the jobs that could not start, and so have no run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +97,9 @@ class Record:
         parts = len(hits) if hits else 1
         found = [judgment for judgment in self.judgments if judgment.judge == judge]
         return found[-parts:] or [Judgment(judge, "skipped")] * parts
+
+    def has_error(self, judge: str) -> bool:
+        return any(judgment.status == "judge_error" for judgment in self.latest(judge))
 
     def is_judged_by(self, judge: str) -> bool:
         return all(judgment.status != "skipped" for judgment in self.latest(judge))

@@ -7,6 +7,7 @@ from evalfw.settings import TargetSettings
 
 class RecordedTarget:
     gives: frozenset[str] = frozenset()
+    is_free = True
 
     def __init__(self, settings: TargetSettings, resources: Resources) -> None:
         pass

@@ -105,7 +105,8 @@ class Tracer:
         verdict = {"score": judgment.score, "passed": judgment.passed, "reasoning": judgment.reasoning}
         if (call := judgment.call) is None:
             return Step(judgment.judge, "chain", judgment.started, judgment.ended, None, verdict, judgment.error)
-        messages = [{"role": "system", "content": self._instructions(call.instructions)}] if call.instructions else []
+        instructions = self._instructions(call.instructions)
+        messages = [{"role": "system", "content": instructions}] if instructions else []
         return Step(
             judgment.judge,
             "llm",

@@ -33,9 +33,7 @@ def chat_model(settings: ModelSettings, without: Collection[str] = (), **default
     given = defaults | settings.params
     params = {name: value for name, value in given.items() if value is not None and name not in without}
     if settings.api_key_env:
-        if (key := read_secret(settings.api_key_env)) is None:
-            raise ConfigError(f"{settings.label} needs a key: set the environment variable {settings.api_key_env}.")
-        params["api_key"] = key
+        params["api_key"] = read_secret(settings.api_key_env) or "none"
     if settings.base_url:
         params["base_url"] = settings.base_url
         params.setdefault("api_key", "none")  # Or the client would send its provider's key to this other address.
@@ -45,6 +43,12 @@ def chat_model(settings: ModelSettings, without: Collection[str] = (), **default
         return init_chat_model(settings.name, model_provider=settings.provider, **params)  # type: ignore[no-any-return]
     except Exception as error:
         raise ConfigError(f"LangChain cannot make {settings.label}: {' '.join(describe(error).split())}") from error
+
+
+def require_key(settings: ModelSettings) -> None:
+    """Apart from building the model, which `evalfw estimate` does with no key."""
+    if settings.api_key_env and not read_secret(settings.api_key_env):
+        raise ConfigError(f"{settings.label} needs a key: set the environment variable {settings.api_key_env}.")
 
 
 def address_of(model: BaseChatModel) -> str:

@@ -9,8 +9,8 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable, RunnablePassthrough
 
-from evalfw.plugin import Case, ConfigError, ModelSettings, Resources, as_text, read_secret
-from evalfw_langchain.chat_models import chat_model
+from evalfw.plugin import Case, ConfigError, ModelSettings, Resources, as_text
+from evalfw_langchain.chat_models import chat_model, require_key
 
 
 class SearchRetriever(BaseRetriever):
@@ -61,16 +61,13 @@ def _model(settings: ModelSettings, resources: Resources) -> BaseChatModel:
         from evalfw_local.t5 import T5
 
         return LocalChat(t5=T5(settings.name, resources.say), model=settings.name, **settings.params)
+    is_own_server = settings.type == "openai" and str(settings.base_url).startswith("http://")
+    if not is_own_server:
+        require_key(settings)
     if settings.type == "openai":  # The wire format, whoever the provider is.
         params = {"extra_body": settings.params} if settings.params else {}
-        is_own_server = str(settings.base_url).startswith("http://") and not _is_set(settings.api_key_env)
-        changes = {"provider": "openai", "params": params} | ({"api_key_env": None} if is_own_server else {})
-        settings = settings.model_copy(update=changes)
+        settings = settings.model_copy(update={"provider": "openai", "params": params})
     return chat_model(settings)
-
-
-def _is_set(variable: str | None) -> bool:
-    return bool(variable and read_secret(variable))
 
 
 def _passage(fields: dict[str, Any]) -> str:

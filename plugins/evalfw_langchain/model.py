@@ -25,7 +25,7 @@ from evalfw.plugin import (
     describe,
     digest,
 )
-from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model
+from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, require_key
 from evalfw_langchain.steps import usage_of
 
 _WITH_AIOHTTP_CLIENT = ("openai", "anthropic")
@@ -57,6 +57,7 @@ class LangChainModel:
             resources.note(f"{settings.label} does not take temperature, so it was asked without.")
 
     async def __aenter__(self) -> Self:
+        require_key(self._settings)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -19,6 +19,7 @@ class SearchTarget:
         embedding_model: str = MINILM
 
     gives = frozenset({"output"})
+    is_free = True
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings

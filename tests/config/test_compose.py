@@ -15,7 +15,7 @@ QA = "dataset.path=qa.csv"
 
 
 def job(*words):
-    [plan] = Composer().plans(words, sweeping=False)
+    [plan] = Composer().order(words).plans
     return plan.job
 
 
@@ -147,10 +147,10 @@ def test_a_model_preset_builds_on_a_provider():
 
 def test_a_sweep_is_the_product_of_its_words():
     words = ["judge=[relevance,conciseness],correctness", "model=openai:a/b,ollama:c:7b", "run.seed=range(2)", QA]
-    plans = Composer().plans(words, sweeping=True)
+    plans = Composer().order(["-m", *words]).plans
     assert len(plans) == 8
     assert plans[2].varied == {"judge": ["relevance", "conciseness"], "model": "ollama:c:7b", "run.seed": 0}
-    assert len(Composer().plans(["judge=glob(relevance*)"], sweeping=True)) == 3
+    assert len(Composer().order(["-m", "judge=glob(relevance*)"]).plans) == 3
 
 
 def test_sweeping_a_model_that_no_judge_uses_is_an_error():

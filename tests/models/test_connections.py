@@ -20,7 +20,7 @@ from tests.servers.model import ModelServer, Refuse
     ],
 )
 def test_each_provider_has_its_own_address_and_key(provider, host):
-    [plan] = Composer().plans([f"model={provider}:org/name:7b"], sweeping=False)
+    [plan] = Composer().order([f"model={provider}:org/name:7b"]).plans
     settings = plan.job.model
     assert (settings.name, settings.api_key_env) == ("org/name:7b", f"{provider.upper()}_API_KEY")
     assert settings.base_url.split("/")[2] == host

@@ -1,0 +1,62 @@
+"""`evalfw runs [delete RUN ... | clear-cache]`."""
+
+import argparse
+import time
+from pathlib import Path
+
+from evalfw.cli.main import VERBS
+from evalfw.cli.stored import split_store
+from evalfw.cli.terminal import clip, show, table
+from evalfw.errors import ConfigError, Exit
+from evalfw.running.lookup import existing_store, find_runs
+from evalfw.store import Run, Store, working_on
+from evalfw.store.deletion import clear_cache, delete_runs
+from evalfw.text import as_text
+
+
+def main(arguments: list[str]) -> Exit:
+    folder, arguments = split_store(arguments)
+    parser = argparse.ArgumentParser("evalfw runs", description=VERBS["runs"], epilog="store=FOLDER chooses the store.")
+    actions = parser.add_subparsers(dest="action")
+    deleting = actions.add_parser("delete", help="delete runs, and their files in the store")
+    deleting.add_argument("runs", nargs="+", metavar="RUN", help="a run's or a sweep's id, `latest`, or its out folder")
+    actions.add_parser("clear-cache", help="forget every cached verdict")
+    flags = parser.parse_args(arguments)
+    if flags.action == "delete":
+        for reference in flags.runs:
+            _delete(reference, folder)
+        return Exit.DONE
+    with existing_store(folder) as store:
+        if flags.action == "clear-cache":
+            clear_cache(store)
+            show(["The verdict cache is empty."])
+        else:
+            header = ["Run", "Started", "Status", "Dataset", "Target", "Judges", "Note", "Cases"]
+            show(table([header, *(_row(run, store) for run in store.runs())], left_aligned=7))
+    return Exit.DONE
+
+
+def _delete(reference: str, folder: Path | None) -> None:
+    with find_runs(reference, folder) as (store, runs), working_on(store.folder, runs[0].sweep or runs[0].id):
+        if reference != runs[0].id and runs[0].sweep and len(runs) > 1:  # The whole sweep, with its jobs' parents.
+            runs = [run for run in store.runs() if run.sweep == runs[0].sweep]
+        delete_runs(store, runs)
+        show(f"Deleted {run.id}" for run in runs)
+
+
+def _row(run: Run, store: Store) -> list[str]:
+    notes = [f"{key}={as_text(value)}" for key, value in run.varied.items()]
+    notes += [f"{verb} {other}" for verb, other in (("retries", run.parent), ("rejudges", run.rejudges)) if other]
+    texts = [run.dataset.name, run.config["target"]["type"], ", ".join(run.judges), " ".join(notes)]
+    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
+    return [run.id, started, _status(run, store), *(clip(text, 50) for text in texts), f"{run.dataset.size:,}"]
+
+
+def _status(run: Run, store: Store) -> str:
+    if run.status != "running":
+        return run.status
+    try:
+        with working_on(store.folder, run.sweep or run.id):
+            return "interrupted"  # Its process was killed.
+    except ConfigError:
+        return "running"

@@ -1,0 +1,92 @@
+"""The store's file: its format, its transactions, and the locks that keep two processes off one run."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from evalfw.errors import ConfigError, Outage
+
+FILE = "store.sqlite"
+FORMAT = 1
+_SCHEMA = """
+CREATE TABLE datasets (id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT UNIQUE);
+CREATE TABLE cases (dataset INTEGER, position INTEGER, body BLOB, PRIMARY KEY (dataset, position));
+CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT UNIQUE, body BLOB);
+CREATE TABLE sweeps (id TEXT PRIMARY KEY, body BLOB);
+CREATE TABLE trials (outputs TEXT, position INTEGER, repeat INTEGER, body BLOB);
+CREATE UNIQUE INDEX trial_of_case ON trials (outputs, position, repeat);
+CREATE TABLE judgments (run TEXT, position INTEGER, repeat INTEGER, judge TEXT, part TEXT, body BLOB);
+CREATE INDEX judgments_of_case ON judgments (run, position, repeat);
+CREATE TABLE instructions (digest TEXT PRIMARY KEY, text TEXT);
+CREATE TABLE uploads (run TEXT, tracker TEXT, body BLOB, PRIMARY KEY (run, tracker));
+CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB)
+"""
+_WAIT_FOR_OTHERS_S = 300
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):  # In a folder with other files, this would hide the user's work from git.
+            (folder / ".gitignore").write_text("*\n")
+        db = sqlite3.connect(folder / FILE, timeout=_WAIT_FOR_OTHERS_S, isolation_level=None)
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -30000; PRAGMA wal_autocheckpoint = 10000")
+        if _format(db) > FORMAT:
+            db.close()
+            raise ConfigError(f"The store at {folder} is from a newer evalfw. Upgrade, or set store=FOLDER.")
+        if not _format(db):
+            _create(db, folder)
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(f"Cannot open the store at {folder}: {error}. Choose another with store=FOLDER.") from None
+    return db
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection, folder: Path) -> Iterator[None]:
+    try:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            yield
+    except sqlite3.Error as error:
+        raise Outage(
+            f"Cannot write to the store at {folder}: {error}. Is the disk full? "
+            "What was stored is intact, and `evalfw resume latest` goes on from it."
+        ) from None
+
+
+@contextmanager
+def working_on(folder: Path, run_id: str) -> Iterator[None]:
+    """Refuses a run or sweep that another process is working on. The system frees the lock when its holder dies."""
+    path = folder / "locks" / run_id
+    try:
+        path.parent.mkdir(exist_ok=True)
+        lock = sqlite3.connect(path, timeout=0.2, isolation_level=None)
+    except (OSError, sqlite3.Error) as error:
+        raise Outage(f"Cannot write to the store at {folder}: {error}.") from None
+    with closing(lock):
+        try:
+            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            raise ConfigError(f"Another process is working on {run_id}.") from None
+        yield
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _create(db: sqlite3.Connection, folder: Path) -> None:
+    for tries_left in reversed(range(50)):
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # This one statement does not wait for another process.
+            if error.sqlite_errorname != "SQLITE_BUSY" or not tries_left:
+                raise
+            time.sleep(0.1)
+    with transaction(db, folder):
+        if not _format(db):
+            for statement in [*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT}"]:
+                db.execute(statement)
