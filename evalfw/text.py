@@ -1,6 +1,7 @@
 """How values become the text that judges and people read."""
 
 import hashlib
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -27,6 +28,7 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, list) and all(map(is_blank, value)))
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """The form in which column names are compared: `Human score ` equals `human_score`."""
     return "_".join(name.casefold().replace("-", " ").split())

@@ -151,7 +151,13 @@ def split_launcher(texts: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     launcher = tuple(sorted(hydras, key=lambda text: not text.startswith("hydra/")))
     if launcher and not launcher[0].startswith("hydra/"):
         raise ConfigError(f"{launcher[0]} needs a launcher, as in hydra/launcher=ray.")
-    return () if "hydra/launcher=basic" in launcher else launcher, [text for text in texts if text not in hydras]
+    if "hydra/launcher=basic" in launcher:  # Hydra's own runs jobs one by one; ours runs them together.
+        launcher = ()
+    if launcher:
+        from evalfw.config.launching import check_launcher
+
+        check_launcher(launcher)
+    return launcher, [text for text in texts if text not in hydras]
 
 
 def _apply(edits: Sequence[Word], config: Config) -> None:

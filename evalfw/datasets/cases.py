@@ -2,7 +2,6 @@
 
 import ast
 import heapq
-import math
 import re
 import unicodedata
 import warnings
@@ -38,10 +37,11 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
         fields: dict[str, Any] = {}
         extra: dict[str, Any] = {}
         for column, value in values.items():
-            value = None if isinstance(value, float) and math.isnan(value) else value  # How pandas writes a gap.
-            for role in roles.get(column) or ():
+            if value != value:  # NaN, which is how pandas writes a gap.
+                value = None
+            for role in roles[column]:
                 fields[role] = value
-            if not roles.get(column):
+            if not roles[column]:
                 extra[fold(column)] = value
         for field, who in required.items():
             if is_blank(fields.get(field) if field in mapping else extra.get(fold(field))):

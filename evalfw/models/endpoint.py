@@ -48,36 +48,38 @@ class Endpoint:
         self._throttled_since: float | None = None
 
     async def attempt(self, request: Request, attempts: Attempts) -> Reply:
-        is_counted = self._budget.usd is not None or self.settings.limits.tokens_per_minute
-        guessed = guess_tokens(request) if is_counted else 0
-        likely = self.forecaster.likely(guessed) if is_counted else None
-        await self.limiter.acquire(likely.input_tokens + likely.output_tokens if likely else 0)
+        await self.limiter.acquire()
         try:
             if self.outage:
                 raise Outage(self.outage)
-            likely_usd = most_usd = cost_usd = 0.0
-            if self._budget.usd is not None:
-                likely_usd = self.prices.cost_usd(self.forecaster.likely(guessed)) or 0.0
-                most_usd = self.prices.cost_usd(self.forecaster.most(guessed)) or 0.0
+            guessed = guess_tokens(request)
+            likely_usd, most_usd = self._forecast(guessed)
             await self._budget.hold(likely_usd, most_usd)
+            cost_usd: float | None = 0.0
             try:
                 reply = await self._send(request, attempts)
-                known_usd = self.prices.cost_usd(reply.usage)
-                cost_usd = likely_usd if known_usd is None else known_usd
+                cost_usd = self.prices.cost_usd(reply.usage)
             except TimeoutError:
-                cost_usd = likely_usd  # The provider may well finish the reply, and charge for it.
+                cost_usd = None  # The provider may well finish the reply, and charge for it.
                 raise Unavailable(f"no reply within {self.settings.timeout_s:g} s (model.timeout_s)") from None
             finally:
-                self._budget.settle(most_usd, cost_usd)
+                self._budget.settle(most_usd, likely_usd if cost_usd is None else cost_usd)
         finally:
             self.limiter.release()
         if reply.usage:
             attempts.usage = attempts.usage + reply.usage if attempts.usage else reply.usage
-            if is_counted:
-                self.forecaster.learn(guessed, reply.usage)
-        attempts.cost_usd = None if known_usd is None or attempts.cost_usd is None else attempts.cost_usd + known_usd
+            self.forecaster.learn(guessed, reply.usage)
+        attempts.cost_usd = None if cost_usd is None or attempts.cost_usd is None else attempts.cost_usd + cost_usd
         attempts.last_reply = reply
         return reply
+
+    def _forecast(self, guessed_tokens: int) -> tuple[float, float]:
+        """Counts a request against any limit on tokens, and gives its likely and its highest cost for any budget."""
+        if self._budget.usd is None and not self.settings.limits.tokens_per_minute:
+            return 0, 0
+        likely = self.forecaster.likely(guessed_tokens)
+        self.limiter.spend(likely.input_tokens + likely.output_tokens)
+        return self.prices.cost_usd(likely) or 0, self.prices.cost_usd(self.forecaster.most(guessed_tokens)) or 0
 
     async def _send(self, request: Request, attempts: Attempts) -> Reply:
         if not attempts.made:

@@ -33,7 +33,7 @@ class Limiter:
         self._turn = asyncio.Lock()
         self._changed = asyncio.Event()
 
-    async def acquire(self, tokens: float) -> None:
+    async def acquire(self) -> None:
         async with self._turn:  # Only the request at the head of the queue watches the clock.
             while (wait_s := self._wait_s()) != 0:
                 self._changed.clear()
@@ -47,8 +47,10 @@ class Limiter:
             self._open += 1
             if per_minute := self._stated.requests_per_minute:
                 self.pause(60 / per_minute)
-            if per_minute := self._stated.tokens_per_minute:
-                self.pause(60 * tokens / per_minute)
+
+    def spend(self, tokens: int) -> None:
+        if per_minute := self._stated.tokens_per_minute:
+            self.pause(60 * tokens / per_minute)
 
     def release(self) -> None:
         self._open -= 1

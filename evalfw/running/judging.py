@@ -37,9 +37,10 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
             ended=ended,
             call=call,
         )
-    passed = bool(result.score >= judge.threshold)
+    score = float(result.score)
+    passed = score >= judge.threshold
     return Judgment(
-        name, "scored", part, result.score, passed, result.reasoning, result.grade, None, started, ended, result.call
+        name, "scored", part, score, passed, result.reasoning, result.grade, None, started, ended, result.call
     )
 
 

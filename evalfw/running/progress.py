@@ -30,8 +30,11 @@ class Progress:
 
     def advance(self, judgments: list[Judgment]) -> None:
         self.done += 1
-        self.errors += any(judgment.error for judgment in judgments)
-        self.failed += any(judgment.passed is False for judgment in judgments)
+        has_error = has_failed = False
         for judgment in judgments:
+            has_error |= judgment.error is not None
+            has_failed |= judgment.passed is False
             if judgment.call and self.cost_usd is not None:
                 self.cost_usd = None if judgment.call.cost_usd is None else self.cost_usd + judgment.call.cost_usd
+        self.errors += has_error
+        self.failed += has_failed

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from evalfw.protocols import Reply
 from evalfw.records import Call, Case, Judgment, Trial
 from evalfw.store.connection import connect, transaction
-from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored
+from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored, to_stored
 from evalfw.text import digest
 
 _PAGE = 500
@@ -43,7 +43,7 @@ class Store:
         def rows(dataset: int) -> Iterator[tuple[int, int, bytes]]:
             nonlocal size
             for size, case in enumerate(cases, start=1):
-                content.update(body := to_json(case))
+                content.update(body := to_stored(case))
                 yield dataset, size - 1, body
 
         with transaction(self.db, self.folder):
@@ -113,16 +113,15 @@ class Store:
         self.write("REPLACE INTO uploads VALUES (?, ?, ?)", run, tracker, to_json(upload))
 
     def add_trial(self, outputs: str, position: int, repeat: int, trial: Trial) -> None:
-        self._trials.append((outputs, position, repeat, to_json(trial)))
+        self._trials.append((outputs, position, repeat, to_stored(trial)))
 
     def add_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
-        self.copy_judgment(
-            run, position, repeat, replace(judgment, call=self._keyed(judgment.call)) if judgment.call else judgment
-        )
+        keyed = replace(judgment, call=self._keyed(judgment.call)) if judgment.call else judgment
+        self.copy_judgment(run, position, repeat, keyed)
 
     def copy_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
         """Adds one that was read from the store."""
-        self._judgments.append((run, position, repeat, judgment.judge, judgment.part, to_json(judgment)))
+        self._judgments.append((run, position, repeat, judgment.judge, judgment.part, to_stored(judgment)))
 
     def _keyed(self, call: Call) -> Call:
         """The instructions are the same for every case, so they are stored once."""
@@ -145,7 +144,7 @@ class Store:
     def flush(self) -> None:
         if not (self._trials or self._judgments or self._replies):
             return
-        replies = [(key, to_json(reply)) for key, reply in self._replies.items()]
+        replies = [(key, to_stored(reply)) for key, reply in self._replies.items()]
         instructions = [(key, text) for text, key in self._instruction_keys.items()]
         with transaction(self.db, self.folder):
             self.db.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", replies)

@@ -8,12 +8,24 @@ from pydantic import TypeAdapter
 from evalfw.records import Case, Judgment, Trial
 
 T = TypeVar("T")
-_adapters: dict[type, TypeAdapter[Any]] = {}
+
+
+class _Adapters(dict[type, TypeAdapter[Any]]):
+    """Each is built at its first use, which keeps most of them out of start-up."""
+
+    def __missing__(self, kind: type) -> TypeAdapter[Any]:
+        self[kind] = TypeAdapter(kind)
+        return self[kind]
+
+
+_adapters = _Adapters()
+
+
+def to_stored(value: object) -> bytes:
+    return _adapters[type(value)].serializer.to_json(value)
 
 
 def from_stored(kind: type[T], body: bytes | str) -> T:
-    if kind not in _adapters:
-        _adapters[kind] = TypeAdapter(kind)
     found: T = _adapters[kind].validator.validate_json(body)
     return found
 
