@@ -11,6 +11,7 @@ from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import HydraContext, RunMode
+from omegaconf import OmegaConf
 
 from evalfw.config.files import ConfFolders
 from evalfw.config.loader import whole_loader
@@ -38,6 +39,9 @@ def launch(work: Callable[[int], bytes], count: int, words: Sequence[str], logs:
     """What `work` gave or raised for each number below `count`."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     loader, config = check_launcher([f"hydra.sweep.dir='{logs.as_posix()}'", *words])
+    if (ray := OmegaConf.select(config, "hydra.launcher.ray.init")) is not None and "object_store_memory" not in ray:
+        # The launcher would set 75 MB, with which Ray refuses to join a running cluster.
+        OmegaConf.update(ray, "object_store_memory", None, force_add=True)
     context = HydraContext(config_loader=loader, callbacks=Callbacks(config))
     launcher = Plugins.instance().instantiate_launcher(context, lambda job: work(job.part), config)
     try:

@@ -1,0 +1,64 @@
+"""The docs' commands and code run, and their config files compose."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from evalfw.config.compose import Composer
+from tests.helpers import ROOT, SMALL, cli, write
+from tests.servers.langsmith import KEY, LangSmithServer
+from tests.servers.loopback import serving
+from tests.servers.model import verdict
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def top_score(asked):
+    schema = asked.body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return verdict(schema["properties"]["score"].get("enum", [1])[-1] if schema else 1)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if re.search("```(sh|python|yaml)", page.read_text())], ids=lambda page: page.name
+)
+def test_a_pages_examples_work(page, model, monkeypatch):
+    model.script = top_score
+    cli("init")
+    with serving(LangSmithServer().handle) as url:
+        monkeypatch.setenv("LANGSMITH_ENDPOINT", url)
+        monkeypatch.setenv("LANGSMITH_API_KEY", KEY)
+        for language, code in re.findall(r"```(sh|python|yaml)\n(.*?)```", page.read_text(), re.DOTALL):
+            if named := re.match(r"# (\S+\.(?:py|yaml))\n", code):
+                file = write(named[1], code)
+                if language == "yaml":
+                    assert (
+                        Composer()
+                        .order(
+                            [
+                                f"{file.parent.name}={file.stem}",
+                                *["dataset.path=a", "judge=[]"] * (file.parent.name == "target"),
+                            ]
+                        )
+                        .plans
+                    )
+            elif language == "python":
+                runpy.run_path(write("example.py", code))
+            else:
+                assert language == "sh"
+                for words in (
+                    shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("evalfw")
+                ):
+                    done = cli(*words[1:], *[SMALL] * ("experiment=starter" in words))
+                    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", Path(target).read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
