@@ -60,11 +60,11 @@ def main(folder: Path, marks: Path) -> None:
                 f"+{init}.runtime_env.working_dir=app",
             ]
             time_evalfw([*words, "run.shards=8", *launcher], address, folder)
-            calls = server_stats(address)["requests"]
+            calls, launched = server_stats(address)["requests"], scores(folder)
     finally:
         cluster.shutdown()
     nodes, workers = ({mark.name.split()[part] for mark in marks.iterdir()} for part in (0, 1))
-    figures = [len(nodes), len(workers), scores(folder) == local, local_calls, calls]
+    figures = [len(nodes), len(workers), launched == local, local_calls, calls]
     print_table(
         [
             ["Nodes used", "Worker processes", "Same results as local", "Calls, local", "Calls, on Ray"],

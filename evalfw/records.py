@@ -102,6 +102,8 @@ class Call:
     """None when the price is unknown."""
     seconds: float = 0.0
     """How long the last reply took, waiting for its turn aside."""
+    charged_usd: float = 0.0
+    """What a budget counts: the cost, with a guess for each attempt whose cost is unknown."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,7 +59,8 @@ class Settings(BaseModel):
         if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
             known = {field.alias or name for name, field in cls.model_fields.items()}
             for key in data.keys() - known:
-                raise ValueError(f"no setting named {key!r}. {suggest(key, known)}")
+                others = f" What is sent to a model goes under params, as in params.{key}." * ("params" in known)
+                raise ValueError(f"no setting named {key!r}. {suggest(key, known)}{others}")
         return data
 
 

@@ -36,7 +36,7 @@ class Loader(_Base):  # type: ignore[misc]
 def explain(error: yaml.YAMLError, file: object) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{file}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}."
-    return f"{file}: not valid YAML: {error}"
+    return f"{file} cannot be read: save it as UTF-8 ({' '.join(str(error).split())})."
 
 
 class _Dumper(yaml.SafeDumper):

@@ -9,5 +9,5 @@ from evalfw.running.resume import resume
 
 def main(arguments: list[str]) -> Exit:
     reference, store_folder, words = parse("resume", arguments, "a new budget, timeout, limit or address")
-    with find_runs(reference, store_folder, whole_sweep=True) as (store, runs):
-        return conclude(with_progress(lambda progress: resume(store, runs, words, progress)))
+    with find_runs(reference, store_folder, whole_sweep=True) as (store, runs, sweep):
+        return conclude(with_progress(lambda progress: resume(store, runs, sweep, words, progress)))

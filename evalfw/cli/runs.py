@@ -37,9 +37,9 @@ def main(arguments: list[str]) -> Exit:
 
 
 def _delete(reference: str, folder: Path | None) -> None:
-    with find_runs(reference, folder) as (store, runs), working_on(store.folder, runs[0].sweep or runs[0].id):
-        if reference != runs[0].id and runs[0].sweep and len(runs) > 1:  # The whole sweep, with its jobs' parents.
-            runs = [run for run in store.runs() if run.sweep == runs[0].sweep]
+    with find_runs(reference, folder) as (store, runs, sweep), working_on(store.folder, runs[0].sweep or runs[0].id):
+        if sweep:  # With the parents of its jobs.
+            runs = [run for run in store.runs() if run.sweep == sweep.id]
         delete_runs(store, runs)
         show(f"Deleted {run.id}" for run in runs)
 

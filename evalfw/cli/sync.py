@@ -10,7 +10,7 @@ from evalfw.running.resume import sync
 
 def main(arguments: list[str]) -> Exit:
     reference, store_folder, words = parse("sync", arguments, "tracker=NAME, to send it to another tracker")
-    with find_runs(reference, store_folder) as (store, runs):
+    with find_runs(reference, store_folder) as (store, runs, _):
         results = with_progress(lambda progress: sync(store, runs, words, progress))
     problems = [problem for result in results for problem in upload_problems(result.summary)]
     show(line for result in results for line in describe_uploads(result.summary))

@@ -1,6 +1,7 @@
 """Composes the jobs that a command line describes."""
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 
 from evalfw.config.files import GROUPS, ROOT, ConfFolders, Config
-from evalfw.config.implied import complete_pieces, expand_model, expand_models
+from evalfw.config.implied import complete_pieces, drop_keys, expand_model, expand_models
 from evalfw.config.job import Plan, validate_job
 from evalfw.config.loader import our_loader, whole_loader
 from evalfw.config.resolving import resolve
@@ -25,7 +26,7 @@ from evalfw.errors import ConfigError
 
 MOST_JOBS = 1000
 SWEEP_FLAGS = ("-m", "--multirun")
-_ONE_FOR_A_SWEEP = ("store", "out", "run.budget_usd", "run.max_calls", "run.shards")
+_ONE_FOR_A_SWEEP = ("store", "out", "run.budget_usd", "run.concurrency", "run.max_calls", "run.shards", "run.workers")
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,10 @@ class Composer:
             or not isinstance(sweeps[0], dict)
             or not all(isinstance(v, list) for v in sweeps[0].values())
         ):
-            raise ConfigError("An experiment's `sweep` holds `key: [values]` lines, and it is run by itself.")
+            raise ConfigError(
+                f"In the experiment {chosen['experiment'][0].value}, `sweep` should hold lines such as "
+                "`target.alpha: [0, 0.5, 1]`. An experiment with a sweep cannot itself be swept."
+            )
         return [[Word(key, value) for value in values] for key, values in sweeps[0].items() if key not in chosen]
 
     def _config(self, words: Sequence[Word]) -> Config:
@@ -118,8 +122,8 @@ class Composer:
             *parents, last = word.key.split(".")
             if last == "model" and word.value:
                 edits[edits.index(word)] = Word(word.key, expand_model(word.value, self.conf))
-            elif last == "base_url" and parents[-1:] == ["model"]:  # One provider's key never goes to another.
-                Word(".".join([*parents, "api_key_env"]), None).apply(config)
+            elif last == "base_url" and parents[-1:] == ["model"]:
+                drop_keys(functools.reduce(lambda node, name: node.get(name) or {}, parents, config))
         _apply(edits, config)
         return config
 

@@ -76,9 +76,10 @@ class ConfFolders:
 
 def read_yaml(file: Path) -> Config:
     try:
-        config = yaml.load(file.read_bytes(), Loader)
+        config = yaml.load(content := file.read_bytes(), Loader)
     except yaml.YAMLError as error:
-        raise ConfigError(explain(error, file)) from None
+        full_width = " After a key, type : and not ：." * ("：".encode() in content)
+        raise ConfigError(explain(error, file) + full_width) from None
     except OSError as error:
         raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
     if not isinstance(config, dict | None):

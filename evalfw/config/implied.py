@@ -20,6 +20,10 @@ def complete_pieces(config: Config, choices: Config, edited_keys: list[str], con
     has_path = "path" in dataset or "dataset.path" in edited_keys
     if "type" not in target:
         is_demo = not has_path and "type" not in dataset
+        if not is_demo and (
+            keys := [key for key in edited_keys if key.startswith("target.")] + [f"target.{key}" for key in target]
+        ):
+            raise ConfigError(f"{keys[0]} is set, but no target is chosen. {suggest('', conf.options('target'))}")
         target = merge(conf.load("target", _DEMO_TARGET if is_demo else "recorded"), target)
     demo = target.pop("demo", {})
     if "type" not in dataset:
@@ -71,6 +75,8 @@ def expand_models(config: Config, conf: ConfFolders) -> Config:
 
 def expand_model(chosen: Any, conf: ConfFolders) -> Config:
     """`chosen` is `provider:name`, a preset's name, or settings that may `use` either."""
+    if isinstance(chosen, list):
+        raise ConfigError("A job has one model. To try several, use -m model=a,b or list them under `sweep:`.")
     if not isinstance(chosen, dict):
         return _named_model(str(chosen or "local"), conf)
     fields = dict(chosen)
@@ -104,6 +110,13 @@ def _preset(files: list[Any], conf: ConfFolders) -> Config:
 
 
 def _lay_over(base: Config, fields: Config) -> Config:
+    base = dict(base)
     if fields.get("base_url", base.get("base_url")) != base.get("base_url"):
-        base = base | {"api_key_env": None}  # One provider's key never goes to another.
+        drop_keys(base)
     return merge(base, fields)
+
+
+def drop_keys(model: Config) -> None:
+    """For a model whose address is changed: one provider's key never goes to another."""
+    model.pop("api_key_env", None)
+    model.pop("headers_env", None)

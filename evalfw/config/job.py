@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
-from evalfw.errors import ConfigError
+from evalfw import registry
+from evalfw.errors import ConfigError, suggest
 from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
 from evalfw.secrets import keys_holding_secrets
 from evalfw.settings import Settings
@@ -23,6 +24,8 @@ class RunSettings(Settings):
     max_calls: NonNegativeInt | None = None
     shards: Annotated[int, Field(gt=0, le=1000)] = 1
     """Under a launcher, how many parts the dataset is split into."""
+    workers: PositiveInt | None = None
+    """Under a launcher, how many parts run at a time."""
 
 
 class GateSettings(Settings):
@@ -40,6 +43,22 @@ class Job(Settings):
     gate: GateSettings = Field(default_factory=GateSettings)
     store: Path = Path(".evalfw")
     out: Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _place_stray_keys(cls, data: Any) -> Any:
+        """A key such as `alpha` is likelier to lack its group than to be misspelt."""
+        for key in data.keys() - cls.model_fields.keys():
+            target = registry.find("target", data["target"]["type"])
+            groups = {"run": RunSettings, "gate": GateSettings, "target": getattr(target, "Settings", Settings)}
+            homes = [f"{group}.{key}" for group, settings in groups.items() if key in settings.model_fields]
+            hint = (
+                f"Did you mean {' or '.join(homes)}?"
+                if homes
+                else suggest(key, [*cls.model_fields, "experiment", "sweep"])
+            )
+            raise ConfigError(f"No setting named {key!r}. {hint}")
+        return data
 
     def snapshot(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

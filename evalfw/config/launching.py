@@ -1,9 +1,10 @@
 """Hands numbered pieces of work to one of Hydra's launchers."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.config_store import ConfigStore
@@ -17,6 +18,7 @@ from evalfw.config.files import ConfFolders
 from evalfw.config.loader import whole_loader
 from evalfw.errors import ConfigError, Outage, describe
 
+T = TypeVar("T")
 _NAME = "evalfw_launch"
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null", "hydra.job.chdir=false"]
 
@@ -35,17 +37,38 @@ def check_launcher(words: Sequence[str]) -> tuple[Any, Any]:
         raise ConfigError(str(error)) from None
 
 
-def launch(work: Callable[[int], bytes], count: int, words: Sequence[str], logs: Path) -> list[bytes | BaseException]:
-    """What `work` gave or raised for each number below `count`."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    loader, config = check_launcher([f"hydra.sweep.dir='{logs.as_posix()}'", *words])
-    if (ray := OmegaConf.select(config, "hydra.launcher.ray.init")) is not None and "object_store_memory" not in ray:
-        # The launcher would set 75 MB, with which Ray refuses to join a running cluster.
-        OmegaConf.update(ray, "object_store_memory", None, force_add=True)
-    context = HydraContext(config_loader=loader, callbacks=Callbacks(config))
-    launcher = Plugins.instance().instantiate_launcher(context, lambda job: work(job.part), config)
-    try:
-        returns = launcher.launch([[f"part={number}"] for number in range(count)], initial_job_idx=0)
-    except Exception as error:
-        raise Outage(f"The launcher failed: {describe(error)}") from error
-    return [each.return_value if each.status == JobStatus.COMPLETED else each._return_value for each in returns]
+class Launcher:
+    def __init__(self, words: Sequence[str], logs: Path) -> None:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        self._loader, self._config = check_launcher([f"hydra.sweep.dir='{logs.as_posix()}'", *words])
+        self._launched = 0
+        own = self._config.hydra.launcher
+        if (ray := OmegaConf.select(own, "ray.init")) is not None and "object_store_memory" not in ray:
+            # The launcher would set 75 MB, with which Ray refuses to join a running cluster.
+            OmegaConf.update(ray, "object_store_memory", None, force_add=True)
+        n_jobs = OmegaConf.select(own, "n_jobs")
+        self.workers: int | None = (
+            n_jobs if n_jobs is None or n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + n_jobs)
+        )
+        """How many it runs at a time, where its settings say."""
+
+    def launch(self, work: Callable[[int, bool], T], count: int) -> list[T | BaseException]:
+        """What `work` gave or raised for each number below `count`. It is also told if it is run a second time."""
+        context = HydraContext(config_loader=self._loader, callbacks=Callbacks(self._config))
+        launcher = Plugins.instance().instantiate_launcher(
+            context, lambda job: work(job.part, _is_retry()), self._config
+        )
+        try:
+            returns = launcher.launch([[f"part={number}"] for number in range(count)], self._launched)
+        except Exception as error:
+            raise Outage(f"The launcher failed: {describe(error)}") from error
+        self._launched += count
+        return [each.return_value if each.status == JobStatus.COMPLETED else each._return_value for each in returns]
+
+
+def _is_retry() -> bool:
+    """Ray runs a task again when its worker dies."""
+    ray = sys.modules.get("ray")
+    return bool(
+        ray and ray.is_initialized() and ray._private.worker.global_worker.core_worker.get_current_task_attempt_number()
+    )

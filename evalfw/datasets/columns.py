@@ -49,6 +49,10 @@ def map_columns(table: Table, chosen: Columns, needs: Mapping[str, str]) -> dict
 
     others = {fold(column) for column in table.columns if column not in mapping.values()}
     for field, who in sorted(needs.items()):
+        if roles := [
+            role for role, column in mapping.items() if fold(column) == field != role and field not in USUAL_NAMES
+        ]:
+            raise ConfigError(f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that.")
         if field not in mapping and (field in USUAL_NAMES or fold(field) not in others):
             fix = f" Name it with dataset.columns.{field}=COLUMN." if field in USUAL_NAMES else ""
             raise ConfigError(

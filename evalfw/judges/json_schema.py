@@ -12,7 +12,7 @@ from referencing import Registry
 
 from evalfw.judges.rules import Rule, RuleSettings
 from evalfw.protocols import Resources
-from evalfw.records import Case
+from evalfw.records import Case, Output
 from evalfw.settings import text_or_file
 from evalfw.yaml_text import Loader, explain
 
@@ -40,7 +40,8 @@ class JsonSchema(Rule):
         # With no registry of its own, jsonschema would fetch a remote $ref.
         self._validator = kind(settings.shape, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 
-    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+    def check(self, case: Case, output: Output) -> tuple[bool, str]:
+        value = output.value
         try:
             instance = from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
         except ValueError as error:

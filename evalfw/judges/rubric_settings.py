@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from evalfw.judges.fields import STANDARD_FIELDS
 from evalfw.judges.scale import Scale, ScaleSettings
 from evalfw.registry import AnyModel
 from evalfw.settings import JudgeSettings, Names, Settings, text_or_file
@@ -67,6 +68,8 @@ class RubricSettings(JudgeSettings):
             scale.reply_for(example.score, f"examples.{number}.score")
             for name in example.shown.keys() - set(self.sees):
                 raise ValueError(f"examples.{number} has {name!r}, but the judge sees only: {sees}")
+        for name in (set(PLACEHOLDER.findall(self.rubric)) & set(STANDARD_FIELDS)) - set(self.sees):
+            raise ValueError(f"the rubric speaks of {{{name}}}, but the judge sees only: {sees}. Add it to `sees`")
         if self.short and self.short.stands_for == self.fingerprint:
             for name in set(PLACEHOLDER.findall(self.short.question)) - set(self.sees):
                 raise ValueError(f"short.question has {{{name}}}, but the judge sees only: {sees}")

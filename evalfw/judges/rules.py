@@ -28,11 +28,11 @@ class Rule(ABC):
         self._negate = settings.negate
 
     @abstractmethod
-    def check(self, case: Case, value: Any) -> tuple[bool, str]:
+    def check(self, case: Case, output: Output) -> tuple[bool, str]:
         """Whether the rule holds for an output, and why."""
 
     async def judge(self, case: Case, output: Output) -> Verdict:
-        holds, reason = self.check(case, output.value)
+        holds, reason = self.check(case, output)
         return Verdict(int(holds != self._negate), reason)
 
 
@@ -61,17 +61,19 @@ class _TextRule(Rule):
 
 
 class ExactMatch(_TextRule):
-    def check(self, case: Case, value: Any) -> tuple[bool, str]:
-        wanted = [case.reference] if isinstance(value, list) and not self._settings.text else self._wanted(case)
-        if any(value == item or self._normal(value) == self._normal(item) for item in wanted):
+    def check(self, case: Case, output: Output) -> tuple[bool, str]:
+        wanted = [case.reference] if isinstance(output.value, list) and not self._settings.text else self._wanted(case)
+        given = [output.value, *(value for hit in output.hits or () for value in (hit.id, *hit.fields.values()))]
+        if any(value == item or self._normal(value) == self._normal(item) for value in given for item in wanted):
             return True, "The output is the expected one."
         return False, f"The output is not {_either(wanted)}."
 
 
 class Contains(_TextRule):
-    def check(self, case: Case, value: Any) -> tuple[bool, str]:
-        wanted, text = self._wanted(case), self._normal(value)
-        if found := [item for item in wanted if self._normal(item) in text]:
+    def check(self, case: Case, output: Output) -> tuple[bool, str]:
+        wanted, text = self._wanted(case), self._normal(output.value)
+        ids = [self._normal(hit.id) for hit in output.hits or ()]
+        if found := [item for item in wanted if self._normal(item) in text or self._normal(item) in ids]:
             return True, f"The output contains {_either(found[:1])}."
         return False, f"The output does not contain {_either(wanted)}."
 
@@ -97,6 +99,6 @@ class Regex(Rule):
         super().__init__(settings, resources)
         self._pattern = re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
 
-    def check(self, case: Case, value: Any) -> tuple[bool, str]:
-        found = self._pattern.search(as_text(value)) is not None
+    def check(self, case: Case, output: Output) -> tuple[bool, str]:
+        found = self._pattern.search(as_text(output.value)) is not None
         return found, f"The output {'matches' if found else 'does not match'} {self._pattern.pattern}"

@@ -36,8 +36,6 @@ class Label(Settings):
 
 
 def _parse(data: Any) -> Any:
-    if isinstance(data, list) and all(isinstance(name, str) for name in data):
-        data = {name: value for value, name in enumerate(data)}
     if not isinstance(data, dict) or len(data) < 2:
         raise ValueError("should be {min: 1, max: 5}, {min: 0.0, max: 1.0}, or labels such as {bad: 0, good: 1}")
     if {"min", "max"} & data.keys():
@@ -108,6 +106,8 @@ class Scale:
     def threshold(self, written: str) -> float:
         """A label's value, or any number within the bounds."""
         if written in self.levels:
+            if self.levels[written] == self.bounds[0]:
+                raise ValueError(f"threshold: {written!r} has the lowest value, so every case would pass")
             return self.levels[written]
         try:
             value = float(written)

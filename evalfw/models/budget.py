@@ -21,6 +21,10 @@ class Budget:
         self._held: list[float] = []
         self._settled = asyncio.Event()
 
+    @property
+    def is_capped(self) -> bool:
+        return self.usd is not None or self.calls is not None
+
     async def hold(self, likely_usd: float, most_usd: float) -> None:
         """Near the cap calls go one by one, each only if its likely cost fits, so that little is left unused."""
         while self.usd is not None and self._held and self.spent_usd + math.fsum(self._held) + most_usd > self.usd:

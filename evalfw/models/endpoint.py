@@ -27,6 +27,7 @@ class Attempts:
     seconds: float = 0.0
     usage: Usage | None = None
     cost_usd: float | None = 0.0
+    charged_usd: float = 0.0
     answers_before: int = 0
     """How many answers the endpoint had given when the first attempt was made."""
 
@@ -48,12 +49,13 @@ class Endpoint:
         self._throttled_since: float | None = None
 
     async def attempt(self, request: Request, attempts: Attempts) -> Reply:
-        await self.limiter.acquire()
+        await self.limiter.acquire(lambda: self.outage is not None)
         try:
             if self.outage:
                 raise Outage(self.outage)
-            guessed = guess_tokens(request)
-            likely_usd, most_usd = self._forecast(guessed)
+            likely = self.forecaster.likely(guessed := guess_tokens(request))
+            self.limiter.sending(likely.input_tokens + likely.output_tokens)
+            likely_usd, most_usd = self._costs_usd(guessed, likely)
             await self._budget.hold(likely_usd, most_usd)
             cost_usd: float | None = 0.0
             try:
@@ -63,7 +65,8 @@ class Endpoint:
                 cost_usd = None  # The provider may well finish the reply, and charge for it.
                 raise Unavailable(f"no reply within {self.settings.timeout_s:g} s (model.timeout_s)") from None
             finally:
-                self._budget.settle(most_usd, likely_usd if cost_usd is None else cost_usd)
+                self._budget.settle(most_usd, charged_usd := likely_usd if cost_usd is None else cost_usd)
+                attempts.charged_usd += charged_usd
         finally:
             self.limiter.release()
         if reply.usage:
@@ -73,12 +76,10 @@ class Endpoint:
         attempts.last_reply = reply
         return reply
 
-    def _forecast(self, guessed_tokens: int) -> tuple[float, float]:
-        """Counts a request against any limit on tokens, and gives its likely and its highest cost for any budget."""
-        if self._budget.usd is None and not self.settings.limits.tokens_per_minute:
+    def _costs_usd(self, guessed_tokens: int, likely: Usage) -> tuple[float, float]:
+        """A request's likely and highest cost, for a budget."""
+        if self._budget.usd is None:
             return 0, 0
-        likely = self.forecaster.likely(guessed_tokens)
-        self.limiter.spend(likely.input_tokens + likely.output_tokens)
         return self.prices.cost_usd(likely) or 0, self.prices.cost_usd(self.forecaster.most(guessed_tokens)) or 0
 
     async def _send(self, request: Request, attempts: Attempts) -> Reply:

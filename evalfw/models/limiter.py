@@ -1,7 +1,9 @@
 """Decides when the next request to an endpoint may go."""
 
 import asyncio
+import math
 import time
+from collections.abc import Callable
 
 from evalfw.settings import Limits
 
@@ -20,41 +22,46 @@ class Limiter:
     Until there is a first answer, requests go one by one: a bad key or a refused feature then costs one call.
     """
 
-    def __init__(self, ceiling: int, stated: Limits) -> None:
+    def __init__(self) -> None:
         self.has_answered = False
-        self._ceiling = ceiling
-        self._stated = stated
-        self._window = float(ceiling)
+        self._ceiling = self._window = self._requests_per_minute = self._tokens_per_minute = math.inf
         self._open = 0
         self._latency_s = 0.0
         self._streak = 0
         """Answers in a row or, below zero, refusals."""
-        self._last_sent = self._not_before = self._alone_until = 0.0
+        self._last_sent = self._paced_until = self._paused_until = self._alone_until = 0.0
         self._turn = asyncio.Lock()
         self._changed = asyncio.Event()
 
-    async def acquire(self) -> None:
+    def restrict(self, concurrency: int, stated: Limits) -> None:
+        """Where those who share an endpoint state different limits, the strictest holds."""
+        self._window = self._ceiling = min(self._ceiling, concurrency, stated.concurrency or math.inf)
+        self._requests_per_minute = min(self._requests_per_minute, stated.requests_per_minute or math.inf)
+        self._tokens_per_minute = min(self._tokens_per_minute, stated.tokens_per_minute or math.inf)
+
+    async def acquire(self, has_given_up: Callable[[], bool]) -> None:
+        """One who has given up is let through at once, and must send nothing."""
         async with self._turn:  # Only the request at the head of the queue watches the clock.
-            while (wait_s := self._wait_s()) != 0:
+            while not has_given_up() and (wait_s := self._wait_s()) != 0:
                 self._changed.clear()
-                timer = wait_s and asyncio.get_running_loop().call_later(wait_s, self._changed.set)
+                timer = wait_s and asyncio.get_running_loop().call_later(wait_s, self.wake)
                 await self._changed.wait()
                 if timer:
                     timer.cancel()
-            self._last_sent = now = time.monotonic()
             if not self._open:
-                self._alone_until = now + _FIRST_ANSWER_S
+                self._alone_until = time.monotonic() + _FIRST_ANSWER_S
             self._open += 1
-            if per_minute := self._stated.requests_per_minute:
-                self.pause(60 / per_minute)
 
-    def spend(self, tokens: int) -> None:
-        if per_minute := self._stated.tokens_per_minute:
-            self.pause(60 * tokens / per_minute)
+    def sending(self, tokens: int) -> None:
+        self._last_sent = time.monotonic()
+        self._paced_until = self._last_sent + 60 * max(1 / self._requests_per_minute, tokens / self._tokens_per_minute)
+
+    def wake(self) -> None:
+        self._changed.set()
 
     def release(self) -> None:
         self._open -= 1
-        self._changed.set()
+        self.wake()
 
     def answered(self, latency_s: float) -> None:
         self._latency_s += (latency_s - self._latency_s) / (10 if self.has_answered else 1)
@@ -67,24 +74,20 @@ class Limiter:
     def throttled(self, wait_s: float) -> None:
         """The refused request itself waits in any case. The others wait with it where nothing is getting through."""
         self._streak = min(0, self._streak) - 1
-        if self.has_answered and time.monotonic() >= self._not_before:
+        if self.has_answered and time.monotonic() >= self._paused_until:
             still_open = min(self._window, self._open) - 1
             self._window = max(_SMALLEST_WINDOW, self._window * 0.85, still_open)
         if not self.has_answered or wait_s > _BRIEF_WAIT_S or (self._streak <= -3 and self._open == 1):
             self.pause(wait_s)
 
     def pause(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
-
-    def lift(self) -> None:
-        """Lets every waiting request through at once, for them to learn that the run has stopped."""
-        self._stated, self._window, self._not_before = Limits(), self._ceiling, 0.0
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
     def _wait_s(self) -> float | None:
         """How long until a request may go; None if that depends on another one ending."""
         if self._open >= self._window:
             return None
-        not_before = self._not_before
+        not_before = max(self._paced_until, self._paused_until)
         if self._window < self._ceiling:
             not_before = max(not_before, self._last_sent + self._latency_s / (self._window * 1.05))
         if self._open and not self.has_answered:

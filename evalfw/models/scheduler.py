@@ -38,6 +38,8 @@ class Scheduler:
         self.small = endpoint.model.small
         self.dry_run: DryRun | None = None
         """While this is set, requests are only counted."""
+        self.has_worked = False
+        """Whether these settings are known to have given a verdict before, so that a bad request is its row's fault."""
         self._cache = cache
         self._identity = digest(
             [settings.type, endpoint.model.endpoint, settings.name, sorted(settings.params.items())]
@@ -55,6 +57,7 @@ class Scheduler:
         while twin := self._in_flight.get(key):
             await twin.wait()
         if cached := self._cache.cached_reply(key):
+            self.has_worked = True
             try:
                 return _verdict(
                     read(cached.text), Call(cached.model, request.instructions, request.prompt, cached.text)
@@ -98,7 +101,7 @@ class Scheduler:
                 str(outage) if isinstance(outage, BudgetSpent) else f"{self.settings.label} cannot be used: {outage}"
             )
             self.endpoint.outage = self.endpoint.outage or redact(cause)
-            self.endpoint.limiter.lift()
+            self.endpoint.limiter.wake()
             return Failure(self.endpoint.outage, self._record(request, attempts), fatal=True)
         except ModelError as error:
             return Failure(redact(str(error)), self._record(request, attempts))
@@ -115,7 +118,7 @@ class Scheduler:
                 await asyncio.sleep(error.wait_s)
                 continue
             except BadRequest as error:
-                if not self.endpoint.answers:
+                if not (self.endpoint.answers or self.has_worked):
                     self._count_fault(error, attempts)
                 raise
             except Unavailable as error:
@@ -146,11 +149,11 @@ class Scheduler:
             len(self._faults_in_a_row) >= _FAULTS_IN_A_ROW_ARE_AN_OUTAGE
             and len(set(map(id, self._faults_in_a_row))) > 1
         ):
-            raise Outage(str(error))
+            raise Outage(f"{error} (at {self.endpoint.model.endpoint}; model.base_url sets another address)")
 
     def _record(self, request: Request, attempts: Attempts) -> Call:
         reply = attempts.last_reply or Reply("", self.settings.name)
-        spent = attempts.made, attempts.usage or NO_USAGE, attempts.cost_usd, attempts.seconds
+        spent = attempts.made, attempts.usage or NO_USAGE, attempts.cost_usd, attempts.seconds, attempts.charged_usd
         return Call(reply.model, request.instructions, request.prompt, reply.text, *spent)
 
 

@@ -29,11 +29,12 @@ def snapshot(config: dict[str, Any], summary: dict[str, Any], lines: Iterable[di
 
 def changes(before: Snapshot, after: Snapshot) -> dict[str, Any]:
     then, now = dict(_set_up(before)), dict(_set_up(after))
-    # A package that only one of them imported is no change.
+    # A package or module that only one of them imported is no change.
     keys = [
         key
         for key in then | now
-        if not key.startswith(_NOT_SET_UP) and ((key in then and key in now) or not key.startswith("packages."))
+        if not key.startswith(_NOT_SET_UP)
+        and ((key in then and key in now) or not key.startswith(("packages.", "files.")))
     ]
     return {
         "since": before.summary["run"],
@@ -49,7 +50,7 @@ def _set_up(run: Snapshot) -> Iterator[tuple[str, Any]]:
     answered_by = {name: sorted(judge.get("answered_by", ())) for name, judge in summary["judges"].items()}
     dataset = {"content": summary["dataset"]["digest"], "cases": summary["cases"], **summary["dataset"]["details"]}
     facts = {"config": run.config, "dataset": dataset, "answered_by": answered_by}
-    return _flat(facts | {key: summary[key] for key in ("git", "packages")}, "")
+    return _flat(facts | {key: summary[key] for key in ("git", "packages", "files")}, "")
 
 
 def _flat(value: Any, key: str) -> Iterator[tuple[str, Any]]:

@@ -13,7 +13,7 @@ from evalfw.reporting.agreement import agreement
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import FORMAT, Tally
 from evalfw.reporting.tally import total_spending
-from evalfw.store import Run, Store, Sweep
+from evalfw.store import Refusal, Run, Store, Sweep
 from evalfw.yaml_text import dump
 
 
@@ -24,7 +24,7 @@ class Report:
 
 
 def write_results(store: Store, run: Run) -> Report:
-    tally, out = Tally(run), Path(run.out)
+    tally, out = Tally(run), folder.follow(run.out, store.folder)
 
     def lines() -> Iterator[bytes]:
         for record in store.records(run):
@@ -37,8 +37,8 @@ def write_results(store: Store, run: Run) -> Report:
 
 
 def write_sweep(store: Store, sweep: Sweep, reports: list[Report]) -> Result:
-    out = Path(sweep.out)
-    jobs = [report.result for report in reports] + [Result(out / str(each["job"]), each) for each in sweep.refused]
+    out = folder.follow(sweep.out, store.folder)
+    jobs = [report.result for report in reports] + [_refused(sweep, each, out) for each in sweep.refused]
     jobs.sort(key=lambda job: job.summary["job"])
     summaries = {job.id: job.summary for job in jobs}
     for (run_id, judge), estimate in agreement([report.tally for report in reports]).items():
@@ -52,6 +52,11 @@ def write_sweep(store: Store, sweep: Sweep, reports: list[Report]) -> Result:
         "jobs": list(summaries.values()),
     }
     return Result(out, write_summary(summary, out).summary, tuple(jobs))
+
+
+def _refused(sweep: Sweep, refusal: Refusal, out: Path) -> Result:
+    about = {"run": f"{sweep.id}-{refusal.job}", "job": refusal.job, "varied": refusal.varied, "status": "refused"}
+    return Result(out / str(refusal.job), about | {"exit_code": refusal.exit_code, "problems": [refusal.cause]})
 
 
 def write_summary(summary: dict[str, Any], out: Path) -> Result:

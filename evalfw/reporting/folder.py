@@ -2,54 +2,106 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from evalfw.errors import ConfigError, Outage
 
 FILES = ("summary.json", "results.jsonl", "config.yaml")
 _MANIFEST = ".evalfw-files.json"
+"""Says which run a folder is of, where its store is, and the checksum of each file as we wrote it."""
 
 
-def claim(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        ours = _manifest(out)
+def pointer(path: Path, origin: Path) -> str:
+    """How `origin` records where `path` is. It is relative if `path` is, so that a project can be moved."""
+    with suppress(ValueError):  # On Windows, they may be on different drives.
+        if not path.is_absolute():
+            return os.path.relpath(path, origin)
+    return str(path.absolute())
+
+
+def follow(recorded: str, origin: Path) -> Path:
+    path = os.path.normpath(origin / recorded)
+    return Path(path if Path(path).is_absolute() else os.path.relpath(path))
+
+
+def check(out: Path) -> None:
+    with _explaining(out):
         for name in FILES:
-            if (out / name).exists() and ours.get(name) != _checksum(out / name):
+            if (out / name).exists() and not _is_ours(out, name):
                 raise ConfigError(
                     f"{out / name} is not as evalfw wrote it, so it is left alone. Set out= another folder."
                 )
-        _save_manifest(out, ours)
-    except OSError as error:
-        raise ConfigError(f"Cannot write to {out}: {error.strerror}. Set out= another folder.") from None
+
+
+def claim(out: Path, run_id: str, store: Path) -> None:
+    """Takes away an earlier run's files, which would pass for this one's if this one broke off."""
+    check(out)
+    with _explaining(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if (manifest := _manifest(out)).get("run") != run_id:
+            _clear(out)
+            manifest = {"run": run_id, "files": {}}
+        (out / _MANIFEST).write_text(json.dumps(manifest | {"store": pointer(store, out)}))
+
+
+def owner(out: Path) -> tuple[str, Path] | None:
+    """The run whose folder this is, and its store."""
+    manifest = _manifest(out) if out.is_dir() else {}
+    return (manifest["run"], follow(manifest["store"], out)) if manifest else None
 
 
 def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
-    """A reader finds the old file or the whole new one."""
+    """A reader never finds half a file."""
     partial = out / f".{name}.partial"
     try:
         with partial.open("wb") as file:
             file.writelines(chunks)
+        manifest = _manifest(out)
+        manifest["files"][name] = checksum(partial)
+        (out / name).unlink(missing_ok=True)  # At no moment is there a file that the manifest disowns.
+        (out / _MANIFEST).write_text(json.dumps(manifest))
         partial.replace(out / name)
-        _save_manifest(out, _manifest(out) | {name: _checksum(out / name)})
     except OSError as error:
-        raise Outage(f"Cannot write {out / name}: {error.strerror}. The results are in the store.") from None
+        raise Outage(f"Cannot write {out / name}: {error.strerror}. `evalfw resume latest` writes it again.") from None
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _manifest(out: Path) -> dict[str, str]:
+def _clear(out: Path) -> None:
+    for name in FILES:
+        if (out / name).exists() and _is_ours(out, name):
+            (out / name).unlink()
+    for job in out.iterdir():
+        if job.name.isdecimal() and (job / _MANIFEST).is_file():
+            _clear(job)
+            (job / _MANIFEST).unlink()
+            with suppress(OSError):
+                job.rmdir()
+
+
+@contextmanager
+def _explaining(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"Cannot write to {out}: {error.strerror}. Set out= another folder.") from None
+
+
+def _is_ours(out: Path, name: str) -> bool:
+    return bool(_manifest(out).get("files", {}).get(name) == checksum(out / name))
+
+
+def _manifest(out: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((out / _MANIFEST).read_bytes()))
     except (FileNotFoundError, ValueError):
         return {}
 
 
-def _save_manifest(out: Path, checksums: dict[str, str]) -> None:
-    (out / _MANIFEST).write_text(json.dumps(checksums))
-
-
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from evalfw.errors import EvalError, Exit
+from evalfw.errors import Exit
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,3 @@ class Result:
         if "judges" in self.summary:
             with (self.out / "results.jsonl").open("rb") as lines:
                 yield from map(from_json, lines)
-
-
-def refusal(run_id: str, job: int, varied: dict[str, Any], error: EvalError) -> dict[str, Any]:
-    """The summary of a sweep's job that could not start."""
-    about = {"run": run_id, "job": job, "varied": varied}
-    return about | {"status": "refused", "exit_code": error.exit_code, "problems": [str(error)]}

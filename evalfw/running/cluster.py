@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from evalfw.calling import new_event_loop
 from evalfw.config.job import validate_job
-from evalfw.config.launching import launch
-from evalfw.errors import EvalError, describe
+from evalfw.config.launching import Launcher
+from evalfw.errors import EvalError, Outage, describe
 from evalfw.models.budget import Budget
 from evalfw.protocols import Reply
+from evalfw.running.background import wait_for
 from evalfw.running.estimate import ask_judges, sending_nothing
 from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, sharing_outputs
@@ -36,28 +36,51 @@ class Shard:
     retries_errors_from: list[int | None]
 
 
-async def run_elsewhere(jobs: list[ReadyJob], launcher: Sequence[str], workshop: Workshop, store: Store) -> None:
-    slices = [(group, positions) for group in sharing_outputs(jobs) for positions in _slices(group[0])]
-    weights = [len(positions) * max(1, sum(len(ready.schedulers) for ready in group)) for group, positions in slices]
-    budget, shards = workshop.budget, []
-    for number, (group, positions) in enumerate(slices):
-        before, after = sum(weights[:number]) / sum(weights), sum(weights[: number + 1]) / sum(weights)
+@dataclass(frozen=True)
+class Returned:
+    parcel: bytes
+    spent_usd: float
+    calls_made: int
+
+
+async def run_elsewhere(jobs: list[ReadyJob], words: Sequence[str], workshop: Workshop, store: Store) -> None:
+    """In waves of as many parts as there are workers. Each wave's results are stored before the next one starts."""
+    launcher = Launcher(words, store.folder / "launches" / jobs[0].run.id)
+    parts = [(group, positions) for group in sharing_outputs(jobs) for positions in _slices(group[0])]
+    size = jobs[0].job.run.workers or launcher.workers or len(parts)
+    for start in range(0, len(parts), size):
+        wave = [
+            (group, positions)
+            for group, positions in parts[start : start + size]
+            if not all(ready.run.stopped_by for ready in group)
+        ]
+        if wave:
+            workshop.progress.say(f"Launching {len(wave)} of {len(parts)} parts with {words[0]}")
+            await _run_wave(wave, launcher, workshop.budget, store)
+            await asyncio.sleep(0)  # Where a Ctrl-C takes effect.
+
+
+async def _run_wave(wave: list[tuple[list[ReadyJob], range]], launcher: Launcher, budget: Budget, store: Store) -> None:
+    weights = [len(positions) * max(1, sum(len(ready.schedulers) for ready in group)) for group, positions in wave]
+    shares = pairwise(total / sum(weights) for total in accumulate(weights, initial=0))
+    shards = []
+    for (group, positions), (before, after) in zip(wave, shares, strict=True):
         usd = None if budget.usd is None else max(0.0, budget.usd - budget.spent_usd) * (after - before)
         left = None if budget.calls is None else max(0, budget.calls - budget.calls_made)
         calls = None if left is None else round(left * after) - round(left * before)
         parcel = parcels.pack(store, [ready.run for ready in group], positions, await _cached(group, positions, store))
-        shards.append(Shard(parcel, usd, calls, len(slices), [ready.retries_errors_from for ready in group]))
+        shards.append(Shard(parcel, usd, calls, len(wave), [ready.retries_errors_from for ready in group]))
 
-    workshop.progress.say(f"Launching {len(shards)} part{'s' * (len(shards) > 1)} with {launcher[0]}")
-    returned = launch(partial(_work_on, shards), len(shards), launcher, store.folder / "launches" / jobs[0].run.id)
-    for (group, positions), outcome in zip(slices, returned, strict=True):
+    for (group, positions), outcome in zip(wave, launcher.launch(partial(_work_on, shards), len(shards)), strict=True):
         if isinstance(outcome, BaseException):
             for ready in group:
                 ready.run.stopped_by = ready.run.stopped_by or redact(f"A worker failed: {describe(outcome)}")
             continue
-        for ready, theirs in zip(group, parcels.merge(store, outcome, positions), strict=True):
+        for ready, theirs in zip(group, parcels.merge(store, outcome.parcel, positions), strict=True):
             ready.run.stopped_by = ready.run.stopped_by or theirs.stopped_by
             ready.run.notes += theirs.notes
+        budget.spent_usd += outcome.spent_usd
+        budget.calls_made += outcome.calls_made
 
 
 def _slices(ready: ReadyJob) -> list[range]:
@@ -78,25 +101,26 @@ async def _cached(group: list[ReadyJob], positions: range, store: Store) -> dict
     return {key: reply for dry_run in dry_runs.values() for key, reply in dry_run.cached.items()}
 
 
-def _work_on(shards: list[Shard], number: int) -> bytes:
+def _work_on(shards: list[Shard], number: int, is_retry: bool) -> Returned:
     """On a worker. It needs no disk but its own temporary folder."""
+    budget = Budget(shards[number].budget_usd, shards[number].max_calls)
+    if is_retry and budget.is_capped:
+        raise Outage("it died, and may have spent its share of the budget, so its part was not started again.")
     with TemporaryDirectory() as folder:
         parcels.unseal(shards[number].parcel, Path(folder))
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(_fill(shards[number], Path(folder)))
-        return parcels.seal(Path(folder))
+        wait_for(_fill(shards[number], Path(folder), budget))
+        return Returned(parcels.seal(Path(folder)), budget.spent_usd, budget.calls_made)
 
 
-async def _fill(shard: Shard, folder: Path) -> None:
+async def _fill(shard: Shard, folder: Path, budget: Budget) -> None:
     with closing(Store(folder)) as store:
-        async with Workshop(folder, store, Progress(), Budget(shard.budget_usd, shard.max_calls)) as workshop:
+        async with Workshop(folder, store, Progress(), budget) as workshop:
             preparer, jobs = Preparer(workshop, store), []
             for run, retries_from in zip(store.runs(), shard.retries_errors_from, strict=True):
                 try:
                     ready = preparer.take_up(validate_job(_with_shared_limits(run.config, shard.one_of)), run)
                     ready.retries_errors_from = retries_from
-                    for built in ready.pieces:
-                        await workshop.open(built)
+                    await preparer.open(ready)
                     jobs.append(ready)
                 except EvalError as error:
                     run.stopped_by = f"On a worker: {error}"

@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from evalfw.config.compose import Order
-from evalfw.config.job import Job
+from evalfw.config.job import Job, Plan
 from evalfw.errors import ConfigError, EvalError
 from evalfw.models.budget import Budget
 from evalfw.reporting.files import write_results, write_summary, write_sweep
-from evalfw.reporting.folder import claim
-from evalfw.reporting.result import Result, refusal
+from evalfw.reporting.folder import check, claim, follow, pointer
+from evalfw.reporting.result import Result
 from evalfw.reporting.summary import with_uploads
 from evalfw.running.estimate import Estimate, estimate
 from evalfw.running.mirror import Mirror
@@ -19,7 +19,7 @@ from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, new_id
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.store import Store, Sweep, working_on
+from evalfw.store import Refusal, Store, Sweep, working_on
 
 _ASK_ABOVE_USD = 10
 _CASES_FOR_ASKING = 300
@@ -33,28 +33,38 @@ async def execute(order: Order, progress: Progress) -> Result:
     ):
         raise ConfigError("The jobs of a sweep share one `store`, one `out` and one budget.")
     out = (first.out or first.store / "runs" / run_id).expanduser()
-    sweep = Sweep(run_id, str(out)) if order.sweeping else None
     async with _opened(first, progress) as (store, workshop):
         with working_on(store.folder, run_id):
-            preparer, jobs = Preparer(workshop, store), []
-            for number, plan in enumerate(order.plans):
-                place = (f"{run_id}-{number}", out / str(number)) if sweep else (run_id, out)
-                try:
-                    ready = await preparer.prepare(plan, *place)
-                    claim(place[1])
-                    for built in () if order.launcher else ready.pieces:
-                        await workshop.open(built)
-                    ready.run.sweep, ready.run.job = sweep.id if sweep else None, number
-                    jobs.append(ready)
-                except EvalError as error:
-                    if not sweep:
-                        raise
-                    sweep.refused.append(refusal(place[0], number, plan.varied, error))  # The others go on.
+            preparer, sweep = Preparer(workshop, store), None
+            check(out)
+            if order.sweeping:
+                sweep = Sweep(run_id, pointer(out, store.folder))
+                jobs = await admit(dict(enumerate(order.plans)), sweep, bool(order.launcher), preparer, store)
+            else:
+                jobs = [await preparer.prepare(order.plans[0], run_id, out)]
+                await preparer.open(jobs[0], bool(order.launcher))
             await _confirm_spending(jobs, workshop, store)
-            if sweep:
-                claim(out)
-                store.save_sweep(sweep)
             return await complete(jobs, sweep, order.launcher, workshop, store)
+
+
+async def admit(
+    plans: dict[int, Plan], sweep: Sweep, runs_elsewhere: bool, preparer: Preparer, store: Store
+) -> list[ReadyJob]:
+    """The numbered jobs that can start. One that cannot is noted in the sweep, and does not hold up the others."""
+    jobs, sweep.refused = [], []
+    for number, plan in plans.items():
+        try:
+            check(out := follow(sweep.out, store.folder) / str(number))
+            ready = await preparer.prepare(plan, f"{sweep.id}-{number}", out)
+            await preparer.open(ready, runs_elsewhere)
+            ready.run.sweep, ready.run.job = sweep.id, number
+            jobs.append(ready)
+        except EvalError as error:
+            rejudges = plan.rejudges.id if plan.rejudges else None
+            sweep.refused.append(
+                Refusal(number, plan.job.snapshot(), plan.varied, rejudges, error.exit_code, str(error))
+            )
+    return jobs
 
 
 async def estimate_order(order: Order, progress: Progress) -> Estimate:
@@ -69,12 +79,18 @@ async def complete(
 ) -> Result:
     """Does what is left of these runs, and writes their files."""
     due = [ready for ready in jobs if ready.run.status != "finished"]
+    if sweep:
+        claim(follow(sweep.out, store.folder), sweep.id, store.folder)
+        store.save_sweep(sweep)
+    for ready in jobs:
+        claim(follow(ready.run.out, store.folder), ready.run.id, store.folder)
     mirror = Mirror(workshop, store)
     for ready in due:
         ready.run.status, ready.run.stopped_by, ready.run.ended = "running", None, None
         store.save_run(ready.run)
     for ready in jobs:
-        mirror.follow(ready.job, ready.run)
+        # An error that is about to be retried must not be uploaded meanwhile.
+        mirror.add(ready.job, ready.run, follows=ready.retries_errors_from is None)
     await _run(due, launcher, workshop, store)
 
     reports = [write_results(store, ready.run) for ready in jobs]  # The files come first: a tracker may hang.
@@ -95,7 +111,7 @@ async def _opened(job: Job, progress: Progress) -> AsyncIterator[tuple[Store, Wo
 async def _confirm_spending(jobs: list[ReadyJob], workshop: Workshop, store: Store) -> None:
     confirm, budget = workshop.progress.confirm, workshop.budget
     is_paid = any(not scheduler.small for ready in jobs for scheduler in ready.schedulers)
-    if confirm and is_paid and budget.usd is None and budget.calls is None:
+    if confirm and is_paid and not budget.is_capped:
         likely_usd = (await estimate(jobs, workshop, store, _CASES_FOR_ASKING)).known_usd
         if likely_usd > _ASK_ABOVE_USD and not confirm(f"This is likely to cost about ${likely_usd:,.0f}. Go on?"):
             raise ConfigError("Nothing was spent. run.budget_usd sets a cap, and run.limit takes a sample.")

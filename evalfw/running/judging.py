@@ -46,4 +46,4 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
 
 def parts_of(output: Output) -> list[tuple[Output, str | None]]:
     """Each hit is judged on its own, so that its verdict holds wherever it is ranked."""
-    return [(Output(hit.fields), hit.id) for hit in output.hits] if output.hits else [(output, None)]
+    return [(Output(hit.fields, hits=[hit]), hit.id) for hit in output.hits] if output.hits else [(output, None)]

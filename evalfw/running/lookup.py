@@ -1,12 +1,13 @@
 """Finds stored runs by what users call them."""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from evalfw.errors import ConfigError, suggest
-from evalfw.store import FILE, Run, Store
+from evalfw.reporting.folder import owner
+from evalfw.store import FILE, Run, Store, Sweep
 
 
 @contextmanager
@@ -18,19 +19,18 @@ def existing_store(folder: Path | None) -> Iterator[Store]:
         yield store
 
 
+class Found(NamedTuple):
+    store: Store
+    runs: list[Run]
+    sweep: Sweep | None
+    """Where it was a sweep that was named, and not just one of its jobs."""
+
+
 @contextmanager
-def find_runs(
-    reference: str, store_folder: Path | None, *, whole_sweep: bool = False
-) -> Iterator[tuple[Store, list[Run]]]:
-    """`reference` is an id, `latest` or an `out` folder. A sweep's gives all of its jobs; with `whole_sweep`, so
-    does one job's.
-    """
-    if (summary := Path(reference, "summary.json")).is_file():
-        try:
-            written = json.loads(summary.read_bytes())
-            reference, store_folder = written["run"], store_folder or Path(written["store"])
-        except (ValueError, LookupError, TypeError):
-            raise ConfigError(f"{reference} is not the folder of a run.") from None
+def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = False) -> Iterator[Found]:
+    """`reference` is an id, `latest` or an `out` folder. With `whole_sweep`, a job stands for its sweep."""
+    if owned := owner(Path(reference)):
+        reference, store_folder = owned[0], store_folder or owned[1]
     with existing_store(store_folder) as store:
         runs = store.runs()
         if reference == "latest" and runs:
@@ -44,4 +44,4 @@ def find_runs(
             raise ConfigError(
                 f"No run {reference!r} in {store.folder}. Give an id, `latest` or a run's folder. {recent}"
             )
-        yield store, found
+        yield Found(store, found, store.sweep(reference) if found[0].sweep == reference else None)

@@ -21,13 +21,15 @@ class Mirror:
         self._run_over = asyncio.Event()
         self._following: list[asyncio.Task[None]] = []
 
-    def follow(self, job: Job, run: Run) -> None:
+    def add(self, job: Job, run: Run, follows: bool) -> None:
+        """If it `follows` the run, cases are sent as they are done, and not only by `finish`."""
         for name, settings in job.tracker.items():
             uploader = Uploader(name, settings, run, self._store, self._workshop.progress.say)
             uploader.use(partial(self._build, name, job))
             self._uploaders[run.id].append(uploader)
-            self._following.append(asyncio.create_task(uploader.follow(self._starting[name], self._run_over)))
-            self._workshop.callback(self._following[-1].cancel)
+            if follows:
+                self._following.append(asyncio.create_task(uploader.follow(self._starting[name], self._run_over)))
+                self._workshop.callback(self._following[-1].cancel)
 
     async def finish(self, run: Run, summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """Sends the rest, with one more try for a tracker that failed earlier, and gives each one's status."""

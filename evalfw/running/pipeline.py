@@ -6,14 +6,14 @@ import traceback
 from collections.abc import Awaitable, Iterator, Sequence
 from typing import TypeVar
 
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from evalfw.errors import Outage, describe
 from evalfw.records import Case, Judgment, Output, Trial
 from evalfw.running.judging import judge_output, parts_of
 from evalfw.running.prepare import ReadyJob, sharing_outputs
 from evalfw.running.progress import Progress
-from evalfw.secrets import redact
+from evalfw.secrets import redact, redact_data
 from evalfw.store import Record, Store, from_stored
 
 T = TypeVar("T")
@@ -83,19 +83,24 @@ class Pipeline:
         return trial
 
     async def _judge_case(self, ready: ReadyJob, record: Record, trial: Trial) -> None:
-        case = record.case
         names = [name for name in ready.judges if not record.judgments or _is_due(ready, record, name)]
+        judged = await _together([self._judge(ready, name, record, trial) for name in names])
+        self._progress.advance([judgment for judgments in judged for judgment in judgments])
+
+    async def _judge(self, ready: ReadyJob, name: str, record: Record, trial: Trial) -> list[Judgment]:
+        """Stores one judge's word as soon as it is whole, without waiting for the case's other judges."""
         if trial.output is None:
-            judgments = [Judgment(name, "target_error", passed=False, error=trial.error) for name in names]
+            judgments = [Judgment(name, "target_error", passed=False, error=trial.error)]
         else:
-            parts = parts_of(trial.output)
-            asked = [judge_output(name, ready.judges[name].piece, case, *part) for name in names for part in parts]
-            judgments = await _together(asked)
+            judge = ready.judges[name].piece
+            judgments = await _together(
+                [judge_output(name, judge, record.case, *part) for part in parts_of(trial.output)]
+            )
         for judgment in judgments:
-            self._store.add_judgment(ready.run.id, record.position, case.repeat, judgment)
+            self._store.add_judgment(ready.run.id, record.position, record.case.repeat, judgment)
             if judgment.status == "skipped":
                 ready.run.stopped_by = ready.run.stopped_by or judgment.error
-        self._progress.advance(judgments)
+        return judgments
 
 
 def _is_due(ready: ReadyJob, record: Record, judge: str) -> bool:
@@ -115,7 +120,9 @@ async def _call_target(ready: ReadyJob, case: Case) -> Trial:
         return Trial(started, time.time(), _as_stored(output))
     except Outage:
         raise
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # We are being stopped, as opposed to the app having let a cancellation of its own escape.
         cause = f"no output within {timeout_s:g} s (target.timeout_s)" if deadline.expired() else describe(error)
         return Trial(started, time.time(), None, redact(cause), redact(traceback.format_exc()))
 
@@ -124,7 +131,7 @@ def _as_stored(output: Output) -> Output:
     """Judges see what the store keeps: JSON values, with no secret that the app let slip."""
     if not isinstance(output, Output):
         raise TypeError(f"a target should return an Output, not {type(output).__name__}")
-    return from_stored(Output, redact(to_json(output, fallback=str, inf_nan_mode="null").decode()))
+    return from_stored(Output, to_json(redact_data(to_jsonable_python(output, fallback=str)), inf_nan_mode="null"))
 
 
 async def _together(steps: Sequence[Awaitable[T]]) -> list[T]:

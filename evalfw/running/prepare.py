@@ -11,11 +11,13 @@ from evalfw.datasets.cases import MAY_BE_BLANK, read_cases, sample
 from evalfw.datasets.columns import map_columns
 from evalfw.errors import ConfigError
 from evalfw.judges.fields import field_value
+from evalfw.models.budget import Budget
 from evalfw.models.scheduler import Scheduler
 from evalfw.records import NO_USAGE, Case, Output
-from evalfw.running.provenance import git_state, package_versions
+from evalfw.reporting.folder import pointer
+from evalfw.running.provenance import git_state, own_files, package_versions
 from evalfw.running.workshop import Built, Workshop
-from evalfw.store import Grading, Run, Store, StoredDataset
+from evalfw.store import Grading, Record, Run, Store, StoredDataset
 from evalfw.text import digest, is_blank
 
 
@@ -53,14 +55,21 @@ def sharing_outputs(jobs: Iterable[ReadyJob]) -> list[list[ReadyJob]]:
     return list(groups.values())
 
 
+def charge(budget: Budget, records: Iterable[Record]) -> None:
+    """Counts what stored records cost against a budget."""
+    for call in (judgment.call for record in records for judgment in record.judgments if judgment.call):
+        budget.spent_usd += call.charged_usd
+        budget.calls_made += call.attempts
+
+
 class Preparer:
-    """Builds jobs' pieces, and connects none of them."""
+    """Builds jobs' pieces. Nothing is connected or downloaded until `open`."""
 
     def __init__(self, workshop: Workshop, store: Store) -> None:
         self._workshop = workshop
         self._store = store
         self._datasets: dict[str, StoredDataset] = {}
-        self._outputs: dict[object, str] = {}
+        self._outputs: dict[str, str] = {}
         self._git = git_state()
 
     async def prepare(self, plan: Plan, run_id: str, out: Path) -> ReadyJob:
@@ -75,20 +84,37 @@ class Preparer:
             needs |= {"input": "every case", "output": "a run with no target of its own"}
             needs = {field: who for field, who in needs.items() if field not in target.piece.gives}
             dataset = await self._dataset(job, needs, dict.fromkeys(getattr(target.piece, "reads", ()), "the target"))
-            outputs = self._outputs.setdefault((target, dataset.id, job.run.repeats), f"{run_id} outputs")
+            outputs = self._outputs.setdefault(_outputs_key(job, dataset), f"{run_id} outputs")
         gradings = {name: _grading(judge) for name, judge in judges.items()}
-        provenance = {"git": self._git, "packages": package_versions()}
-        run = Run(run_id, job.snapshot(), dataset, outputs, gradings, time.time(), str(out), provenance)
+        config = job.snapshot()
+        provenance = {"git": self._git, "packages": package_versions(), "files": own_files(config["target"])}
+        run = Run(run_id, config, dataset, outputs, gradings, time.time(), pointer(out, self._store.folder), provenance)
         run.varied, run.rejudges = plan.varied, earlier.id if earlier else None
         return ReadyJob(job, run, target, judges)
 
     def take_up(self, job: Job, run: Run) -> ReadyJob:
         """A stored run, to go on with. Its cases are in the store, so the dataset is not read again."""
-        if self._git.get("commit") != (then := run.provenance["git"].get("commit")) and self._git:
-            run.notes.append(f"Begun at commit {then}, and resumed at {self._git['commit']}.")
+        self._outputs[_outputs_key(job, run.dataset)] = run.outputs
         lacks_outputs = not run.rejudges and any(record.trial is None for record in self._store.records(run))
         target = self._workshop.target(job.target, "target", job) if lacks_outputs else None
-        return ReadyJob(job, run, target, self._judges(job))
+        ready = ReadyJob(job, run, target, self._judges(job))
+        verdicts = (
+            each
+            for record in self._store.records(run)
+            for each in record.judgments
+            if each.call and each.status == "scored"
+        )
+        if next(verdicts, None):
+            for scheduler in ready.schedulers:
+                scheduler.has_worked = True
+        then, now = run.provenance["files"], own_files(run.config["target"])
+        if run.status != "finished" and (edited := [file for file in then if now.get(file, then[file]) != then[file]]):
+            run.notes.append(f"{', '.join(edited)} changed before this run was resumed: its results mix two versions.")
+        return ready
+
+    async def open(self, ready: ReadyJob, runs_elsewhere: bool = False) -> None:
+        for built in () if runs_elsewhere or ready.run.status == "finished" else ready.pieces:
+            await self._workshop.open(built)
 
     def _judges(self, job: Job) -> dict[str, Built]:
         judges = {name: self._workshop.build("judge", f"judge.{name}", each, job) for name, each in job.judge.items()}
@@ -123,6 +149,10 @@ class Preparer:
                 self._workshop.progress.say(_describe(stored))
             self._datasets[key] = stored
         return self._datasets[key]
+
+
+def _outputs_key(job: Job, dataset: StoredDataset) -> str:
+    return digest([job.target, dataset.id, job.run.repeats])
 
 
 def _describe(dataset: StoredDataset) -> str:

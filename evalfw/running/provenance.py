@@ -1,11 +1,15 @@
 """What, besides its config, a run depended on."""
 
+import os
 import platform
 import subprocess
 import sys
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
+
+from evalfw.reporting.folder import checksum
 
 # By module: only those that a run imported are recorded.
 _PACKAGES = {
@@ -36,6 +40,24 @@ def git_state() -> dict[str, Any]:
         return {}
     commit = lines[0].split()[-1].decode()
     return {"commit": commit if commit.isalnum() else None, "dirty": not lines[-1].startswith(b"#")}
+
+
+def own_files(target: dict[str, Any]) -> dict[str, str]:
+    """A hash of each of the user's modules that is loaded, and of each file that the target's settings name."""
+    here = Path.cwd()
+    loaded = (
+        getattr(module, "__dict__", {}).get("__file__")
+        for name, module in list(sys.modules.items())
+        if not name.startswith(("evalfw", "__"))
+    )
+    files = {
+        Path(file).relative_to(here)
+        for file in loaded
+        if isinstance(file, str) and file.startswith(f"{here}{os.sep}") and "-packages" not in file
+    }
+    named = (value for settings in (target, target.get("search") or {}) for value in settings.values())
+    files |= {Path(value) for value in named if isinstance(value, str)}
+    return {file.as_posix(): checksum(file)[:12] for file in sorted(files) if os.path.isfile(file)}  # noqa: PTH113
 
 
 def package_versions() -> dict[str, str]:

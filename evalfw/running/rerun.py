@@ -17,7 +17,7 @@ from evalfw.reporting.summary import Tally
 from evalfw.running.execute import execute
 from evalfw.running.lookup import existing_store, find_runs
 from evalfw.running.progress import Progress
-from evalfw.store import Run, Store
+from evalfw.store import Refusal, Run, Store
 
 
 async def rerun(reference: str, store_folder: Path | None, words: Sequence[str], progress: Progress) -> Result:
@@ -29,9 +29,11 @@ async def rerun(reference: str, store_folder: Path | None, words: Sequence[str],
         folder = store_folder or Path(config.get("store", ".evalfw"))
         earlier, varied = [(config, _recorded_for(Path(reference), config, folder))], [dict[str, Any]()]
     else:
-        with find_runs(reference, store_folder) as (store, runs):
-            folder, earlier = store.folder, [(run.config, _stored(store, run)) for run in runs]
-            varied = [run.varied for run in runs]
+        with find_runs(reference, store_folder) as (store, runs, sweep):
+            jobs: list[Run | Refusal] = [*runs, *(sweep.refused if sweep else ())]
+            jobs.sort(key=lambda each: each.job)
+            earlier = [(each.config, _stored(store, each) if isinstance(each, Run) else None) for each in jobs]
+            folder, varied = store.folder, [each.varied for each in jobs]
     composer = Composer()
     orders = [
         composer.order(["run.cache=false", *words], config | {"out": None, "store": str(folder)})
@@ -55,7 +57,7 @@ async def rejudge(reference: str, store_folder: Path | None, words: Sequence[str
     for word in words:
         if word.lstrip("+").startswith(("target", "dataset", "run.limit", "run.seed", "run.repeats")):
             raise ConfigError(f"{word} would change the outputs, which rejudge takes as they are stored.")
-    with find_runs(reference, store_folder) as (store, runs):
+    with find_runs(reference, store_folder) as (store, runs, _):
         if len({run.outputs for run in runs}) > 1:
             raise ConfigError(f"This sweep's jobs have different outputs. Name one of them, such as {runs[0].id}.")
         order = Composer().order(words, runs[0].config | {"out": None, "store": str(store.folder)})

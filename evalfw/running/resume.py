@@ -8,59 +8,69 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalfw.config.compose import Composer, split_launcher
-from evalfw.config.job import Job
+from evalfw.config.job import Job, Plan
 from evalfw.errors import ConfigError
 from evalfw.models.budget import Budget
 from evalfw.records import NO_USAGE
-from evalfw.reporting.folder import claim
+from evalfw.reporting.folder import follow, pointer
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import summarise, with_uploads
-from evalfw.running.execute import complete
+from evalfw.running.execute import admit, complete
 from evalfw.running.mirror import Mirror
-from evalfw.running.prepare import Preparer, new_id
+from evalfw.running.prepare import Preparer, charge, new_id
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.store import Run, Store, working_on
+from evalfw.store import Run, Store, Sweep, working_on
 
 # How the work is done, and not what is measured.
 _MAY_CHANGE = re.compile(
-    r"(gate\.\w+|run\.(concurrency|budget_usd|max_calls|shards)|tracker.*"
+    r"(out|gate\.\w+|run\.(concurrency|budget_usd|max_calls|shards|workers)|tracker.*"
     r"|.+\.(timeout_s|retries|concurrency|limits\.\w+|price\.\w+|api_key_env|ca_bundle|base_url|url|grpc_url))="
 )
 
 
-async def resume(store: Store, runs: list[Run], words: Sequence[str], progress: Progress) -> Result:
+async def resume(
+    store: Store, runs: list[Run], sweep: Sweep | None, words: Sequence[str], progress: Progress
+) -> Result:
     """`runs` are one run, or jobs of one sweep. If all are finished, those with errors each get a child run."""
     launcher, words = split_launcher(words)
     for word in words:
         if not _MAY_CHANGE.match(word.lstrip("+")):
             raise ConfigError(f"{word} would change what the run measures. Use `evalfw rerun` or `evalfw rejudge`.")
-    sweep = store.sweep(runs[0].sweep) if runs[0].sweep else None
     with ExitStack() as locks:
         locks.enter_context(working_on(store.folder, runs[0].sweep or runs[0].id))
-        wanted = {run.id for run in runs}
-        runs = [run for run in store.runs() if run.id in wanted]  # As they are now that we hold the lock.
+        stored = {run.id: run for run in store.runs()}
+        runs = [stored[run.id] for run in runs]  # As they are now that we hold the lock.
         composer = Composer()
         jobs = [composer.order(words, run.config).plans[0].job for run in runs]
+        refused = {
+            each.job: Plan(
+                composer.order(words, each.config).plans[0].job, each.varied, stored.get(each.rejudges or "")
+            )
+            for each in (sweep.refused if sweep else ())
+        }
         budget = Budget(jobs[0].run.budget_usd, jobs[0].run.max_calls)
         if all(run.status == "finished" for run in runs):
             runs = _children(store, runs)
-            if not sweep and runs[0].id not in wanted:
+            if not sweep and runs[0].id not in stored:
                 locks.enter_context(working_on(store.folder, runs[0].id))
-            if all(run.status == "finished" for run in runs):
-                progress.say("It is finished, with no errors to retry.")
-        else:
-            _charge(budget, store, runs)
+        for run in runs if budget.is_capped else ():  # A budget is for a whole sweep, however often it is resumed.
+            charge(budget, store.records(run))
+        if any(word.startswith("out=") for word in words) and (out := jobs[0].out):
+            _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
+
         async with Workshop(store.folder, store, progress, budget) as workshop:
             preparer, ready_jobs = Preparer(workshop, store), []
             for job, run in zip(jobs, runs, strict=True):
-                claim(Path(run.out))
                 run.config = job.snapshot()
                 ready_jobs.append(ready := preparer.take_up(job, run))
                 if run.status == "stopped":  # An outage makes a few errors before it is known for one.
                     ready.retries_errors_from = max((upload.attempted for upload in store.uploads(run.id)), default=0)
-                for built in () if launcher or run.status == "finished" else ready.pieces:
-                    await workshop.open(built)
+                await preparer.open(ready, bool(launcher))
+            if sweep:
+                ready_jobs += await admit(refused, sweep, bool(launcher), preparer, store)
+            if all(ready.run.status == "finished" for ready in ready_jobs):
+                progress.say("It is finished, with no errors to retry.")
             return await complete(ready_jobs, sweep, launcher, workshop, store)
 
 
@@ -76,9 +86,11 @@ async def sync(store: Store, runs: list[Run], words: Sequence[str], progress: Pr
         async with Workshop(store.folder, None, progress, Budget()) as workshop:
             mirror, results = Mirror(workshop, store), []
             for job, run in zip(jobs, runs, strict=True):
-                mirror.follow(job, run)
+                mirror.add(job, run, follows=False)
                 summary = summarise(store, run)
-                results.append(Result(Path(run.out), with_uploads(summary, await mirror.finish(run, summary))))
+                results.append(
+                    Result(follow(run.out, store.folder), with_uploads(summary, await mirror.finish(run, summary)))
+                )
             return results
 
 
@@ -88,12 +100,11 @@ def _for_uploading(composer: Composer, run: Run, words: Sequence[str]) -> Job:
     return composer.order(words, run.config | inert | {"model": {"type": "local", "name": ""}}).plans[0].job
 
 
-def _charge(budget: Budget, store: Store, runs: list[Run]) -> None:
-    """A budget is for the whole of a run, however often it is resumed."""
-    for run in runs if budget.usd is not None or budget.calls is not None else ():
-        for call in (each.call for record in store.records(run) for each in record.judgments if each.call):
-            budget.spent_usd += call.cost_usd or 0
-            budget.calls_made += call.attempts
+def _relocate(runs: list[Run], sweep: Sweep | None, out: str) -> None:
+    if sweep:
+        sweep.out = out
+    for run in runs:
+        run.out = str(Path(out, str(run.job))) if sweep else out
 
 
 def _children(store: Store, runs: list[Run]) -> list[Run]:
@@ -114,7 +125,7 @@ def _children(store: Store, runs: list[Run]) -> list[Run]:
             id=run_id,
             parent=run.id,
             outputs=outputs.setdefault(run.outputs, f"{run_id} outputs") if crashed else run.outputs,
-            out=run.out if run.sweep or run.config["out"] else str(store.folder / "runs" / run_id),
+            out=run.out if run.sweep or run.config["out"] else str(Path("runs", run_id)),
             started=time.time(),
             seconds=0.0,
             status="running",
@@ -133,7 +144,9 @@ def _inherit(store: Store, parent: Run, child: Run, copies_trials: bool) -> None
         if copies_trials:
             store.add_trial(child.outputs, *place, record.trial)
         for judgment in (each for name in parent.judges if not record.has_error(name) for each in record.latest(name)):
-            paid_before = judgment.call and replace(judgment.call, attempts=0, usage=NO_USAGE, cost_usd=0.0)
+            paid_before = judgment.call and replace(
+                judgment.call, attempts=0, usage=NO_USAGE, cost_usd=0.0, charged_usd=0.0
+            )
             store.copy_judgment(child.id, *place, replace(judgment, call=paid_before))
         if not number % 5000:
             store.flush()

@@ -44,9 +44,8 @@ class Workshop(AsyncExitStack):
     def model(self, settings: ModelSettings, key: str, job: Job) -> tuple["Built", Scheduler]:
         if (identity := digest([settings, job.run.cache])) not in self._models:
             model = self.build("model", key, settings, job)
-            ceiling = min(job.run.concurrency, settings.limits.concurrency or job.run.concurrency)
-            limiter = Limiter(ceiling, settings.limits)
-            limiter = self._limiters.setdefault((model.piece.endpoint, settings.name), limiter)
+            limiter = self._limiters.setdefault((model.piece.endpoint, settings.name), Limiter())
+            limiter.restrict(job.run.concurrency, settings.limits)
             endpoint = Endpoint(model.piece, settings, limiter, self.budget, model.note)
             self._models[identity] = model, Scheduler(endpoint, self._cache if job.run.cache else None)
         return self._models[identity]

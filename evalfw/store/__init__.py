@@ -2,6 +2,18 @@
 
 from evalfw.store.connection import FILE, working_on
 from evalfw.store.database import Store
-from evalfw.store.rows import Grading, Record, Run, StoredDataset, Sweep, Upload, from_stored
+from evalfw.store.rows import Grading, Record, Refusal, Run, StoredDataset, Sweep, Upload, from_stored
 
-__all__ = ["FILE", "Grading", "Record", "Run", "Store", "StoredDataset", "Sweep", "Upload", "from_stored", "working_on"]
+__all__ = [
+    "FILE",
+    "Grading",
+    "Record",
+    "Refusal",
+    "Run",
+    "Store",
+    "StoredDataset",
+    "Sweep",
+    "Upload",
+    "from_stored",
+    "working_on",
+]

@@ -127,7 +127,7 @@ class Store:
         """The instructions are the same for every case, so they are stored once."""
         if (key := self._instruction_keys.get(call.instructions)) is None:
             key = self._instruction_keys[call.instructions] = digest(call.instructions)
-        return Call(call.model, key, call.prompt, call.reply, call.attempts, call.usage, call.cost_usd, call.seconds)
+        return replace(call, instructions=key)
 
     def instructions(self, key: str) -> str:
         return str(self.db.execute("SELECT text FROM instructions WHERE digest = ?", [key]).fetchone()[0])

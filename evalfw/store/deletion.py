@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from evalfw.store.connection import transaction
@@ -27,7 +26,7 @@ def delete_runs(store: Store, doomed: list[Run]) -> None:
         for rows, keys in unused.items():
             store.db.executemany(f"DELETE FROM {rows} = ?", [(key,) for key in keys])
     ours = store.folder / "runs"
-    folders = {Path(run.out) for run in doomed} - {Path(run.out) for run in kept}
+    folders = {store.folder / out for out in {run.out for run in doomed} - {run.out for run in kept}}
     for folder in [*folders, *(ours / str(sweep) for sweep in sweeps)]:
         if folder.resolve().is_relative_to(ours.resolve()):
             shutil.rmtree(folder, ignore_errors=True)

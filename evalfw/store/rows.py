@@ -60,6 +60,7 @@ class Run:
     judges: dict[str, Grading]
     started: float
     out: str
+    """Relative to the store, unless it was given as absolute."""
     provenance: dict[str, Any]
     ended: float | None = None
     seconds: float = 0.0
@@ -86,11 +87,22 @@ class Run:
 
 
 @dataclass
+class Refusal:
+    """A job that could not start, and so has no run."""
+
+    job: int
+    config: dict[str, Any]
+    varied: dict[str, Any]
+    rejudges: str | None
+    exit_code: int
+    cause: str
+
+
+@dataclass
 class Sweep:
     id: str
     out: str
-    refused: list[dict[str, Any]] = field(default_factory=list)
-    """The summaries of the jobs that could not start, and so have no run."""
+    refused: list[Refusal] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,9 @@ class PythonTarget:
         self._function = import_object(settings.app)
         parameters = list(inspect.signature(self._function).parameters.values()) if callable(self._function) else []
         if not parameters:
-            raise ConfigError(f"target.app: {settings.app} should be a function that takes the input.")
+            raise ConfigError(
+                f"target.app: {settings.app} should be a function of the input. A Runnable needs target=langchain."
+            )
         self._first, *others = parameters
         named = [other for other in others if other.kind not in (other.VAR_KEYWORD, other.VAR_POSITIONAL)]
         self._required = [other.name for other in named if other.default is other.empty]

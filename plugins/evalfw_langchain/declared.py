@@ -61,13 +61,21 @@ def _model(settings: ModelSettings, resources: Resources) -> BaseChatModel:
         from evalfw_local.t5 import T5
 
         return LocalChat(t5=T5(settings.name, resources.say), model=settings.name, **settings.params)
+    limits = settings.limits
+    unused = {"limits": limits.requests_per_minute or limits.tokens_per_minute}
+    for key, value in (unused | {name: getattr(settings, name, None) for name in ("headers_env", "ca_bundle")}).items():
+        if value:
+            raise ConfigError(
+                f"target.model.{key} applies only to a judge's model. Build the app in code, as target.app."
+            )
+    resources.note(f"The target's own calls of {settings.label} are not in the cost, or under any budget.")
     is_own_server = settings.type == "openai" and str(settings.base_url).startswith("http://")
     if not is_own_server:
         require_key(settings)
     if settings.type == "openai":  # The wire format, whoever the provider is.
         params = {"extra_body": settings.params} if settings.params else {}
         settings = settings.model_copy(update={"provider": "openai", "params": params})
-    return chat_model(settings)
+    return chat_model(settings, timeout=settings.timeout_s, max_retries=settings.retries)
 
 
 def _passage(fields: dict[str, Any]) -> str:

@@ -85,6 +85,9 @@ def test_a_list_may_be_typed_in_several_ways(value):
         ("model=openai:a,openai:b", "use -m"),
         ("target=search,recorded", "use -m"),
         ("judge", "key=value"),
+        ("alpha=0.5", "Did you mean target.alpha?"),
+        ("model.temperature=1", "as in params.temperature"),
+        ("model=[openai:a,openai:b]", "one model"),
         ("run=3", "run: should be"),
         ("judge.relevance_1to5=3", "judge.relevance_1to5"),
     ],
@@ -126,7 +129,7 @@ def test_an_experiment_states_only_what_differs(choices):
 def test_an_experiment_can_extend_another_and_define_a_judge():
     write(
         "conf/experiment/a.yaml",
-        "target: retail_search\njudge: {tone: {rubric: Kind?, scale: [no, yes], threshold: yes}}",
+        "target: retail_search\njudge: {tone: {rubric: Kind?, scale: {no: 0, yes: 1}, threshold: yes}}",
     )
     write("conf/experiment/b.yaml", "extends: a\ntarget: {alpha: 0}")
     composed = job("experiment=b")

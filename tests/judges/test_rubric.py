@@ -100,9 +100,13 @@ def test_a_judge_sees_only_its_fields_and_never_the_label(model):
     judge(rows, "judge.relevance.sees=output,shop_locale")
     assert model.requests[0].prompt == "<output>\na\n</output>\n<shop_locale>\nde-CH\n</shop_locale>"
     assert "never sees the label" in refusal(dataset(rows), "judge=relevance", "judge.relevance.sees=label")
-    assert "no human_score column" in refusal(
+    assert "human_score column is the label" in refusal(
         dataset(rows), OPENAI, "judge=relevance", "judge.relevance.sees=human_score"
     )
+
+
+def test_a_rubric_that_speaks_of_a_field_that_it_cannot_see_is_refused():
+    assert "Add it to `sees`" in refusal(dataset(), "judge=relevance", "judge.relevance.rubric=Is it {reference}?")
 
 
 def test_a_conversation_is_shown_with_its_tool_calls(model):
@@ -144,7 +148,9 @@ def test_a_judge_may_have_its_own_model_and_parameters(model):
     [
         ("scale: {min: 1, max: 5}\nthreshold: 6", "threshold: 6 is outside the scale"),
         ("scale: {min: 5, max: 1}\nthreshold: 3", "min must be below max"),
-        ("scale: [bad, good]\nthreshold: god", "Did you mean 'good'?"),
+        ("scale: [good, bad]\nthreshold: good", "labels such as {bad: 0, good: 1}"),
+        ("scale: {good: 0, bad: 1}\nthreshold: good", "every case would pass"),
+        ("scale: {bad: 0, good: 1}\nthreshold: god", "Did you mean 'good'?"),
         ("scale: 5\nthreshold: 3", "judge.mine.scale: should be {min: 1, max: 5}"),
         ("scale: {a: 1, b: 1}\nthreshold: a", "two different values"),
         ("scale: {min: 1, max: 5}", "judge.mine.threshold is not set"),

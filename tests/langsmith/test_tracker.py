@@ -162,3 +162,11 @@ def test_huge_texts_and_scores_do_not_sink_the_upload(langsmith):
     assert evalfw.run(rows, *words, TRACKED).exit_code == 0
     assert roots(langsmith)[1]["outputs"]["output"].endswith("the store has all of it]")
     assert [each.get("value") for each in langsmith.feedback if each["key"] == "function"][:2] == [None, 2_000_000]
+
+
+def test_an_error_that_a_resume_retries_is_not_uploaded_as_one(langsmith, model):
+    model.in_turn("?", verdict(1))
+    judge(10, "model.retries=0", "run.max_calls=5", "run.concurrency=1")
+    model.always(Say(verdict(1), delay_s=0.5))
+    assert cli("resume", "latest", "run.max_calls=99", TRACKED).returncode == 0
+    assert [each.get("score") for each in langsmith.feedback if each["key"] == "relevance"] == [1] * 10

@@ -62,7 +62,7 @@ def test_levels_are_weighed_by_their_probabilities(scale, values):
 
 
 def test_a_threshold_at_the_top_of_the_scale_can_be_reached():
-    write("conf/judge/mine.yaml", "extends: relevance\nscale: [bad, good]\nanchors: {}\nthreshold: good")
+    write("conf/judge/mine.yaml", "extends: relevance\nscale: {bad: 0, good: 1}\nanchors: {}\nthreshold: good")
     result = judge(ROWS, SMALL, "judge=mine")
     assert result.summary["judges"]["mine"]["threshold"] == 0.5
     assert "always under 1" in refusal(dataset(), SMALL, "judge=relevance", "judge.relevance.threshold=1")

@@ -68,3 +68,10 @@ def test_embeddings_are_cached_by_content_and_do_not_depend_on_their_batch(tmp_p
     with closing(sqlite3.connect(tmp_path / "embeddings.sqlite")) as cache, cache:
         assert cache.execute("UPDATE vectors SET vector = zeroblob(384 * 4)").rowcount == 2
     assert [vector.any() for vector in Embedder(MINILM, tmp_path, print).embed(["a dog", "a cat"])] == [True, False]
+
+
+@pytest.mark.parametrize("name", ["exact_match", "contains"])
+def test_a_rule_knows_a_hit_by_its_id_or_its_text(name):
+    rows = [{"query": "pan", "expected": expected} for expected in ("009", "Frying pan", "008")]
+    result = search("", dataset(rows, "expected.jsonl"), "target.alpha=0", f"judge={name}")
+    assert [line["passed"] for line in result.results()] == [True, True, False]

@@ -4,7 +4,7 @@ import pytest
 import trustme
 
 from evalfw.config.compose import Composer
-from tests.helpers import OPENAI, dataset, judge, only, refusal, write
+from tests.helpers import OPENAI, cli, dataset, judge, only, refusal, write
 from tests.servers.loopback import closed_port, serving
 from tests.servers.model import ModelServer, Refuse
 
@@ -81,3 +81,12 @@ def test_a_private_ca_is_trusted_only_when_named(monkeypatch, way):
         monkeypatch.setenv(way, "ca.pem")
         words = ["model.ca_bundle=ca.pem"] if way == "setting" else []
         assert only(judge(1, f"model.base_url={url}", *words))["status"] == "scored"
+
+
+def test_secret_headers_have_their_usual_names_and_do_not_follow_a_change_of_address(model, monkeypatch):
+    monkeypatch.setenv("AZURE", "azure-0123456789")
+    write("conf/model/az.yaml", f"{{name: x, base_url: '{model.url}', headers_env: {{api-key: AZURE}}}}")
+    judge(1, "model=az")
+    cli("rerun", "latest", f"model.base_url={model.url}/elsewhere")
+    judge(1, "model=az", f"model.base_url={model.url}/elsewhere")
+    assert [asked.headers.get("api-key") for asked in model.requests] == ["azure-0123456789", None, None]

@@ -2,7 +2,9 @@
 
 import time
 
-from tests.helpers import judge
+import pytest
+
+from tests.helpers import cli, judge
 from tests.servers.model import Refuse, Say, verdict
 
 BUSY = Refuse(429, "Rate limit reached.", {"retry-after-ms": "100"})
@@ -56,3 +58,23 @@ def test_an_endpoint_that_only_fails_gets_a_few_calls(model):
 def test_a_wait_that_is_too_long_is_an_outage(model):
     model.always(Refuse(429, "Daily limit reached.", {"Retry-After": "86400"}))
     assert "rate limit lets nothing through" in judge(50).summary["problems"][0] and len(model.requests) == 1
+
+
+def test_the_strictest_stated_limit_holds_even_after_a_sharer_has_stopped(model):
+    model.script = lambda asked: Refuse(401) if asked.body.get("seed") else verdict(1)
+    strict = "judge.conciseness.model={use:'openai:gpt-4.1-mini',limits:{requests_per_minute:600}}"
+    judge(3, "-m", "judge=[relevance,conciseness]", strict, "judge.relevance.params.seed=0,1")
+    assert len(model.requests) >= 7 and model.requests[-1].time - model.requests[1].time > 0.4
+
+
+def test_a_stated_limit_that_is_too_high_is_still_adapted_to(model):
+    model.script = lambda asked: BUSY if model.open >= 4 else Say(verdict(1), delay_s=0.05)
+    assert scored(judge(200, "model.limits.requests_per_minute=12000", "run.concurrency=16")) == 200
+    assert len(model.requests) < 200 * 1.3
+
+
+@pytest.mark.parametrize("cache", ["true", "false"])
+def test_rows_that_are_always_refused_are_no_outage_when_they_are_all_that_is_asked(model, cache):
+    model.script = lambda asked: Refuse(400, "Unknown trouble.") if "7." in asked.prompt else verdict(1)
+    words = ["gate.max_errors=10", f"run.cache={cache}"]
+    assert [judge(80, *words).exit_code for _ in range(2)] + [cli("resume", "latest").returncode] == [0, 0, 0]

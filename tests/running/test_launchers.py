@@ -1,5 +1,7 @@
 import itertools
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -54,3 +56,17 @@ def test_a_launcher_that_is_missing_is_named_before_anything_runs():
     done = cli(dataset(), "judge=[]", "hydra/launcher=nowhere")
     assert done.returncode == 2 and "ray, joblib or submitit extra" in done.stderr
     assert not Path(".evalfw").exists()
+
+
+def test_each_waves_results_are_stored_before_the_next_starts(model):
+    stored_at_call = []
+
+    def script(asked):
+        with closing(sqlite3.connect(store)) as database:
+            stored_at_call.extend(database.execute("SELECT count(*) FROM judgments").fetchone())
+        return verdict(1)
+
+    model.script, store = script, Path(".evalfw/store.sqlite").absolute()
+    words = ["run.shards=3", "hydra/launcher=joblib", "hydra.launcher.n_jobs=1"]
+    assert cli(dataset(6), "judge=relevance", OPENAI, *words).returncode == 0
+    assert stored_at_call == [0, 0, 2, 2, 4, 4]

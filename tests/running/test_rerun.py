@@ -94,3 +94,10 @@ def test_deleting_a_run_keeps_what_others_need_and_the_users_folders(model):
         for table in ("runs", "sweeps", "datasets", "cases", "trials", "judgments", "replies"):
             assert store.execute(f"SELECT count(*) FROM {table}").fetchone() == (0,), table
     assert Path("mine/results.jsonl").exists() and not sweep.out.exists()
+
+
+def test_a_rerun_sees_that_the_searched_documents_changed():
+    write("docs.csv", "text\nquestion one\n")
+    cli(dataset(), "target=search", "target.documents=docs.csv", "target.alpha=0", "judge=[]")
+    write("docs.csv", "text\nquestion two\n")
+    assert "files.docs.csv: " in cli("rerun", "latest").stdout

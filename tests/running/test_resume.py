@@ -128,3 +128,41 @@ def test_a_full_disk_is_named_and_loses_nothing_that_was_stored(model):
     assert done.returncode == 3 and "Is the disk full?" in done.stderr and "Traceback" not in done.stderr
     assert cli("resume", "latest").returncode == 0 and summary("o")["judges"]["relevance"]["scored"] == 2000
     assert cli("rejudge", earlier.id, "out=again").returncode == 0 and outcomes("again") == outcomes(earlier.out)
+
+
+@posix_only
+def test_a_verdict_is_kept_while_another_judge_of_its_case_is_waiting(model):
+    model.script = lambda asked: Say(verdict(1), delay_s=600 * ("as short as" in asked.instructions))
+    words = ["judge=relevance,conciseness", OPENAI, "run.cache=false", "out=o"]
+    judge(1, "out=o")
+    with subprocess.Popen([sys.executable, "-m", "evalfw", dataset(5), *words]) as process:
+        while len(model.requests) < 11 and process.poll() is None:
+            time.sleep(0.02)
+        time.sleep(1)
+        process.kill()
+    assert not Path("o/summary.json").exists()
+    model.always(verdict(1))
+    assert (cli("resume", "o").returncode, len(model.requests), summary("o")["cases"]) == (0, 16, 5)
+
+
+def test_a_resume_says_when_the_app_has_changed_and_works_from_another_folder(model):
+    write("app.py", "def answer(text): return 'old'")
+    judge(4, *APP, "run.max_calls=1", "run.concurrency=1", "out=o")
+    write("app.py", "def answer(text): return 'newer'")
+    assert "app.py changed before this run was resumed" in cli("resume", "o", "run.max_calls=9").stdout
+    Path("below").mkdir()
+    assert cli("resume", "../o", cwd="below").stdout.endswith(f"Files: {Path('../o')}\n")
+    assert cli("resume", "o", "out=moved").returncode == 0 and outcomes("moved") == outcomes("o")
+
+
+def test_a_job_that_could_not_start_is_started_by_resume_and_by_rerun(model, monkeypatch):
+    write("app.py", FLAKY_APP)
+    write("conf/model/gw.yaml", f"{{name: x, base_url: '{model.url}', headers_env: {{X-Key: GATEWAY}}}}")
+    assert judge(3, "-m", *APP, "model=gw,openai:a", "out=o").exit_code == 2
+    assert cli("rerun", "o").returncode == 2
+    Path("calls").unlink()
+    monkeypatch.setenv("GATEWAY", "key")
+    assert cli("resume", "o").returncode == 0
+    assert outcomes("o/0") == outcomes("o/1") and not Path("calls").exists()
+    judge(3, "out=o")
+    assert not Path("o/0").exists()

@@ -76,3 +76,10 @@ def test_a_dear_run_asks_first_on_a_terminal(model, typed, words, calls):
     subprocess.run([sys.executable, "-m", "evalfw", *command], stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL)
     assert len(model.requests) == calls
     assert (b"about $14. Go on?" in os.read(ours, 4096)) == (not words)
+
+
+def test_replies_that_state_no_usage_still_use_up_a_budget(model):
+    model.always({"choices": [{"message": {"content": verdict(1)}}]})
+    assert judge(50, "run.budget_usd=0.002").exit_code == 3
+    made = len(model.requests)
+    assert cli("resume", "latest").returncode == 3 and 0 < made == len(model.requests)

@@ -124,3 +124,14 @@ def test_an_endpoint_may_be_a_search(endpoint):
 def test_an_endpoint_that_cannot_be_reached_is_an_outage():
     result = evalfw.run(dataset(50), "target=http", f"target.url=http://127.0.0.1:{closed_port()}", "judge=[]")
     assert result.exit_code == 3 and "cannot be reached" in result.summary["problems"][0]
+
+
+def test_an_output_that_only_looks_as_if_it_held_a_secret_is_unchanged(monkeypatch):
+    monkeypatch.setenv("SORT_KEY", "created_at")
+    output = {"site": "https://shop.example", "by": "created_at", "mail": "a@b.example", "how": "db://user:pass@host"}
+    assert only(python(f"def answer(text): return {output}"))["output"] == output
+
+
+def test_a_cancellation_inside_the_app_is_its_crash():
+    code = "import asyncio\nasync def answer(text):\n    if '0' in text: raise asyncio.CancelledError\n    return text"
+    assert column(python(code, 2), "error") == ["CancelledError", None]
