@@ -6,10 +6,12 @@ import importlib
 import inspect
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from evalfw.errors import ConfigError, describe, suggest
@@ -33,32 +35,45 @@ def import_object(path: str) -> Any:
         raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}") from None
 
 
-class ThreadPerCall(ThreadPoolExecutor):
-    """In a real pool, a call that hangs past its timeout would keep a worker for ever, and block the exit."""
+class BoundlessPool(ThreadPoolExecutor):
+    """In the usual pool, a call that hangs past its timeout would keep one of a few workers, and block the exit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._idle: deque[SimpleQueue[tuple[Future[Any], Callable[[], Any]]]] = deque()
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                future.set_result(function(*args, **kwargs))
-            except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
-                future.set_exception(RuntimeError(describe(error)))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
+        try:
+            inbox = self._idle.pop()
+        except IndexError:
+            threading.Thread(target=self._serve, args=(inbox := SimpleQueue(),), daemon=True).start()
+        inbox.put((future, partial(function, *args, **kwargs)))
         return future
 
+    def _serve(self, inbox: SimpleQueue[tuple[Future[Any], Callable[[], Any]]]) -> None:
+        while True:
+            _settle(*inbox.get())
+            self._idle.append(inbox)
 
-_THREADS = ThreadPerCall()
+
+def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
+    try:
+        future.set_result(work())
+    except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
+        future.set_exception(RuntimeError(describe(error)))
+    except BaseException as error:
+        future.set_exception(error)
+
+
+_THREADS = BoundlessPool()
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
     """LangChain runs an app's sync steps in the loop's default executor, which has few workers unless it is ours."""
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(ThreadPerCall())
+    loop.set_default_executor(BoundlessPool())
     return loop
 
 

@@ -32,7 +32,7 @@ def connect(folder: Path) -> sqlite3.Connection:
         if not any(folder.iterdir()):  # In a folder with other files, this would hide the user's work from git.
             (folder / ".gitignore").write_text("*\n")
         db = sqlite3.connect(folder / FILE, timeout=_WAIT_FOR_OTHERS_S, isolation_level=None)
-        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -30000; PRAGMA wal_autocheckpoint = 10000")
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -30000; PRAGMA wal_autocheckpoint = 4000")
         if _format(db) > FORMAT:
             db.close()
             raise ConfigError(f"The store at {folder} is from a newer evalfw. Upgrade, or set store=FOLDER.")
@@ -80,7 +80,7 @@ def _format(db: sqlite3.Connection) -> int:
 def _create(db: sqlite3.Connection, folder: Path) -> None:
     for tries_left in reversed(range(50)):
         try:
-            db.execute("PRAGMA journal_mode = WAL")
+            db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")  # A row is about 1 kB.
             break
         except sqlite3.OperationalError as error:  # This one statement does not wait for another process.
             if error.sqlite_errorname != "SQLITE_BUSY" or not tries_left:
