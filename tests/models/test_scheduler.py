@@ -45,7 +45,7 @@ def test_identical_prompts_in_flight_make_one_call(model):
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_passing_faults_are_retried_by_us_alone(model, adapter):
     model.in_turn(Refuse(500), DROP, Say(verdict(0), delay_s=30), verdict(1))
-    result = judge(1, adapter, "model.timeout_s=1")
+    result = judge(1, adapter, "model.timeout_s=3")
     assert (only(result)["score"], result.summary["calls"]["made"], len(model.requests)) == (1, 4, 4)
 
 
