@@ -49,3 +49,8 @@ def test_limit_is_a_seeded_sample_in_dataset_order():
     numbers = [int(case_id[4:]) for case_id in ids]
     assert len(ids) == 20 and numbers == sorted(numbers) and numbers[-1] > 100
     assert column(run(200, "run.limit=20"), "id") == ids != column(run(200, "run.limit=20", "run.seed=1"), "id")
+
+
+def test_a_labels_number_may_be_spelt_in_any_usual_way():
+    rows = [{"input": "q", "output": "a", "label": label} for label in ("4.5", "4,5", "4.5E+00", "４．５", "good")]
+    assert column(run(rows), "label") == [4.5, 4.5, 4.5, 4.5, "good"]
