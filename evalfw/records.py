@@ -81,6 +81,10 @@ class Output:
     tool_calls: list[Any] | None = None
     steps: list[Step] | None = None
 
+    def context_for(self, case: Case) -> list[Any] | None:
+        """What the target retrieved, even if that is nothing; otherwise the dataset's context."""
+        return case.context if self.context is None else self.context
+
     @property
     def usage(self) -> Usage | None:
         counts = [inner.usage for step in self.steps or () for inner in step.walk() if inner.usage]

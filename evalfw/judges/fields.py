@@ -17,7 +17,7 @@ def field_value(name: str, case: Case, output: Output) -> Any:
         case "reference":
             return case.reference
         case "context":
-            return case.context if output.context is None else output.context
+            return output.context_for(case)
         case "tool_calls" if output.tool_calls is not None:
             return output.tool_calls
         case _:

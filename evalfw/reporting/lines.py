@@ -12,7 +12,7 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
     """A run with no judges still gets a line for each case, with its output."""
     case, trial = record.case, record.trial
     output = (trial and trial.output) or Output()
-    context = case.context if output.context is None else output.context
+    context = output.context_for(case)
     about_case = {"reference": case.reference, "context": context, "label": case.label, "group": case.group}
     about_case |= {"tool_calls": output.tool_calls, "traceback": trial and trial.traceback}
     if trial:

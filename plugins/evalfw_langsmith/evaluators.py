@@ -51,7 +51,7 @@ class EvaluatorJudge:
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
         settings, run_id = self._settings, uuid.uuid4()
-        context = case.context if output.context is None else output.context
+        context = output.context_for(case)
         inputs = case.extra | _under(settings.input_keys, case.input)
         outputs = _under(settings.output_keys, output.value) | ({} if context is None else {"context": context})
         example = Example(

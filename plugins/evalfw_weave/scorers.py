@@ -49,7 +49,7 @@ class ScorerJudge:
         example = dict.fromkeys(("input", "question", "query"), case.input)
         if case.reference is not None:
             example |= dict.fromkeys(("reference", "expected", "target", "answer"), case.reference)
-        if (context := case.context if output.context is None else output.context) is not None:
+        if (context := output.context_for(case)) is not None:
             example["context"] = context
         op, arguments = prepare_scorer_op_args(self._scorer, example | case.extra, output.value)
         own = [self._scorer] if isinstance(self._scorer, weave.Scorer) else []
