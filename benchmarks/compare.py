@@ -42,11 +42,10 @@ class Figures:
 @cache
 def interpreter(driver: Path) -> str:
     """Each driver has an environment of its own, with the versions that it names, compiled beforehand."""
-    uv = shutil.which("uv", path=Path(sys.executable).parent) or "uv"
     subprocess.run(
-        [uv, "sync", "--quiet", "--compile-bytecode", "--python", sys.executable, "--script", driver], check=True
+        ["uv", "sync", "--quiet", "--compile-bytecode", "--python", sys.executable, "--script", driver], check=True
     )
-    return subprocess.check_output([uv, "python", "find", "--script", driver], text=True).strip()
+    return subprocess.check_output(["uv", "python", "find", "--script", driver], text=True).strip()
 
 
 def run_once(tool: str, count: int, concurrency: int, latency_ms: int, folder: Path) -> Timing:

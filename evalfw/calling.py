@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+from annotationlib import Format
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,12 +17,10 @@ from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path, PureWindowsPath
 from queue import SimpleQueue
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from evalfw.errors import ConfigError, describe, suggest
-
-T = TypeVar("T")
 
 
 def import_object(path: str) -> Any:
@@ -42,7 +41,7 @@ def import_object(path: str) -> Any:
         raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}") from None
 
 
-class PerProcess(Generic[T]):
+class PerProcess[T]:
     """A value that is made at its first use in each process, since threads and connections do not survive a fork."""
 
     def __init__(self, make: Callable[[], T]) -> None:
@@ -126,10 +125,8 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    if sys.version_info >= (3, 14):  # Which would fail on an annotation that is imported only for type checkers.
-        from annotationlib import Format
-
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    """By default, `inspect` would fail on an annotation that is imported only for type checkers."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
 
 

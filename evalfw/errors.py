@@ -14,7 +14,7 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
     @classmethod
-    def most_serious(cls, codes: Iterable["Exit"]) -> "Exit":
+    def most_serious(cls, codes: Iterable[Exit]) -> Exit:
         order = [cls.INTERRUPTED, cls.BAD_INPUT, cls.INCOMPLETE, cls.GATE_FAILED, cls.NOT_UPLOADED, cls.DONE]
         return min(codes, key=order.index, default=cls.DONE)
 

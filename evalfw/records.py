@@ -44,7 +44,7 @@ class Usage:
     output_tokens: int = 0
     cache_read_tokens: int = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
@@ -76,9 +76,9 @@ class Step:
     error: str | None = None
     model: str | None = None
     usage: Usage | None = None
-    steps: list["Step"] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Step"]:
+    def walk(self) -> Iterator[Step]:
         yield self
         for step in self.steps:
             yield from step.walk()
@@ -132,7 +132,7 @@ class Verdict:
     grade: str | None = None
     """The score's name, on a scale of named labels."""
     call: Call | None = None
-    parts: tuple["Judgment", ...] = ()
+    parts: tuple[Judgment, ...] = ()
     """What it was made of: a panel's members, or a pair's two orders."""
 
 
@@ -144,7 +144,7 @@ class Failure:
     call: Call | None = None
     fatal: bool = False
     """Whether every other case would fail in the same way."""
-    parts: tuple["Judgment", ...] = ()
+    parts: tuple[Judgment, ...] = ()
 
 
 @dataclass
@@ -173,7 +173,7 @@ class Judgment:
     started: float = 0.0
     ended: float = 0.0
     call: Call | None = None
-    parts: tuple["Judgment", ...] = ()
+    parts: tuple[Judgment, ...] = ()
 
     def calls(self) -> Iterator[Call]:
         if self.call:
@@ -181,7 +181,7 @@ class Judgment:
         for part in self.parts:
             yield from part.calls()
 
-    def with_calls(self, change: Callable[[Call], Call]) -> "Judgment":
+    def with_calls(self, change: Callable[[Call], Call]) -> Judgment:
         if not (self.call or self.parts):
             return self
         parts = tuple(part.with_calls(change) for part in self.parts)

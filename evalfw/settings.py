@@ -118,11 +118,11 @@ class TargetSettings(PieceSettings):
 
 class JudgeSettings(PieceSettings):
     @property
-    def inner(self) -> Mapping[str, "JudgeSettings"]:
+    def inner(self) -> Mapping[str, JudgeSettings]:
         """The judges that this one is made of."""
         return {}
 
-    def leaves(self) -> list["JudgeSettings"]:
+    def leaves(self) -> list[JudgeSettings]:
         return [leaf for member in self.inner.values() for leaf in member.leaves()] or [self]
 
 

@@ -2,12 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from pydantic_core import to_json
-
-T = TypeVar("T")
 
 
 def stable_id(*parts: object, at: float = 0) -> str:
@@ -17,7 +15,7 @@ def stable_id(*parts: object, at: float = 0) -> str:
     return str(UUID(int=int(at * 1000) << 80 | bits))
 
 
-def batches(items: Iterable[T], most_items: int, most_bytes: int) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T], most_items: int, most_bytes: int) -> Iterator[list[T]]:
     """Runs of JSON values that each fit into one request."""
     batch: list[T] = []
     total = 0

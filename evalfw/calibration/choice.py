@@ -58,5 +58,6 @@ def _behind(one: Candidate, best: Candidate) -> Estimate | None:
     """On the outputs that both scored."""
     theirs = dict(zip((entry.case_id for entry in best.pairs.entries), best.pairs.verdicts, strict=True))
     pairs, is_shared = one.pairs, np.array([entry.case_id in theirs for entry in one.pairs.entries])
-    columns = [pairs.verdicts[is_shared], [theirs[each.case_id] for each in pairs.entries if each.case_id in theirs]]
-    return resample(kappa_difference, [*columns, pairs.truths[is_shared]], pairs.clusters[is_shared], _ONE_IS_RIGHT)
+    their_verdicts = np.array([theirs[each.case_id] for each in pairs.entries if each.case_id in theirs])
+    columns = [pairs.verdicts[is_shared], their_verdicts, pairs.truths[is_shared]]
+    return resample(kappa_difference, columns, pairs.clusters[is_shared], _ONE_IS_RIGHT)

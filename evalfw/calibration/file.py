@@ -70,7 +70,7 @@ def _read(file: Path) -> list[Calibration]:
         return []
     try:
         content = from_stored(_Content, file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ConfigError(f"{file} is not as `evalfw calibrate` wrote it. Restore it, or delete it.") from None
     if content.format > _FORMAT:
         raise ConfigError(f"{file} is from a newer evalfw. Upgrade to read it.")

@@ -5,15 +5,13 @@ import asyncio
 import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from evalfw.calling import new_event_loop
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
 from evalfw.cli.terminal import confirm
 from evalfw.running.lookup import split_folder
-
-T = TypeVar("T")
 
 
 class Arguments(NamedTuple):
@@ -42,7 +40,7 @@ def parse_words(verb: str, arguments: list[str], run_help: str) -> list[str]:
     return [*parsed.words, *["-m"] * parsed.multirun]
 
 
-def with_progress(work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) -> T:
+def with_progress[T](work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) -> T:
     progress = ShownProgress(confirm=confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None)
     started()
     try:

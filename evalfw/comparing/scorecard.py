@@ -54,7 +54,7 @@ class Scorecard:
     cases: dict[str, CaseScores]
 
     @classmethod
-    def of(cls, run: Run, store: Store, *, errors_fail: bool = False, cutoffs: Sequence[int] = ()) -> "Scorecard":
+    def of(cls, run: Run, store: Store, *, errors_fail: bool = False, cutoffs: Sequence[int] = ()) -> Scorecard:
         measurer, columns = Measurer(run, store, cutoffs), slice_columns(run)
         kept = {
             n: each for n, each in enumerate(measurer.bounds) if each.name in ("mean", "pass_rate") or each.is_ranking
@@ -82,7 +82,7 @@ class Scorecard:
         return cls(FORMAT, run.id, config, sources_of(run), list(kept.values()), measurer.cutoffs, cases)
 
     @classmethod
-    def parse(cls, text: str | bytes) -> "Scorecard":
+    def parse(cls, text: str | bytes) -> Scorecard:
         return from_stored(cls, text)
 
     def dump(self) -> bytes:

@@ -33,7 +33,7 @@ class ConfFolders:
         return [folder.resolve() for folder in (*registry.conf_folders(), SHIPPED)]
 
     @classmethod
-    def standard(cls, first: Path | None = None, own: Path = Path("conf")) -> "ConfFolders":
+    def standard(cls, first: Path | None = None, own: Path = Path("conf")) -> ConfFolders:
         """The user's `./conf`, then those of installed plugins, then ours."""
         if first and not first.is_dir():
             raise ConfigError(f"No config folder at {first}.")

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.config_store import ConfigStore
@@ -18,7 +18,6 @@ from evalfw.config.files import ConfFolders
 from evalfw.config.loader import whole_loader
 from evalfw.errors import ConfigError, Outage, describe
 
-T = TypeVar("T")
 _NAME = "evalfw_launch"
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null", "hydra.job.chdir=false"]
 
@@ -52,7 +51,7 @@ class Launcher:
         )
         """How many it runs at a time, where its settings say."""
 
-    def launch(self, work: Callable[[int, bool], T], count: int) -> list[T | BaseException]:
+    def launch[T](self, work: Callable[[int, bool], T], count: int) -> list[T | BaseException]:
         """What `work` gave or raised for each number below `count`. It is also told if it is run a second time."""
         context = HydraContext(config_loader=self._loader, callbacks=Callbacks(self._config))
         launcher = Plugins.instance().instantiate_launcher(

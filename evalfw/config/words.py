@@ -46,7 +46,7 @@ class Word:
                 del node[last]
             else:
                 node[int(last) if isinstance(node, list) else last] = self.value
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise ConfigError(f"There is no {self.key} to change.") from None
 
 

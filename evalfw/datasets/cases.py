@@ -95,7 +95,7 @@ def _list_in_cell(value: Any, of: type | UnionType = str | dict) -> Any:
             try:
                 with warnings.catch_warnings(action="ignore"):
                     items = parse(value)
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
             if isinstance(items, list) and all(isinstance(item, of) for item in items):
                 return items

@@ -30,13 +30,13 @@ class Check:
     """The name of the type of each field that is neither text nor JSON. Its `str` would let a stream pass unread."""
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], attempt: int = 1) -> "Check":
+    def of(cls, given: Mapping[str, Any], attempt: int = 1) -> Check:
         side = side_of(given)
         fields, unreadable = {}, {}
         for name, value in given.items():
             try:
                 fields[fold(name)] = _as_json(value, _DEEPEST)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 unreadable[fold(name)] = type(value).__name__
         fields["output"] = fields.get(side)
         if isinstance(context := fields.get("context"), list):  # As a run shows documents to its judges.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FEEDBACK = "feedback"
 
 
-def decorate(guard: "Guard", function: Callable[..., Any]) -> Callable[..., Any]:
+def decorate(guard: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     if not callable(function):
         raise ConfigError(
             "A guard decorates a function. For text use guard.check; for a chain, evalfw_langchain.guarded."
@@ -35,7 +35,7 @@ def decorate(guard: "Guard", function: Callable[..., Any]) -> Callable[..., Any]
 
 
 class _Guarded:
-    def __init__(self, guard: "Guard", function: Callable[..., Any]) -> None:
+    def __init__(self, guard: Guard, function: Callable[..., Any]) -> None:
         self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
         self._guard = guard
         self._signature = signature_of(function)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from evalfw.calling import PerProcess, call
 from evalfw.config.compose import Composer
@@ -21,7 +21,6 @@ from evalfw.guarding.vetting import private_rules, side_checked
 from evalfw.running.background import JUDGING
 from evalfw.running.standalone import judging_plan
 
-F = TypeVar("F", bound=Callable[..., Any])
 Regenerate = Callable[[str], Any]
 """Takes the reasoning of the judges that failed an output, and gives a new output."""
 
@@ -53,7 +52,7 @@ class Guard:
         """`check` for async code. `regenerate` may be sync or async."""
         return await self._decide(fields, regenerate and partial(call, regenerate), JUDGING.result_of)
 
-    def __call__(self, function: F) -> F:
+    def __call__[F: Callable[..., Any]](self, function: F) -> F:
         """As a decorator: the function gives the text to use, or raises `Blocked`."""
         return cast(F, decorate(self, function))
 

@@ -1,13 +1,10 @@
 """Lets sync code run logic that is written once, as a coroutine, in its own thread and with no event loop."""
 
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any
 
 
-def blocking(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+def blocking[**P, T](function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
     """A sync function in the shape of an async one. Awaiting it never suspends."""
 
     async def shaped(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -16,7 +13,7 @@ def blocking(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
     return shaped
 
 
-def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+def finish[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """The result of a coroutine that awaits only `blocking` functions."""
     try:
         coroutine.send(None)

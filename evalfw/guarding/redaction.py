@@ -20,7 +20,7 @@ class Redaction:
         self.fields = dict(fields)
         if self.matched:
             # A pattern may know a secret by the words around it, and miss a bare copy elsewhere.
-            rest = "\n".join(map(_masked, spans, spans.values()))
+            rest = "\n".join(map(_masked, spans, spans.values(), strict=True))
             self._copied = {part for part in self.matched if part in rest}
             self.fields = {name: self._field(value) for name, value in fields.items()}
 

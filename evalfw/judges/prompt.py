@@ -89,7 +89,7 @@ def read_object(text: str) -> dict[str, Any]:
         text = fenced[1]
     try:
         reply = _DECODER.decode(text)
-    except (json.JSONDecodeError, RecursionError):
+    except json.JSONDecodeError, RecursionError:
         reply = None
     if not isinstance(reply, dict):
         raise ValueError("the reply is not a JSON object")

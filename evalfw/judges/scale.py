@@ -18,7 +18,7 @@ class Range(Settings):
     max: int | float
 
     @model_validator(mode="after")
-    def _check(self) -> "Range":
+    def _check(self) -> Range:
         if self.min >= self.max:
             raise ValueError("min must be below max")
         if self.is_whole and self.max - self.min >= _MOST_LEVELS:

@@ -120,7 +120,7 @@ def _exported(path: Path, judge: str) -> list[GivenLabel]:
         labels = TypeAdapter(list[GivenLabel]).validate_python([each for line in lines for each in unfolded(line)])
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise ConfigError(f"{path} is not a file that `evalfw label --export` wrote, so it is left alone.") from None
     for other in {label.judge for label in labels} - {judge}:
         raise ConfigError(f"{path} holds labels for {other}, and not for {judge}.")

@@ -18,7 +18,7 @@ class Form:
     meanings: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, judge: str, grading: Grading, settings: dict[str, Any]) -> "Form":
+    def of(cls, judge: str, grading: Grading, settings: dict[str, Any]) -> Form:
         """`settings` are the judge's as a run stores them. A panel or a cascade has its last member's rubric."""
         while "members" in settings:
             settings = list(settings["members"].values())[-1]

@@ -42,7 +42,7 @@ class Tally:
         self.last_crash: str | None = None
 
     @classmethod
-    def of(cls, run: Run, store: Store) -> "Tally":
+    def of(cls, run: Run, store: Store) -> Tally:
         tally = cls(run, store)
         for record in store.records(run):
             tally.add(record)
@@ -84,7 +84,7 @@ class Tally:
         return Stopping(self.run, self.cases)
 
     @cached_property
-    def pairs(self) -> dict[str, "Pairs"]:
+    def pairs(self) -> dict[str, Pairs]:
         """Only a calibration needs these, and with them SciPy."""
         from evalfw.calibration.pairs import Pairs
 

@@ -65,7 +65,7 @@ class OpenAIModel:
         if status == 200:
             try:
                 return self._whole(request, _reply(from_json(content), self._settings.name))
-            except (ValueError, LookupError, TypeError, AttributeError):
+            except ValueError, LookupError, TypeError, AttributeError:
                 status = _status_in(content)
         text = content.decode(errors="replace")
         raise classify(status, text, response.headers, features, self._settings.api_key_env)
@@ -123,5 +123,5 @@ def _status_in(content: bytes) -> int:
     """OpenRouter and other gateways report a late error in the body of a 200."""
     try:
         return int(from_json(content)["error"]["code"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return 502

@@ -107,7 +107,7 @@ def _is_ours(out: Path, name: str) -> bool:
 def _manifest(out: Path) -> dict[str, Any]:
     try:
         return dict(json.loads((out / _MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 

@@ -17,7 +17,7 @@ class Result:
     out: Path
     summary: dict[str, Any] = field(repr=False)
     """As in `summary.json`."""
-    jobs: tuple["Result", ...] = ()
+    jobs: tuple[Result, ...] = ()
 
     @property
     def id(self) -> str:

@@ -5,12 +5,10 @@ import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from evalfw.calling import PerProcess, new_event_loop
 from evalfw.errors import EvalError
-
-T = TypeVar("T")
 
 
 class BackgroundLoop:
@@ -18,10 +16,10 @@ class BackgroundLoop:
         self._name = name
         self._loop = PerProcess(self._start)
 
-    def submit(self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, coroutine: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop.get())
 
-    def wait_for(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    def wait_for[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         if threading.current_thread().name == self._name:
             coroutine.close()
             raise EvalError("An async function that evalfw calls would wait for itself. Await arun, ascore or acheck.")
@@ -33,7 +31,7 @@ class BackgroundLoop:
         finally:
             future.cancel()  # After Ctrl-C, the calls must not go on unseen.
 
-    async def result_of(self, coroutine: Coroutine[Any, Any, T]) -> T:
+    async def result_of[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         """`wait_for`, from any event loop."""
         return await asyncio.wrap_future(self.submit(coroutine))
 

@@ -54,7 +54,7 @@ def _whole_card(run: Run, store: Store) -> Scorecard:
 def read_baseline(path: Path, remark: str) -> Scorecard:
     try:
         card = Scorecard.parse(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise ConfigError(f"{path} is not a file that `evalfw baseline` wrote, {remark}.") from None
     if card.format > FORMAT:
         raise ConfigError(f"{path} is from a newer evalfw. Upgrade to read it.")

@@ -4,7 +4,6 @@ import asyncio
 import time
 import traceback
 from collections.abc import Awaitable, Iterator, Sequence
-from typing import TypeVar
 
 from pydantic_core import to_json, to_jsonable_python
 
@@ -16,7 +15,6 @@ from evalfw.running.progress import Progress
 from evalfw.secrets import redact, redact_data
 from evalfw.store import Record, Run, Store, from_stored
 
-T = TypeVar("T")
 _TICK_S = 0.25
 _CASES_BETWEEN_PAUSES = 16
 
@@ -147,5 +145,5 @@ def _as_stored(output: Output) -> Output:
     return from_stored(Output, to_json(redact_data(to_jsonable_python(output, fallback=str)), inf_nan_mode="null"))
 
 
-async def _together(steps: Sequence[Awaitable[T]]) -> list[T]:
+async def _together[T](steps: Sequence[Awaitable[T]]) -> list[T]:
     return [await steps[0]] if len(steps) == 1 else await asyncio.gather(*steps)

@@ -34,7 +34,7 @@ class ReadyJob:
     target: Built | None
     """None where every output is stored already."""
     judges: dict[str, Built]
-    early_stop: "EarlyStop | None" = None
+    early_stop: EarlyStop | None = None
     retries_errors_from: int | None = None
     """Judge errors are asked again in the records from this one on."""
 

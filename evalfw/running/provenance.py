@@ -37,7 +37,7 @@ def git_state() -> dict[str, Any]:
     command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch"]
     try:
         lines = subprocess.run(command, capture_output=True, check=True, timeout=10).stdout.splitlines()
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return {}
     commit = lines[0].split()[-1].decode()
     return {"commit": commit if commit.isalnum() else None, "dirty": not lines[-1].startswith(b"#")}

@@ -39,17 +39,17 @@ class Workshop(AsyncExitStack):
         self._limiters: dict[tuple[str, str], Limiter] = {}
         self._opened: set[Built] = set()
 
-    def build(self, kind: registry.Kind, key: str, settings: PieceSettings, job: Job) -> "Built":
+    def build(self, kind: registry.Kind, key: str, settings: PieceSettings, job: Job) -> Built:
         built = Built(self, job, key)
         built.piece = registry.build(kind, settings, built)
         return built
 
-    def target(self, settings: TargetSettings, key: str, job: Job) -> "Built":
+    def target(self, settings: TargetSettings, key: str, job: Job) -> Built:
         if (identity := digest(settings)) not in self._targets:
             self._targets[identity] = self.build("target", key, settings, job)
         return self._targets[identity]
 
-    def model(self, settings: ModelSettings, key: str, job: Job) -> tuple["Built", Scheduler]:
+    def model(self, settings: ModelSettings, key: str, job: Job) -> tuple[Built, Scheduler]:
         if (identity := digest([settings, job.run.cache])) not in self._models:
             model = self.build("model", key, settings, job)
             limiter = self._limiters.setdefault((model.piece.endpoint, settings.name), Limiter())
@@ -62,7 +62,7 @@ class Workshop(AsyncExitStack):
         """Even past the cache, a query and a document are judged once, so that all jobs share their grade."""
         return _MemoryCache() if self._cache and getattr(job.target, "limit", 1) != 1 else None
 
-    async def open(self, built: "Built") -> None:
+    async def open(self, built: Built) -> None:
         """Connects a piece and those that it uses, each only once."""
         for used in built.uses:
             await self.open(used)

@@ -11,7 +11,7 @@ def kappa(weights: Array, first: Array, second: Array) -> Array:
     shares = _shares(weights)
     kinds = np.union1d(first, second)
     by_chance = (_totals(shares, first, kinds) * _totals(shares, second, kinds)).sum(axis=1)
-    return np.where(by_chance < 1 - 1e-12, (shares @ (first == second) - by_chance) / (1 - by_chance), np.nan)
+    return _where_defined(by_chance < 1 - 1e-12, (shares @ (first == second) - by_chance) / (1 - by_chance))
 
 
 def kappa_difference(weights: Array, first: Array, second: Array, labels: Array) -> Array:
@@ -22,7 +22,7 @@ def weighted_kappa(weights: Array, first: Array, second: Array) -> Array:
     """Cohen's, with quadratic weights."""
     shares = _shares(weights)
     by_chance = shares @ (first**2 + second**2) - 2 * (shares @ first) * (shares @ second)
-    return np.where(by_chance > 1e-12, 1 - shares @ (first - second) ** 2 / by_chance, np.nan)
+    return _where_defined(by_chance > 1e-12, 1 - shares @ (first - second) ** 2 / by_chance)
 
 
 def ordinal_alpha(weights: Array, first: Array, second: Array) -> Array:
@@ -31,14 +31,14 @@ def ordinal_alpha(weights: Array, first: Array, second: Array) -> Array:
     ranks = _centred_ranks(np.hstack([shares, shares]) / 2, np.concatenate([first, second]))
     of_first, of_second = np.hsplit(ranks, 2)
     expected = (shares * (of_first**2 + of_second**2)).sum(axis=1) * count / (count - 1)
-    return np.where(expected > 1e-12, 1 - (shares * (of_first - of_second) ** 2).sum(axis=1) / expected, np.nan)
+    return _where_defined(expected > 1e-12, 1 - (shares * (of_first - of_second) ** 2).sum(axis=1) / expected)
 
 
 def spearman(weights: Array, first: Array, second: Array) -> Array:
     shares = _shares(weights)
     x, y = _centred_ranks(shares, first), _centred_ranks(shares, second)
     spread = np.sqrt((shares * x * x).sum(axis=1) * (shares * y * y).sum(axis=1))
-    return np.where(spread > 1e-12, (shares * x * y).sum(axis=1) / spread, np.nan)
+    return _where_defined(spread > 1e-12, (shares * x * y).sum(axis=1) / spread)
 
 
 def auc(weights: Array, scores: Array, is_good: Array) -> Array:
@@ -56,6 +56,10 @@ def lead_within_strata(weights: Array, scores: Array, is_in: Array, strata: Arra
     )
     size = np.maximum(ins + outs, 1e-12)
     return np.asarray(((of_ins * outs - of_outs * ins) / size).sum(axis=1) / (ins * outs / size).sum(axis=1))
+
+
+def _where_defined(is_defined: Array, values: Array) -> Array:
+    return np.asarray(np.where(is_defined, values, np.nan))
 
 
 def _shares(weights: Array) -> Array:

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable
 from itertools import count, product
-from typing import TypeVar
 
 import numpy as np
 
 from evalfw.stats.resampling import Array
 
-T = TypeVar("T")
 FOLDS = 10
 _KAPPA_FOR_SAVINGS = 0.02
 """How much less than the best kappa a band may have, if it spares the dear judge more cases."""
 _BAND_ENDS = 24
 
 
-def cross_validated(fit: Callable[[Array], T], apply: Callable[[T, Array], Array], clusters: Array) -> Array:
+def cross_validated[T](fit: Callable[[Array], T], apply: Callable[[T, Array], Array], clusters: Array) -> Array:
     """What `apply` gives for each row, with what `fit` found on other clusters. Both take a mask of rows."""
     names, cluster_of = np.unique(clusters, return_inverse=True)
     folds = np.random.default_rng(0).permutation(len(names))[cluster_of] % FOLDS

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
 from evalfw.records import Case, Judgment, Trial
 from evalfw.store.grading import Grading
-
-T = TypeVar("T")
 
 
 class _Adapters(dict[type, TypeAdapter[Any]]):
@@ -28,7 +26,7 @@ def to_stored(value: object, key_of: Callable[[str], str] | None = None) -> byte
     return _adapters[type(value)].serializer.to_json(value, context=key_of)
 
 
-def from_stored(kind: type[T], body: bytes | str) -> T:
+def from_stored[T](kind: type[T], body: bytes | str) -> T:
     found: T = _adapters[kind].validator.validate_json(body)
     return found
 

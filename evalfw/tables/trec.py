@@ -102,5 +102,5 @@ def _collect(source: Source, entries: Iterable[tuple[str, str, str, object]], wh
 def _number(written: object) -> float | None:
     try:
         return number if math.isfinite(number := float(written)) else None  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return as_number(written)

@@ -62,7 +62,7 @@ def follow(value: Any, path: str, key: str) -> Any:
     for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
         try:
             value = value[int(step)] if isinstance(value, list) else value[step]
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise LookupError(f"{key} is {path}, but there is no {step!r} in {as_text(value):.200}") from None
     return value
 

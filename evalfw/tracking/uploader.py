@@ -5,7 +5,7 @@ import inspect
 import traceback
 from collections.abc import Awaitable, Callable
 from itertools import islice, takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from evalfw.errors import ConfigError, describe
 from evalfw.protocols import Trace, Tracker
@@ -14,8 +14,6 @@ from evalfw.settings import TrackerSettings
 from evalfw.store import Run, Store
 from evalfw.text import digest
 from evalfw.tracking.traces import Tracer, experiment_of
-
-T = TypeVar("T")
 
 _MISTAKES = (AttributeError, NameError, TypeError)
 """In a tracker's code, which another try would only repeat."""
@@ -123,7 +121,7 @@ def _cause(error: Exception) -> str:
     return " ".join(redact(describe(error)).split())[:400].rstrip(".") + place + "."
 
 
-async def _with_retries(attempt: Callable[[], Awaitable[T]]) -> T:
+async def _with_retries[T](attempt: Callable[[], Awaitable[T]]) -> T:
     for pause_s in _RETRY_AFTER_S:
         try:
             return await attempt()

@@ -12,7 +12,7 @@ import evalfw
 from evalfw_langchain.guard_shapes import Answer, Question
 
 
-def guarded(app: Runnable[Any, Any], guard: "evalfw.Guard") -> Runnable[Any, Any]:
+def guarded(app: Runnable[Any, Any], guard: evalfw.Guard) -> Runnable[Any, Any]:
     """The app, giving the text to use or raising `evalfw.Blocked`. A stream is held until its output is judged."""
     steps = _Steps(app, guard)
     if guard.side == "input":
@@ -25,7 +25,7 @@ def guarded(app: Runnable[Any, Any], guard: "evalfw.Guard") -> Runnable[Any, Any
 class _Steps:
     """Where one of these gives a Runnable, LangChain goes on with it, streaming if it was asked to."""
 
-    def __init__(self, app: Runnable[Any, Any], guard: "evalfw.Guard") -> None:
+    def __init__(self, app: Runnable[Any, Any], guard: evalfw.Guard) -> None:
         self._app = app
         self._guard = guard
 
@@ -67,7 +67,7 @@ class _Steps:
     def _question_and_answer(self, given: Any) -> tuple[Question, Answer]:
         return Question(given, self._guard.needs), Answer(self._guard)
 
-    def _after(self, question: Question, decision: "evalfw.Decision") -> Any:
+    def _after(self, question: Question, decision: evalfw.Decision) -> Any:
         text = decision.unwrap()
         if decision.action == "allow":
             return self._app

@@ -42,7 +42,7 @@ class Question:
 class Answer(StepRecorder):
     """As a callback it sees the app's retrievers, whose passages are the context, as they are in a run."""
 
-    def __init__(self, guard: "evalfw.Guard") -> None:
+    def __init__(self, guard: evalfw.Guard) -> None:
         super().__init__()
         self._guard = guard
         self._context: list[Any] = []
@@ -74,7 +74,7 @@ class Answer(StepRecorder):
         self.fields["output"] = self.text
         return self.text
 
-    def released(self, decision: "evalfw.Decision") -> Any:
+    def released(self, decision: evalfw.Decision) -> Any:
         """A result whose text is replaced keeps nothing else. Nor does one whose unjudged parts are private."""
         text = decision.unwrap()
         if decision.action == "allow" and not self._guard.finds_private(plain(self._result)):
@@ -99,5 +99,5 @@ def _restored(original: Any, masked: Any) -> Any:
             changed["tool_calls"] = [old | new for old, new in pairs]
         return original.model_copy(update=changed)
     if isinstance(original, list):
-        return list(map(_restored, original, masked))
+        return list(map(_restored, original, masked, strict=False))
     return masked

@@ -31,7 +31,7 @@ class _Property:
         pairs = np.concatenate(tokens) * len(texts) + np.repeat(np.arange(len(texts)), lengths)
         pairs, frequencies = np.unique(pairs, return_counts=True)
         terms, self._documents = np.divmod(pairs, len(texts))
-        mean_length = lengths.sum() / max(1, np.count_nonzero(lengths)) or 1
+        mean_length = int(lengths.sum()) / max(1, int(np.count_nonzero(lengths))) or 1
         self._weights = frequencies / (frequencies + k1 * (1 - b + b * lengths[self._documents] / mean_length))
         self._starts = np.searchsorted(terms, np.arange(len(numbers) + 1))
         self._numbers = dict(numbers)

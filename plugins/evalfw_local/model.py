@@ -32,9 +32,8 @@ class LocalModel:
         self._waiting: asyncio.Queue[_Question] = asyncio.Queue()
 
     async def __aenter__(self) -> Self:
-        from evalfw_local.t5 import (
-            T5,
-        )  # This is the default model, which a run of rules alone validates but never uses.
+        # This is the default model, which a run of rules alone validates but never uses.
+        from evalfw_local.t5 import T5
 
         self._t5: T5 = await call(T5, self._name, self._say)
         self._answering = asyncio.create_task(self._answer_batches())

@@ -47,7 +47,7 @@ class Service:
         )
 
     @classmethod
-    def connect(cls) -> "Service | None":
+    def connect(cls) -> Service | None:
         """None without a key."""
         credentials = get_wandb_credentials()
         return cls(credentials) if credentials else None

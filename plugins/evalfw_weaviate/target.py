@@ -118,7 +118,7 @@ class WeaviateTarget:
             # The client retries a server that is gone for a minute. This leaves time to tell that from a slow query.
             async with asyncio.timeout(settings.timeout_s * 0.8):
                 return Output(hits=await self._search(query, vector, filters, tenant))
-        except (WeaviateBaseError, TimeoutError):
+        except WeaviateBaseError, TimeoutError:
             if not await self.client.is_live():
                 raise Outage(f"{settings.address} has stopped answering.") from None
             raise
