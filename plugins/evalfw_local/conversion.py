@@ -9,8 +9,10 @@ import numpy as np
 from ctranslate2.specs import Activation, TransformerSpec
 from safetensors import safe_open
 from tokenizers import Tokenizer
+from tqdm import tqdm
 
 from evalfw.plugin import ConfigError
+from evalfw_local.progress import progress_bar
 
 
 def convert(checkpoint: Path, destination: Path) -> None:
@@ -25,12 +27,17 @@ def convert(checkpoint: Path, destination: Path) -> None:
         relative_attention_bias=True,
         rms_norm=True,
     )
-    weights = _Weights(checkpoint / "model.safetensors", config["relative_attention_max_distance"])
-    weights.stack(spec.encoder, "encoder")
-    weights.stack(spec.decoder, "decoder")
-    weights.matrix(spec.encoder.embeddings[0], "shared")
-    weights.matrix(spec.decoder.embeddings, "shared")
-    weights.matrix(spec.decoder.projection, "lm_head")
+    file = checkpoint / "model.safetensors"
+    size = file.stat().st_size
+    with progress_bar("Converting", size) as bar:
+        weights = _Weights(file, config["relative_attention_max_distance"], bar)
+        weights.stack(spec.encoder, "encoder")
+        weights.stack(spec.decoder, "decoder")
+        weights.matrix(spec.encoder.embeddings[0], "shared")
+        weights.matrix(spec.decoder.projection, "lm_head")
+        bar.update(size - bar.n)  # A checkpoint may hold copies of tensors, which are not read.
+    spec.decoder.embeddings.weight = spec.encoder.embeddings[0].weight
+    spec.decoder.embeddings.weight_scale = spec.encoder.embeddings[0].weight_scale
 
     tokenizer = Tokenizer.from_file(checkpoint / "tokenizer.json").compile()
     vocabulary = [tokenizer.id_to_token(index) or f"<spare_{index}>" for index in range(config["vocab_size"])]
@@ -46,7 +53,8 @@ def convert(checkpoint: Path, destination: Path) -> None:
 class _Weights:
     """Copies a checkpoint's tensors into their places in a spec."""
 
-    def __init__(self, file: Path, max_distance: int) -> None:
+    def __init__(self, file: Path, max_distance: int, bar: tqdm[Any]) -> None:
+        self._bar = bar
         self._file = file
         self._max_distance = np.int32(max_distance)
 
@@ -81,4 +89,6 @@ class _Weights:
 
     def _read(self, name: str) -> Any:
         with safe_open(self._file, framework="numpy") as tensors:
-            return tensors.get_tensor(f"{name}.weight").astype(np.float32, copy=False)
+            tensor = tensors.get_tensor(f"{name}.weight")
+        self._bar.update(tensor.nbytes)
+        return tensor.astype(np.float32, copy=False)

@@ -69,7 +69,10 @@ class T5:
         """Loaded at the first question, which a fully cached run never asks."""
         import ctranslate2
 
-        return ctranslate2.Translator(str(self._folder), compute_type="int8", intra_threads=min(os.cpu_count() or 1, 8))
+        # The weights are stored as int8, but computing in int8 makes scores depend on the processor and on the batch:
+        # sums saturate without VNNI, and rounding each layer's input magnifies the last digit of a float.
+        threads = min(os.cpu_count() or 1, 8)
+        return ctranslate2.Translator(str(self._folder), compute_type="float32", intra_threads=threads)
 
 
 def _converted(name: str, say: Callable[[str], None]) -> Path:
@@ -80,7 +83,7 @@ def _converted(name: str, say: Callable[[str], None]) -> Path:
         from evalfw_local.conversion import convert
 
         checkpoint = fetch(name, ["config.json", "tokenizer.json", "model.safetensors"], say)
-        say(f"Converting {name} to int8, this once.")
+        say(f"Converting {name} to a smaller form, this once.")
         try:
             with TemporaryDirectory(dir=folder.parent) as scratch:
                 (partial := Path(scratch, "int8")).mkdir()

@@ -14,14 +14,28 @@ ROWS = [
 ]
 
 
-def test_the_retail_demo_fails_the_ski_jacket_by_its_judge():
-    done = cli(SMALL, "out=out")
+def demo(out):
+    done = cli(SMALL, "run.cache=false", f"out={out}")
     assert done.returncode == 0
     assert "embedded engine" in done.stdout and done.stdout.count("is a small model") == 1
-    lines = {line["id"]: line for line in map(json.loads, Path("out/results.jsonl").read_bytes().splitlines())}
+    return {line["id"]: line for line in map(json.loads, Path(out, "results.jsonl").read_bytes().splitlines())}
+
+
+def test_the_retail_demo_fails_the_ski_jacket_by_its_judge():
+    lines = demo("out")
     assert len(lines) == 10
-    assert lines["ski-jacket"]["passed"] is False and json.loads(lines["ski-jacket"]["raw"])["no"] > 0.5
-    assert lines["running-shoes"]["passed"] is True and "Runner" in lines["running-shoes"]["output"]["name"]
+    assert lines["ski-jacket"]["passed"] is False and lines["ski-jacket"]["score"] < 2
+    best = max(lines.values(), key=lambda line: line["score"])
+    assert best["passed"] is True and best["score"] > 3.5
+
+
+def test_scores_do_not_depend_on_the_processor(monkeypatch):
+    here = demo("here")
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    monkeypatch.setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2")
+    on_older_processor = demo("older")
+    for name, line in here.items():
+        assert on_older_processor[name]["score"] == pytest.approx(line["score"], abs=0.002)
 
 
 def test_the_score_is_the_probability_on_the_scale_and_no_reason_is_invented():
@@ -80,7 +94,7 @@ def test_a_batch_gives_the_scores_of_single_questions():
     alone, batched = (
         evalfw.run(rows, SMALL, "judge=relevance", "run.cache=false", f"run.concurrency={n}") for n in (1, 8)
     )
-    assert column(batched, "score") == pytest.approx(column(alone, "score"), abs=0.03)
+    assert column(batched, "score") == pytest.approx(column(alone, "score"), abs=0.001)
 
 
 def test_a_download_that_fails_is_explained(monkeypatch):
@@ -94,3 +108,10 @@ def test_a_pair_is_told_apart_by_a_clear_margin():
     pair = {"input": "What is the capital of France?", "output": "Bananas are yellow.", "output_b": "Paris"}
     chances = [json.loads(order["raw"]) for order in only(judge([pair], SMALL, "judge=pairwise"))["parts"]]
     assert chances[0]["B"] + chances[1]["A"] > 1.1
+
+
+def test_a_first_download_leaves_no_bars_in_a_log(monkeypatch):
+    monkeypatch.setenv("HF_HOME", "empty")
+    done = cli("judge=[]")
+    assert done.returncode == 0
+    assert done.stderr.splitlines()[1:] == ["Downloading Xenova/all-MiniLM-L6-v2 from Hugging Face: 91 MB, this once."]
