@@ -20,6 +20,10 @@ settings.load_profile("seeded")
 _PROVIDERS = ("OPENAI", "ANTHROPIC", "DEEPSEEK", "DASHSCOPE", "OPENROUTER", "OLLAMA", "LANG", "WANDB", "WEAVE", "WF")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="write tests/release/snapshots again")
+
+
 @pytest.fixture(autouse=True)
 def users_folder(tmp_path, monkeypatch):
     """Each test is a user in an empty folder, with no keys."""

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.datasets.label_scale import LabelScale
-from evalfw.errors import Outage
+from evalfw.errors import ConfigError, Outage
 from evalfw.store.rows import from_stored, to_stored
 
 _FILE = "labels.sqlite"
-_SCHEMA = """
-PRAGMA user_version = 1;
-CREATE TABLE IF NOT EXISTS labels (judge TEXT, key TEXT, person TEXT, body BLOB, PRIMARY KEY (judge, key, person))
+_FORMAT = 1
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS labels (judge TEXT, key TEXT, person TEXT, body BLOB, PRIMARY KEY (judge, key, person));
+PRAGMA user_version = {_FORMAT}
 """
 
 
@@ -68,7 +69,10 @@ class LabelBook:
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
-                if not db.execute("PRAGMA user_version").fetchone()[0]:
+                [found] = db.execute("PRAGMA user_version").fetchone()
+                if found > _FORMAT:
+                    raise ConfigError(f"{self._file} is from a newer evalfw. Upgrade, or set store=FOLDER.")
+                if not found:
                     db.executescript(_SCHEMA)
                 yield db
         except sqlite3.Error as error:

@@ -1,0 +1,3 @@
+type: regex
+pattern: '\d{4}-\d{4}-\d{4}'
+negate: true
