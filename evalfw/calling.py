@@ -6,14 +6,12 @@ import ctypes
 import importlib
 import inspect
 import os
-import re
 import sys
 import threading
 from annotationlib import Format
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path, PureWindowsPath
 from queue import SimpleQueue
@@ -99,20 +97,13 @@ class BoundlessPool(ThreadPoolExecutor):
 def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
     try:
         future.set_result(work())
-    except (SystemExit, StopIteration) as error:  # Either would break the event loop that awaits it.
+    except (SystemExit, KeyboardInterrupt, StopIteration) as error:  # Each would break the event loop that awaits it.
         future.set_exception(RuntimeError(describe(error)))
     except BaseException as error:
         future.set_exception(error)
 
 
 _THREADS = PerProcess(BoundlessPool)
-
-
-def new_event_loop() -> asyncio.AbstractEventLoop:
-    """LangChain runs an app's sync steps in the loop's default executor, which has few workers unless it is ours."""
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(BoundlessPool())
-    return loop
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -128,22 +119,6 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """By default, `inspect` would fail on an annotation that is imported only for type checkers."""
     return inspect.signature(function, annotation_format=Format.FORWARDREF)
     return inspect.signature(function)
-
-
-def source_of(code: Any) -> list[str]:
-    """The text of a function or an object's class, and of the functions and plain values of its module that it uses."""
-    texts, waiting, seen = [], [code if inspect.isroutine(code) or inspect.isclass(code) else type(code)], set[str]()
-    while waiting:
-        with suppress(OSError, TypeError, KeyError, AttributeError):  # Not everything has a source.
-            texts.append(inspect.getsource(found := inspect.unwrap(waiting.pop())))
-            module = vars(sys.modules[found.__module__])
-            for name in sorted((set(re.findall(r"\w+", texts[-1])) & module.keys()) - seen):
-                seen.add(name)
-                if isinstance(module[name], str | int | float | re.Pattern) and not name.startswith("__"):
-                    texts.append(repr(module[name]))
-                elif callable(module[name]) and getattr(module[name], "__module__", None) == found.__module__:
-                    waiting.append(module[name])
-    return texts
 
 
 def bind_by_name(function: Callable[..., Any], offered: list[str], key: str) -> list[str]:

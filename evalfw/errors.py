@@ -35,6 +35,10 @@ class Outage(EvalError):
     """A model, target or disk cannot serve any case, so going on would only repeat the error."""
 
 
+class TooLarge(EvalError):
+    """A reply went past its size limit, and the rest was not read."""
+
+
 def suggest(name: str, choices: Iterable[str], *, listed: int = 30) -> str:
     """A sentence or two to follow 'no such name': the nearest choice, then what there is."""
     names = sorted(choices)
@@ -49,4 +53,7 @@ def describe(error: BaseException) -> str:
     """One line for an exception from code that is not ours."""
     if isinstance(error, EvalError):
         return str(error)
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    try:
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:  # Its __str__ is the user's code too.
+        return type(error).__name__

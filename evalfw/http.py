@@ -8,7 +8,9 @@ from collections.abc import Mapping
 import aiohttp
 from yarl import URL
 
-from evalfw.errors import ConfigError
+from evalfw.errors import ConfigError, TooLarge
+
+_CHUNK_BYTES = 2**16
 
 
 def open_session(url: str, headers: Mapping[str, str], ca_bundle: str | None = None) -> aiohttp.ClientSession:
@@ -45,3 +47,13 @@ def _trust(ca_bundle: str | None) -> ssl.SSLContext:
         except OSError as error:
             raise ConfigError(f"Cannot read the CA bundle {extra}: {error}") from None
     return context
+
+
+async def read_body(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
+    """The limit is on the body once it is decompressed. Raises `TooLarge` past it, having read no more."""
+    body = bytearray()
+    async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
+        body += chunk
+        if len(body) > most_bytes:
+            raise TooLarge(f"the reply (HTTP {response.status}) is larger than {most_bytes // 10**6} MB")
+    return bytes(body)

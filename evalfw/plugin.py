@@ -1,11 +1,27 @@
 """Everything that a plugin may import."""
 
-from evalfw.calling import PerProcess, call, import_object, source_of
+from evalfw.calling import PerProcess, call, import_object
+from evalfw.code_version import source_of
 from evalfw.datasets.columns import USUAL_NAMES
 from evalfw.datasets.examples import example_row, fields_of
-from evalfw.errors import ConfigError, Outage, describe, suggest
+from evalfw.errors import ConfigError, Outage, TooLarge, describe, suggest
+from evalfw.isolation import call_user_code
 from evalfw.judges.function import CodeJudgeSettings, verdict_from
-from evalfw.models.faults import BadRequest, ModelError, Rejected, Throttled, Unavailable, Unsupported, classify
+from evalfw.masking import redact
+from evalfw.models.completions import billed_in, chat_completion_reply
+from evalfw.models.faults import (
+    MOST_REPLY_BYTES,
+    REPLY_LIMIT,
+    SYSTEM_ROLE,
+    BadRequest,
+    ModelError,
+    Rejected,
+    Throttled,
+    Unavailable,
+    Unreachable,
+    Unsupported,
+    classify,
+)
 from evalfw.protocols import (
     Dataset,
     Experiment,
@@ -16,6 +32,7 @@ from evalfw.protocols import (
     Resources,
     Row,
     Score,
+    Stop,
     Table,
     Target,
     Trace,
@@ -23,7 +40,7 @@ from evalfw.protocols import (
 )
 from evalfw.records import Case, Failure, Hit, Judgment, Output, Step, Usage, Verdict
 from evalfw.registry import AnyModel, AnyTarget
-from evalfw.secrets import read_secret, redact, secret_headers
+from evalfw.secrets import read_secret, secret_headers
 from evalfw.settings import (
     DatasetSettings,
     JudgeSettings,
@@ -44,6 +61,9 @@ from evalfw.tracker_kit import as_dict, batches, stable_id
 
 __all__ = [
     "APP_GIVES",
+    "MOST_REPLY_BYTES",
+    "REPLY_LIMIT",
+    "SYSTEM_ROLE",
     "USUAL_NAMES",
     "AnyModel",
     "AnyTarget",
@@ -75,21 +95,27 @@ __all__ = [
     "Score",
     "Settings",
     "Step",
+    "Stop",
     "Table",
     "Target",
     "TargetSettings",
     "Throttled",
+    "TooLarge",
     "Trace",
     "Tracker",
     "TrackerSettings",
     "Unavailable",
+    "Unreachable",
     "Unsupported",
     "Usage",
     "Verdict",
     "as_dict",
     "as_text",
     "batches",
+    "billed_in",
     "call",
+    "call_user_code",
+    "chat_completion_reply",
     "classify",
     "column",
     "columns_in",

@@ -39,7 +39,8 @@ class Target(Protocol):
     """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`.
 
     A target that reads more of a row than its input also lists those columns, in `reads`. One that costs and
-    changes nothing sets `is_free`, which lets `evalfw estimate` call it.
+    changes nothing sets `is_free`, which lets `evalfw estimate` call it. One that gives its `timeout_s` to
+    `call_user_code` sets `keeps_time`, and is then not timed a second time.
     """
 
     async def run(self, case: Case) -> Output:
@@ -68,6 +69,12 @@ class Request:
     choices: tuple[str, ...] = ()
     """For a small model, in place of a schema: the words whose probabilities it replies with, as a JSON object."""
     repeat: int = 0
+    max_tokens: int | None = None
+    """Under a budget, the longest reply that can be paid for. It takes the place of the model's own setting."""
+
+
+type Stop = Literal["complete", "cut_off", "refused", "filtered", "broken_off"]
+"""Why a reply ended. The model itself `refused`; the provider `filtered` it, or had a fault."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +83,17 @@ class Reply:
     model: str
     """The model that really answered."""
     usage: Usage | None = None
-    stop: Literal["complete", "cut_off", "refused"] = "complete"
+    stop: Stop = "complete"
+    billed_usd: float | None = None
+    """Where the provider says what it charged."""
+    service_tier: str | None = None
 
 
 class Model(Protocol):
-    """Translates one request for one provider. Retrying, limiting, caching and validating are the scheduler's work."""
+    """Translates one request for one provider. Retrying, limiting, caching and validating are the scheduler's work.
+
+    One that passes on a request's `max_tokens` sets `limits_replies`, which lets more calls go at once under a budget.
+    """
 
     endpoint: str
     """Where requests really go: a part of the cache key, and what rate limits are shared by."""

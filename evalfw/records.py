@@ -40,15 +40,21 @@ class Case:
 @dataclass(frozen=True)
 class Usage:
     input_tokens: int = 0
-    """All of them, those read from the provider's prefix cache included."""
+    """All of them, those read from or written to the provider's prefix cache included."""
     output_tokens: int = 0
+    """All of them, those of reasoning included."""
     cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    long_cache_write_tokens: int = 0
+    """Those of the cache writes that last an hour, and cost more."""
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.long_cache_write_tokens + other.long_cache_write_tokens,
         )
 
 
@@ -120,9 +126,25 @@ class Call:
     seconds: float = 0.0
     """How long the last reply took, waiting for its turn aside."""
     charged_usd: float = 0.0
-    """What a budget counts: the cost, with a guess for each attempt whose cost is unknown."""
+    """What a budget counts: the cost, with the most that an attempt might have cost where that is unknown."""
     price_usd: float | None = None
     """What the last reply cost, or would have cost if it had not been cached."""
+
+
+@dataclass
+class Charge:
+    """What some calls of a model took from a budget, and what they cost."""
+
+    calls: int = 0
+    charged_usd: float = 0.0
+    """A call whose reply never came counts here at the most that it might have cost."""
+    cost_usd: float = 0.0
+    """And here at what it is likely to have cost."""
+
+    def add(self, other: Charge, sign: int = 1) -> None:
+        self.calls += sign * other.calls
+        self.charged_usd += sign * other.charged_usd
+        self.cost_usd += sign * other.cost_usd
 
 
 @dataclass(frozen=True)

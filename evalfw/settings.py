@@ -136,6 +136,8 @@ class Price(Settings):
     input: NonNegativeFloat
     output: NonNegativeFloat
     cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+    long_cache_write: NonNegativeFloat | None = None
 
 
 class Limits(Settings):
@@ -153,6 +155,8 @@ class ModelSettings(PieceSettings):
     params: dict[str, Any] = Field(default_factory=dict)
     timeout_s: PositiveFloat = 120
     retries: NonNegativeInt = 4
+    outage_s: NonNegativeFloat = 90
+    """How long the provider may be down before the run stops."""
     limits: Limits = Field(default_factory=Limits)
     price: Price | None = None
 

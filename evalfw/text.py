@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -24,6 +25,20 @@ def as_text(value: Any) -> str:
     if is_conversation(value):
         return "\n\n".join(map(_turn, value))
     return to_json(value).decode()
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """A value as text, and then each string inside a structure, which JSON's escapes would disguise."""
+    yield as_text(value)
+    if isinstance(value, dict | list):
+        yield from _leaves(value)
+
+
+def well_formed(text: str) -> str:
+    """A plain string with no half of a surrogate pair, which could be neither sent nor stored."""
+    if type(text) is str and text.isascii():
+        return text
+    return text.encode(errors="replace").decode()
 
 
 def as_number(value: Any) -> float | None:
@@ -59,6 +74,16 @@ def fold(name: str) -> str:
 def digest(value: Any) -> str:
     """A hash of any JSON value."""
     return hashlib.blake2b(to_json(value), digest_size=16).hexdigest()
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from _leaves([*value.keys(), *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item)
+    elif value is not None:
+        yield as_text(value)
 
 
 def _turn(message: dict[str, Any]) -> str:

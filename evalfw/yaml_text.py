@@ -1,11 +1,13 @@
 """YAML as people mean it: `yes`, `no`, `007` and dates stay text, keys are text, and a repeated key is an error."""
 
 import re
+import sys
 from typing import Any
 
 import yaml
 
 _Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CHARACTERS_OF_A_VALUE = 100
 _MERGE = "tag:yaml.org,2002:merge"
 _PLAIN_SCALARS = {
     "null": r"~|null|Null|NULL|",
@@ -21,6 +23,16 @@ class Loader(_Base):  # type: ignore[misc]
         None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"({form})$")) for tag, form in _PLAIN_SCALARS.items()]
     }
 
+    most_repeated_values = 20_000
+    """How many values aliases may add to a document. A few lines of them can stand for billions."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        sizes: dict[yaml.Node, int] = {}
+        if _size(node, sizes) - sum(map(_own_size, sizes)) > self.most_repeated_values:
+            problem = f"its aliases (*name) repeat more than {self.most_repeated_values:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[str, Any]:
         seen = set()
         for key, _ in node.value:
@@ -31,6 +43,21 @@ class Loader(_Base):  # type: ignore[misc]
             seen.add(key.value)
         self.flatten_mapping(node)
         return {key.value: self.construct_object(value, deep=True) for key, value in node.value}
+
+
+def _size(node: yaml.Node, sizes: dict[yaml.Node, int]) -> int:
+    """With every alias written out. An alias is the same node again, so each is walked once."""
+    if node not in sizes:
+        sizes[node] = sys.maxsize  # What a node that contains itself finds.
+        children = [] if isinstance(node, yaml.ScalarNode) else node.value
+        if isinstance(node, yaml.MappingNode):
+            children = [child for pair in children for child in pair]
+        sizes[node] = _own_size(node) + sum(_size(child, sizes) for child in children)
+    return sizes[node]
+
+
+def _own_size(node: yaml.Node) -> int:
+    return 1 + len(node.value) // _CHARACTERS_OF_A_VALUE if isinstance(node, yaml.ScalarNode) else 1
 
 
 def explain(error: yaml.YAMLError, file: object) -> str:

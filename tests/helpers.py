@@ -54,6 +54,27 @@ def cli(*words, **options):
     return subprocess.run([sys.executable, "-m", "evalfw", *words], capture_output=True, encoding="utf-8", **options)
 
 
+def capped_cli(*words, memory_mb=None, file_kb=None):
+    """As under `ulimit`."""
+    resource = pytest.importorskip("resource")
+
+    def cap():
+        if memory_mb:
+            resource.setrlimit(resource.RLIMIT_AS, (memory_mb * 10**6,) * 2)
+        if file_kb:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (file_kb * 1000,) * 2)
+
+    return cli(*words, preexec_fn=cap, timeout=120)
+
+
+def summary_in(out):
+    return json.loads(Path(out, "summary.json").read_bytes())
+
+
+def files_holding(text, folder="."):
+    return [str(file) for file in Path(folder).rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
+
+
 def reference_data(name):
     if not (folder := os.environ.get("EVALFW_REFERENCE_DATA")):
         pytest.skip("EVALFW_REFERENCE_DATA is not set")

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalfw.calibration.conclusion import FEWEST_LABELS
 from evalfw.calibration.pairs import Pairs
 from evalfw.stats.agreement import kappa_difference
 from evalfw.stats.means import Estimate
 from evalfw.stats.resampling import resample
+from evalfw.store.grading import FEWEST_LABELS
 
 MARGIN = 0.05
 _ONE_IS_RIGHT = [(truth, 1 - truth, truth) for truth in (0, 1)] + [(1 - truth, truth, truth) for truth in (0, 1)]

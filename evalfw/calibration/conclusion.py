@@ -6,8 +6,8 @@ import numpy as np
 
 from evalfw.stats.means import Estimate, rounded_up
 from evalfw.stats.resampling import Array
+from evalfw.store.grading import FEWEST_LABELS
 
-FEWEST_LABELS = 30
 FEWEST_OF_A_KIND = 5
 _SMALLEST_GAP = 0.02
 """A kappa this close to the bar is taken to be this far from it, which keeps the forecast finite."""

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from evalfw.errors import ConfigError, Outage
+from evalfw.files import write_atomically
 from evalfw.store import Calibration, Grading, Run, from_stored
 
 ENDING = ".calibration.json"
@@ -39,6 +40,7 @@ def save_calibration(file: Path, run: Run, grading: Grading, agreement: dict[str
         run=run.id,
         dataset=PurePath(run.dataset.name).name,
         threshold_fitted_on=grading.calibration.threshold_fitted_on if grading.calibration else "",
+        is_lopsided=agreement.get("is_lopsided", False),
         **figures,
     )
     earlier = kept.get(_setting(measured))
@@ -54,8 +56,7 @@ def save_calibration(file: Path, run: Run, grading: Grading, agreement: dict[str
         new.append(suggested)
     calibrations = [*new, *(each for setting, each in kept.items() if setting not in map(_setting, new))]
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(to_json(_Content(_FORMAT, calibrations[:_MOST_KEPT]), indent=2) + b"\n")
+        write_atomically(file, to_json(_Content(_FORMAT, calibrations[:_MOST_KEPT]), indent=2) + b"\n")
     except OSError as error:
         raise Outage(f"Cannot write {file}: {error.strerror}.") from None
     return True

@@ -103,12 +103,15 @@ class Sheet:
         gap = abs((score - grading.low) / (grading.high - grading.low) - opinions.share)
         shown = {"id": case.id, "input": case.input, "output": item.output.value, "score": score}
         shown |= {"grade": item.judgment.grade, "reasoning": item.judgment.reasoning, "label": self._name(opinions)}
+        if notes := [each.note for each in self.source.given.get(item.key, ()) if each.note]:
+            shown["note"] = "\n".join(notes)
         heapq.heappush(self._worst, (gap, -len(self.entries), shown))
         if len(self._worst) > _WORST_KEPT:
             heapq.heappop(self._worst)
 
     def _name(self, opinions: Opinions) -> str:
-        if (bounds := next(iter(opinions.by.values())).bounds) is None:
+        bounds, *other_scales = {label.bounds for label in opinions.by.values()}
+        if bounds is None or other_scales:
             return "pass" if opinions.passing else "fail"
         value = round(bounds[0] + opinions.share * (bounds[1] - bounds[0]), 6)
         levels = self.grading.levels if bounds == (self.grading.low, self.grading.high) else {}

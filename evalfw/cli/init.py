@@ -5,6 +5,7 @@ from pathlib import Path
 
 from evalfw.cli.terminal import show
 from evalfw.errors import ConfigError, Exit
+from evalfw.files import write_atomically
 
 _STARTER = Path(__file__).parents[1] / "demos" / "starter"
 
@@ -17,8 +18,7 @@ def main(arguments: list[str]) -> Exit:
             show([f"Kept your {path}"])
             continue
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(source.read_bytes())
+            write_atomically(path, source.read_bytes())
         except OSError as error:
             raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
         show([f"Wrote {path}"])

@@ -10,14 +10,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from evalfw.cli.main import VERBS, started
-from evalfw.cli.terminal import show
+from evalfw.cli.terminal import show, warn
 from evalfw.errors import Exit
 from evalfw.labelling import piles
 from evalfw.labelling.desk import Desk
-from evalfw.labelling.exchange import export, read_labels, write_sample
+from evalfw.labelling.exchange import export, read_exported
 from evalfw.labelling.server import serving
-from evalfw.running.lookup import USUAL_STORE, find_run, split_folder
-from evalfw.store.labels import LabelBook
+from evalfw.labelling.sheets import FilledSheet, read_sheet, write_sample
+from evalfw.running.lookup import USUAL_STORE, existing_store, find_run, split_folder
+from evalfw.store.labels import LabelBook, person
 from evalfw.views.blocks import plural
 
 _QUEUE = "queue"
@@ -31,7 +32,7 @@ def main(arguments: list[str]) -> Exit:
         if flags.run == _QUEUE:
             pile = piles.of_queue(folder := folder or USUAL_STORE, flags.judge)
         else:
-            store, run = stack.enter_context(find_run(flags.run, folder))
+            store, run = stack.enter_context(find_run(_outputs_named(flags.run, folder), folder))
             pile, folder = piles.of_run(store, run, flags.judge, flags.doubtful), store.folder
         book, judge = LabelBook(folder), pile.form.judge
         desk = Desk(pile, book, flags.by, flags.size)
@@ -42,15 +43,28 @@ def main(arguments: list[str]) -> Exit:
             show([f"Wrote {plural(count, 'output')} to {flags.sheet}. Once it is filled in, give it to --import."])
         else:
             if flags.returned:
-                book.add(labels := read_labels(desk, book, flags.returned, flags.by))
-                show([f"Saved {plural(len(labels), 'label')}, by {', '.join(sorted({each.by for each in labels}))}."])
+                _import(flags.returned, desk, book, flags.by)
             else:
                 with suppress(KeyboardInterrupt):
                     asyncio.run(_serve(desk, flags.port, opens=sys.stdout.isatty() and not flags.no_open))
-            calibrate = f"judge={judge} model=NAME" if flags.run == _QUEUE else flags.run
+            calibrate = f"judge={judge} model=NAME" if flags.run == _QUEUE else pile.title
             figures = (f"{name}: {text}" for name, text in desk.figures())
             show([*figures, f"For the whole picture: evalfw calibrate {calibrate}"])
     return Exit.DONE
+
+
+def _import(path: Path, desk: Desk, book: LabelBook, by: str | None) -> None:
+    if path.suffix.lower() == ".jsonl":
+        sheet = FilledSheet(read_exported(path, desk.pile.form.judge))
+    else:
+        sheet = read_sheet(desk, book, path, by)
+    outdated = book.merge(sheet.labels)
+    people = ", ".join(sorted({person(each.by): each.by for each in sheet.labels}.values()))
+    show([f"Saved {plural(len(sheet.labels) - len(outdated), 'label')}, by {people}."])
+    if outdated:
+        warn(f"Left out {plural(len(outdated), 'label')}, as the store has a newer answer from the same person.")
+    if places := sheet.notes_without_label:
+        warn(f"A note with no label was not saved, at {', '.join(places[:10])}. Write ? there to keep it.")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -69,6 +83,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--port", type=int, default=0, help="by default a free one")
     add("--no-open", action="store_true", help="do not open a browser")
     return parser
+
+
+def _outputs_named(reference: str, folder: Path | None) -> str:
+    """A calibration or a probe holds only some outputs of a run, so `latest` is the run before it."""
+    if reference != "latest":
+        return reference
+    with existing_store(folder) as store:
+        for run in reversed(store.runs()):
+            if run.mode == "run":
+                return run.sweep or run.id
+    return reference
 
 
 def _positive(text: str) -> int:

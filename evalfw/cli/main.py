@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import NoReturn
 
@@ -35,20 +36,35 @@ def main() -> NoReturn:
             # On Windows, a redirected stream would otherwise be in a code page that lacks most scripts.
             is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
             stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
+    code = Exit.INCOMPLETE
+    _intercept_hard_exits(lambda: code)
     try:
         code = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except EvalError as error:
-        warn(f"Error: {error}")
+        warn("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
         code = error.exit_code
-    except KeyboardInterrupt:
-        warn("Interrupted. What was done is in the store: `evalfw resume latest` goes on from there.")
+    except KeyboardInterrupt as interrupt:
+        warn(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
         code = Exit.INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = Exit.INCOMPLETE
     gc.freeze()  # Spares the interpreter a last collection on its way out.
     sys.exit(code)
+
+
+def _intercept_hard_exits(our_code: Callable[[], Exit]) -> None:
+    """No handler sees `os._exit(0)`, with which the user's code could make an unfinished run pass for a good one."""
+    hard_exit, process = os._exit, os.getpid()
+
+    def exit_with_our_code(status: int) -> NoReturn:
+        if os.getpid() != process:  # A forked child ends in this way.
+            hard_exit(status)
+        warn(f"Your code ended the program with os._exit({status}).")
+        hard_exit(our_code())
+
+    os._exit = exit_with_our_code
 
 
 def started() -> None:

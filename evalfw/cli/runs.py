@@ -25,6 +25,9 @@ def main(arguments: list[str]) -> Exit:
     if flags.action == "delete":
         for reference in flags.runs:
             _delete(reference, folder)
+        show(
+            ["Cached verdicts stay, and may quote these runs. `evalfw runs clear-cache` deletes them. Labels stay too."]
+        )
         return Exit.DONE
     with existing_store(folder) as store:
         if flags.action == "clear-cache":

@@ -7,10 +7,11 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalfw.calling import new_event_loop
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
-from evalfw.cli.terminal import confirm
+from evalfw.cli.terminal import command, confirm
+from evalfw.errors import EvalError, describe
+from evalfw.isolation import EngineLoop
 from evalfw.running.lookup import split_folder
 
 
@@ -44,7 +45,14 @@ def with_progress[T](work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) ->
     progress = ShownProgress(confirm=confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None)
     started()
     try:
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        with asyncio.Runner(loop_factory=EngineLoop) as runner:
             return runner.run(work(progress))
+    except (KeyboardInterrupt, EvalError, SystemExit) as error:
+        failure = error
+        if isinstance(error, SystemExit):
+            failure = EvalError(f"A plugin tried to end the program ({describe(error)}), so the run is incomplete.")
+        if progress.resumable:
+            failure.add_note(f"What was done is in the store. To go on: {command('resume', *progress.resumable)}")
+        raise failure from None
     finally:
         progress.stop()

@@ -1,11 +1,8 @@
 """Shows a result, and what went wrong."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Iterator
 
-from evalfw.cli.terminal import render, warn
+from evalfw.cli.terminal import command, render, warn
 from evalfw.errors import Exit
 from evalfw.records import Summary
 from evalfw.reporting.result import Result
@@ -20,7 +17,7 @@ def conclude(result: Result) -> Exit:
         warn(problem)
     if stopped := [job for job in jobs if job.get("status") == "stopped"]:
         raised = [f"{key}=MORE" for key in ("run.budget_usd", "run.max_calls") if key in str(stopped[0]["problems"])]
-        warn(f"To go on: {' '.join([command('resume', result.summary), *raised])}")
+        warn(f"To go on: {' '.join([command('resume', result.id, result.summary['store']), *raised])}")
     return result.exit_code
 
 
@@ -28,12 +25,6 @@ def upload_problems(summary: Summary) -> Iterator[str]:
     for name, upload in summary.get("trackers", {}).items():
         if "error" in upload:
             yield f"Not uploaded to {name}: {upload['error']}"
-            yield f"The results are saved. To send them: {command('sync', summary)}"
+            yield f"The results are saved. To send them: {command('sync', summary['run'], summary['store'])}"
         elif not upload["complete"]:
             yield f"The experiment in {name} stays open until the run is finished."
-
-
-def command(verb: str, summary: Summary) -> str:
-    """What to type to do something with this run."""
-    store = [] if summary["store"] == ".evalfw" else [f"store={summary['store']}"]
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["evalfw", verb, summary["run"], *store])

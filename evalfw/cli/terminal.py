@@ -1,10 +1,15 @@
 """Prints lines, in colour on a terminal. Whatever they quote stays text."""
 
+import os
+import shlex
+import subprocess
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from evalfw.masking import redact
 from evalfw.views.blocks import Block, Heading, Line, Table, printable
 
 _STYLES = {"": "", "good": "green", "bad": "red", "note": "yellow"}
@@ -45,7 +50,15 @@ def render(blocks: Iterable[Block]) -> None:
 
 
 def warn(text: str) -> None:
-    show([Styled(text, "red")], sys.stderr)
+    show([Styled(redact(text), "red")], sys.stderr)
+
+
+def command(verb: str, run: str, store: Path | str) -> str:
+    """What to type to do something with a run."""
+    words = ["evalfw", verb, run]
+    if str(store) != ".evalfw":
+        words.append(f"store={store}")
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def confirm(question: str) -> bool:

@@ -61,6 +61,12 @@ class Pairing:
         difference = Difference(totals, sizes, span)
         return Compared(measure, before, before + difference.value, difference, len(pairs) - pairs.count(None), span)
 
+    def total_loss(self, measure: Measure) -> Difference:
+        """What the difference would be if B had the lowest value on every case."""
+        lowest, _ = self.b.bounds(measure)
+        losses = (pair and lowest - pair[0] for pair in self.values(measure))
+        return Difference(*self.cases.sums(losses), self.b.span(measure))
+
     def differences(self, rows: Sequence[int] | None = None) -> list[Compared]:
         return [found for measure in self.measures if (found := self.compare(measure, rows))]
 

@@ -33,7 +33,7 @@ def add_pooled_measures(cards: Sequence[Scorecard], judge: str) -> list[Measure]
         card.measures[:0] = added
         for name, case in card.cases.items():
             repeats = []
-            for hits in case.hits[judge]:
+            for hits in case.hits.get(judge, ()):
                 grades = {document: Grade(gain, is_relevant) for document, gain, is_relevant in hits}
                 repeats.append(
                     measure(names, in_order([hit[0] for hit in hits], grades), pools[name, case.content].values())

@@ -16,6 +16,7 @@ from evalfw.store import Record, Run, Store, from_stored
 from evalfw.text import digest
 
 FORMAT = 1
+_ROUNDING = 1e-6
 Hits = list[tuple[str, float, bool]]
 """Best first: each document, its gain, and whether it is relevant."""
 
@@ -95,9 +96,30 @@ class Scorecard:
         head = [b" %b: %b," % (to_json(name), to_json(value)) for name, value in vars(self).items() if name != "cases"]
         return b"\n".join([b"{", *head, b' "cases": {', b",\n".join(lines), b" }", b"}", b""])
 
-    def span(self, measure: Measure) -> float:
+    def damage(self) -> str | None:
+        """What is wrong with one that was read from a file."""
+        if not (self.cases and self.measures):
+            return "it has no cases" if self.measures else "it has no measures"
+        if {measure.judge for measure in self.measures} != self.sources.keys():
+            return "its measures are not those of its judges"
+        if not isinstance(dataset := self.config.get("dataset"), dict) or "weight" not in dataset.get("columns", ()):
+            return "its config lacks the dataset"
+        bounds = [self.bounds(measure) for measure in self.measures]
+        for name, case in self.cases.items():
+            if len(case.values) != len(bounds) or len(case.slices) != len(dataset.get("slices", ())):
+                return f"the case {name!r} does not have a value for each measure and slice"
+            for value, (low, high) in zip(case.values, bounds, strict=True):
+                if value is not None and not low - _ROUNDING <= value <= high + _ROUNDING:
+                    return f"the case {name!r} has the value {value:g}, which is off its scale"
+        return None
+
+    def bounds(self, measure: Measure) -> tuple[float, float]:
         source = self.sources[measure.judge]
-        return source.high - source.low if measure.name == "mean" else 1
+        return (source.low, source.high) if measure.name == "mean" else (0, 1)
+
+    def span(self, measure: Measure) -> float:
+        low, high = self.bounds(measure)
+        return high - low
 
 
 def sources_of(run: Run) -> dict[str, Source]:

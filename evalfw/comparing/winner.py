@@ -64,8 +64,7 @@ def _winner(cards: dict[int, Scorecard], judge: str) -> Iterator[Summary]:
 
 
 def _estimate(card: Scorecard, measure: Measure) -> Estimate | None:
-    cases, place, source = Cases(), card.measures.index(measure), card.sources[measure.judge]
+    cases, place = Cases(), card.measures.index(measure)
     for case in card.cases.values():
         cases.add(case.group, case.weight)
-    bounds = (source.low, source.high) if measure.name == "mean" else (0, 1)
-    return cases.estimate((case.values[place] for case in card.cases.values()), *bounds)
+    return cases.estimate((case.values[place] for case in card.cases.values()), *card.bounds(measure))

@@ -91,6 +91,8 @@ def read_yaml(file: Path) -> Config:
     except yaml.YAMLError as error:
         full_width = " After a key, type : and not ：." * ("：".encode() in content)
         raise ConfigError(explain(error, file) + full_width) from None
+    except RecursionError:
+        raise ConfigError(f"{file} is nested too deeply.") from None
     except OSError as error:
         raise ConfigError(f"Cannot read {file}: {error.strerror}.") from None
     if not isinstance(config, dict | None):

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
 
 from evalfw.errors import suggest
 from evalfw.settings import Settings
@@ -17,6 +17,12 @@ def _per_cent(value: Any) -> Any:
 
 
 Number = Annotated[float, BeforeValidator(_per_cent)]
+
+
+def _names_something(baseline: str) -> str:
+    if not baseline.strip():
+        raise ValueError("it is empty, as an unset shell variable would leave it. Name a file or a run, or write null")
+    return baseline
 
 
 class Minimums(Settings):
@@ -62,7 +68,7 @@ class GateSettings(Minimums):
     max_errors: NonNegativeInt | Annotated[Number, Field(ge=0, lt=1)] = 0
     """A count, or below 1 a share, of each judge's cases."""
     judges: dict[str, Minimums] = Field(default_factory=dict)
-    baseline: str | None = None
+    baseline: Annotated[str, AfterValidator(_names_something)] | None = None
     tolerance: Annotated[Number, Field(ge=0, lt=1)] = 0
     """The drop from the baseline that is allowed, as a share of the scale."""
     early_stop: bool = False

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from evalfw.config.gate import Number
 from evalfw.settings import Names, Settings
 
 Side = Literal["input", "output"]
@@ -22,7 +23,7 @@ class GuardSettings(Settings):
     private: Names | None = None
     """The rules whose matches are redacted. By default, every rule that forbids some text."""
     shadow: bool = False
-    sample: Annotated[float, Field(ge=0, le=1)] = 1
+    sample: Annotated[Number, Field(ge=0, le=1)] = 1
     keep_days: NonNegativeFloat = 30
     upload_text: bool = False
 

@@ -150,3 +150,4 @@ def drop_keys(model: Config) -> None:
     """For a model whose address is changed: one provider's key never goes to another."""
     model.pop("api_key_env", None)
     model.pop("headers_env", None)
+    model.pop("query_env", None)

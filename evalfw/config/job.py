@@ -16,12 +16,12 @@ from pydantic import (
 )
 
 from evalfw import registry
+from evalfw.config.credentials import refuse_credentials
 from evalfw.config.files import ConfFolders
 from evalfw.config.gate import GateSettings
 from evalfw.config.guard import GuardSettings
 from evalfw.errors import ConfigError, suggest
 from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
-from evalfw.secrets import keys_holding_secrets
 from evalfw.settings import Settings, as_several
 from evalfw.store import Run
 
@@ -38,6 +38,10 @@ class RunSettings(Settings):
     """Under a launcher, how many parts the dataset is split into."""
     workers: PositiveInt | None = None
     """Under a launcher, how many parts run at a time."""
+
+    @property
+    def is_capped(self) -> bool:
+        return self.budget_usd is not None or self.max_calls is not None
 
 
 class RetrievalSettings(Settings):
@@ -97,11 +101,7 @@ class Plan:
 
 
 def validate_job(config: dict[str, Any]) -> Job:
-    for key in keys_holding_secrets(config):
-        raise ConfigError(
-            f"{key} holds a secret, which would be stored with the run. Keep it in an environment variable, "
-            "and give the variable's name in a setting such as api_key_env or headers_env."
-        )
+    refuse_credentials(config)
     try:
         return Job.model_validate(config)
     except ValidationError as error:

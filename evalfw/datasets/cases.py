@@ -15,6 +15,7 @@ from evalfw.errors import ConfigError
 from evalfw.protocols import Row, Table
 from evalfw.records import Case
 from evalfw.text import as_number, as_text, digest, fold, is_blank, is_conversation
+from evalfw.values import within_depth
 
 MOST_ROWS = 2_000_000
 MOST_ROW_BYTES = 10_000_000
@@ -33,7 +34,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
     weights = read_weights(table.name, rows := list(rows), mapping["weight"]) if "weight" in mapping else None
     for place, values in rows:
         where = f"{table.name}, {place}"
-        _check_size(values, where, len(places))
+        values = _storable(values, where, len(places))
         fields: dict[str, Any] = {}
         extra: dict[str, Any] = {}
         for column, value in values.items():
@@ -77,15 +78,18 @@ def sample(cases: Iterable[Case], size: int, seed: int) -> list[Case]:
     return [case for _, case in sorted(drawn, key=lambda item: item[0])]
 
 
-def _check_size(values: dict[str, Any], where: str, rows_before: int) -> None:
+def _storable(values: dict[str, Any], where: str, rows_before: int) -> dict[str, Any]:
     if rows_before >= MOST_ROWS:
         raise ConfigError(f"{where}: a dataset may have {MOST_ROWS:,} rows. Split it.")
     try:
-        size = len(to_json(values))
+        encoded = to_json(values)
     except ValueError as error:
         raise ConfigError(f"{where}: this row cannot be stored as JSON: {error}") from None
-    if size > MOST_ROW_BYTES:
+    if len(encoded) > MOST_ROW_BYTES:
         raise ConfigError(f"{where}: a row may have {MOST_ROW_BYTES // 10**6} MB, and this one has more.")
+    text = encoded.decode()
+    shallow = within_depth(text)
+    return values if shallow == text else dict(from_json(shallow))
 
 
 def _list_in_cell(value: Any, of: type | UnionType = str | dict) -> Any:
@@ -94,7 +98,7 @@ def _list_in_cell(value: Any, of: type | UnionType = str | dict) -> Any:
         for parse in (from_json, ast.literal_eval):
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    items = parse(value)
+                    items = parse(within_depth(value))
             except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
             if isinstance(items, list) and all(isinstance(item, of) for item in items):

@@ -28,6 +28,30 @@ def minimums(run: Run, measurer: Measurer) -> dict[Measure, float]:
     return found
 
 
+def refuse_sure_passes(run: Run, measurer: Measurer) -> None:
+    """A check that no outputs could fail. One judge may still be let off a common minimum with one at the floor."""
+    gate, wanted = measurer.gate, minimums(run, measurer)
+    at_floor = [
+        measure
+        for measure, minimum in wanted.items()
+        if measure.name != "kappa" and minimum <= measurer.bounds.get(as_measured(measure), (0, 1))[0]
+    ]
+    for measure in at_floor:
+        is_let_off = measure.judge in gate.judges and gate.minimums.get(measure.name, wanted[measure]) > wanted[measure]
+        if not is_let_off or (len(at_floor) == len(wanted) and not gate.baseline):
+            raise ConfigError(
+                f"The gate's minimum for {measure} is {wanted[measure]:g}, the lowest value that there is, "
+                "so it could never fail. Raise it, or leave it out."
+            )
+    for measure in wanted:
+        grading = run.judges.get(measure.judge)
+        if grading and measure.name.endswith("pass_rate") and grading.threshold <= grading.low:
+            raise ConfigError(
+                f"The threshold of {measure.judge} is the lowest score on its scale, so every score passes "
+                f"and the gate on its pass rate could never fail. Raise judge.{measure.judge}.threshold."
+            )
+
+
 def as_measured(measure: Measure) -> Measure:
     return Measure(measure.judge, "mean") if measure.name == "win_rate" else measure
 

@@ -1,19 +1,15 @@
 """What a guard is asked about, copied out of the app's own objects."""
 
-import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from evalfw.config.guard import Side
 from evalfw.targets.answers import passage
 from evalfw.text import fold
-
-_DEEPEST = 64
+from evalfw.values import json_value, opaque_kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +31,14 @@ class Check:
         fields, unreadable = {}, {}
         for name, value in given.items():
             try:
-                fields[fold(name)] = _as_json(value, _DEEPEST)
-            except TypeError, ValueError:
-                unreadable[fold(name)] = type(value).__name__
+                copied = json_value(value, takes_str=False)
+                kind = opaque_kind(copied)
+            except ValueError:
+                kind = type(value).__name__
+            if kind:
+                unreadable[fold(name)] = kind
+            else:
+                fields[fold(name)] = copied
         fields["output"] = fields.get(side)
         if isinstance(context := fields.get("context"), list):  # As a run shows documents to its judges.
             fields["context"] = list(map(passage, context))
@@ -55,20 +56,3 @@ def side_of(given: Mapping[str, Any]) -> Side:
 
 def new_id() -> str:
     return f"d{os.urandom(10).hex()}"
-
-
-def _as_json(value: Any, depth: int) -> Any:
-    if not depth or isinstance(value, Iterator):
-        raise TypeError
-    match value:
-        case str():
-            return value.encode(errors="replace").decode()  # Half of a surrogate pair could not be sent or stored.
-        case float() if not math.isfinite(value):
-            return str(value)
-        case None | int() | float():
-            return value
-        case Mapping():
-            return {_as_json(str(key), depth): _as_json(item, depth - 1) for key, item in value.items()}
-        case list() | tuple():
-            return [_as_json(item, depth - 1) for item in value]
-    return _as_json(value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value), depth - 1)

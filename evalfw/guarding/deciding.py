@@ -12,7 +12,7 @@ from evalfw.guarding.decision import ALLOWING, Action, Decision
 from evalfw.guarding.log import KeptDecision, Outcome
 from evalfw.guarding.redaction import Redaction
 from evalfw.guarding.vetting import private_rules, unfit_for_inputs
-from evalfw.judges.rules import Rule
+from evalfw.judges.rules import DEADLINE, Rule
 from evalfw.records import Judgment
 from evalfw.running.standalone import Bench
 
@@ -36,6 +36,7 @@ class Decider:
         self._redacts = job.guard.on_fail == "redact"
 
     async def decide(self, check: Check, may_regenerate: bool) -> Ruling:
+        DEADLINE.set(time.monotonic() + self._settings.deadline_s)
         redaction = Redaction(self.private.values(), check.fields)
         # The judges see what would be let through. So where that is redacted, no match reaches a model.
         verdicts = await self._verdicts(check, redaction.fields if self._redacts else check.fields)
@@ -66,7 +67,7 @@ class Decider:
             for name in self._bench.judges
         }
         try:
-            done, _ = await asyncio.wait(tasks.values(), timeout=self._settings.deadline_s)
+            done, _ = await asyncio.wait(tasks.values(), timeout=max(0.001, DEADLINE.get() - time.monotonic()))
         finally:
             for task in tasks.values():
                 task.cancel()

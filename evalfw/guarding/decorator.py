@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from evalfw.guarding.guard import Guard
 
 _FEEDBACK = "feedback"
+_USUAL_INPUTS = (*USUAL_NAMES["input"], "message", "text")
 
 
 def decorate(guard: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,7 +43,7 @@ class _Guarded:
         label = getattr(function, "__name__", "The function")
         names = [name for name, parameter in self._signature.parameters.items() if parameter.kind.name[:3] != "VAR"]
         candidates = [name for name in names if name not in ("self", "cls", "context", _FEEDBACK)]
-        self._input = next(iter([name for name in USUAL_NAMES["input"] if name in names] or candidates), None)
+        self._input = next(iter([name for name in _USUAL_INPUTS if name in names] or candidates), None)
         # The other arguments may be anything, such as a key, and whatever a check is given is kept.
         self._others = ({"context", *guard.needs} - {"input", "output"}).intersection(names)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

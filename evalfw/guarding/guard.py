@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 
 from evalfw.calling import PerProcess, call
 from evalfw.config.compose import Composer
+from evalfw.datasets.columns import USUAL_NAMES
 from evalfw.errors import ConfigError
 from evalfw.guarding.check import Check, new_id, side_of
 from evalfw.guarding.deciding import Ruling
@@ -76,6 +77,12 @@ class Guard:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _refuse_misnamed_output(self, fields: dict[str, Any]) -> None:
+        """With `answer=` in place of `output=`, only the input would be judged."""
+        for name in USUAL_NAMES["output"]:
+            if name in fields and name not in self.needs:
+                raise TypeError(f"Give the text to check as output=..., and not as {name}=...")
+
     async def _decide(
         self,
         fields: dict[str, Any],
@@ -84,6 +91,8 @@ class Guard:
     ) -> Decision:
         """It runs in the caller's own thread or loop, where `regenerate` belongs."""
         station, settings, side = self._station.get(), self.settings, side_of(fields)
+        if side == "input":
+            self._refuse_misnamed_output(fields)
         if settings.shadow:
             if _CHANCE.random() >= settings.sample:
                 return Decision(new_id(), "allow", fields[side])

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import count, islice
 
 from evalfw.errors import describe
-from evalfw.secrets import redact, redact_data
+from evalfw.masking import redact
 
 MOST_WAITING = 10_000
 _MOST_CHARACTERS = 50_000_000
@@ -96,7 +96,7 @@ class Outbox:
             batch = list(islice(self._waiting, _BATCH))
         for tries in count(1):
             try:
-                self._deliver(redact_data(batch), tries > 1)
+                self._deliver(batch, tries > 1)
                 break
             except Exception as error:
                 cause = redact(describe(error))

@@ -1,12 +1,12 @@
 """Takes what the private rules match out of everything that belongs to one check."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from evalfw.judges.rules import Rule, Span, occurrences
 from evalfw.records import Judgment
-from evalfw.text import as_text
+from evalfw.text import as_text, texts_in
 
 MASK = "[redacted]"
 _SHORTEST_INSIDE_A_WORD = 6
@@ -15,7 +15,7 @@ _SHORTEST_INSIDE_A_WORD = 6
 class Redaction:
     def __init__(self, rules: Collection[Rule], fields: Mapping[str, Any]) -> None:
         self._rules = rules
-        spans = {text: self._spans(text) for value in fields.values() for text in _texts(value)} if rules else {}
+        spans = {text: self._spans(text) for value in fields.values() for text in texts_in(value)} if rules else {}
         self.matched = {text[start:end] for text in spans for start, end in spans[text] if text[start:end].strip()}
         self.fields = dict(fields)
         if self.matched:
@@ -74,14 +74,6 @@ def _masked(text: str, spans: list[Span]) -> str:
 
 def _finds(rule: Rule, masked: Any) -> bool:
     return any(map(rule.matches, as_text(masked).split(MASK)))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    """The whole, as a rule reads it, and each part, which JSON's escapes would otherwise disguise."""
-    yield as_text(value)
-    if isinstance(value, dict | list):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(part)
 
 
 def _is_copy(text: str, span: Span) -> bool:

@@ -1,14 +1,16 @@
 """A judge that is the user's own function."""
 
-import asyncio
 from numbers import Real
 from typing import Any, Self
 
 from pydantic import PositiveFloat, model_validator
 
-from evalfw.calling import bind_by_name, call, import_object, source_of
+from evalfw.calling import bind_by_name, call, import_object
+from evalfw.code_version import source_of
+from evalfw.isolation import call_user_code
 from evalfw.judges.fields import STANDARD_FIELDS, field_value
 from evalfw.judges.scale import Range, Scale
+from evalfw.masking import excerpt
 from evalfw.protocols import Resources
 from evalfw.records import Case, Failure, Output, Verdict
 from evalfw.settings import JudgeSettings
@@ -49,8 +51,7 @@ class FunctionJudge:
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
         fields = {name: case.extra if name == "row" else field_value(name, case, output) for name in self._arguments}
-        async with asyncio.timeout(self._timeout_s):
-            result = await call(self._function, **fields)
+        result = await call_user_code(lambda: call(self._function, **fields), self._timeout_s)
         if isinstance(result, dict):
             result = result.get("score"), result.get("reasoning")
         score, reasoning = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
@@ -63,5 +64,7 @@ def verdict_from(score: Any, reasoning: Any, bounds: tuple[float, float]) -> Ver
     if isinstance(score, bool):
         score = bounds[score]
     if not isinstance(score, Real):
-        return Failure(f"the function gave {score!r:.80} as the score; it should be a number, True or False")
+        return Failure(
+            f"the function gave {excerpt(repr(score), 80)} as the score; it should be a number, True or False"
+        )
     return Verdict(float(score), str(reasoning or ""))

@@ -1,15 +1,18 @@
 """The rule that the output is JSON of a given shape."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
+import regex
 import yaml
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from pydantic import BeforeValidator, Field
 from pydantic_core import from_json
 from referencing import Registry
 
+from evalfw.judges.regex import is_found
 from evalfw.judges.rules import Rule, RuleSettings
 from evalfw.protocols import Resources
 from evalfw.records import Case, Output
@@ -30,13 +33,20 @@ def _load(schema: Any) -> Any:
     return schema
 
 
+def _check_pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """As jsonschema's own, but with a limit on backtracking."""
+    if isinstance(instance, str) and not is_found(regex.compile(pattern), instance):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
 class JsonSchema(Rule):
     class Settings(RuleSettings):
         shape: Annotated[dict[str, Any], BeforeValidator(_load)] = Field(alias="schema", default_factory=dict)
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         super().__init__(settings, resources)
-        kind = validator_for(settings.shape, Draft202012Validator)
+        draft = validator_for(settings.shape, Draft202012Validator)
+        kind = extend(draft, {"pattern": _check_pattern})  # type: ignore[no-untyped-call]
         # With no registry of its own, jsonschema would fetch a remote $ref.
         self._validator = kind(settings.shape, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
 

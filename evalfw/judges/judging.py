@@ -5,37 +5,59 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalfw.errors import Outage, describe
+from evalfw.isolation import is_interruption
+from evalfw.masking import redact
 from evalfw.protocols import Judge
-from evalfw.records import Case, Failure, Judgment, Output, Status, Verdict
-from evalfw.secrets import redact
-from evalfw.text import is_blank
+from evalfw.records import Case, Failure, Judgment, Output, Verdict
+from evalfw.text import is_blank, well_formed
+from evalfw.values import copy_of
 
 
 async def judge_output(name: str, judge: Judge, case: Case, output: Output, part: str | None = None) -> Judgment:
     """After an outage the judgment is `skipped`, with the cause as its error: the case itself was never judged."""
-    low, high = judge.bounds
     started = time.time()
     if is_blank(output.value) and not output.tool_calls and _judges_one_output(judge):
         reason = "The output is empty." if output.hits is None else "The search found nothing."
-        return Judgment(name, "scored", part, low, False, reason, started=started, ended=started)
+        return Judgment(name, "scored", part, judge.bounds[0], False, reason, started=started, ended=started)
     try:
-        result = await judge.judge(_unlabelled(case), output)
-        if isinstance(result, Verdict) and not low <= result.score <= high:
-            result = Failure(
-                f"the score {result.score} is off the scale, {low:g} to {high:g}", result.call, parts=result.parts
-            )
-        elif not isinstance(result, Verdict | Failure):
-            result = Failure(f"a judge should return a Verdict or a Failure, not {type(result).__name__}")
-    except Exception as error:
-        result = Failure(redact(describe(error)), fatal=isinstance(error, Outage))
-    ended = time.time()
-    if isinstance(result, Failure):
-        call = result.call if result.call and result.call.attempts else None
-        status: Status = "skipped" if result.fatal else "judge_error"
-        return Judgment(name, status, part, None, None, None, None, result.error, started, ended, call, result.parts)
-    score = float(result.score)
-    verdict = score, score >= judge.threshold, result.reasoning, result.grade
-    return Judgment(name, "scored", part, *verdict, None, started, ended, result.call, result.parts)
+        result = _checked(await judge.judge(copy_of_case(_unlabelled(case)), _copy_of_output(output)), judge)
+    except BaseException as error:
+        if is_interruption(error):
+            raise
+        result = Failure(describe(error), fatal=isinstance(error, Outage))
+
+    judgment = Judgment(name, "scored", part, started=started, ended=time.time(), call=result.call, parts=result.parts)
+    if isinstance(result, Verdict):
+        judgment.score = float(result.score)
+        judgment.passed = judgment.score >= judge.threshold
+        judgment.reasoning = well_formed(str(result.reasoning or ""))
+        judgment.grade = None if result.grade is None else well_formed(str(result.grade))
+    else:
+        judgment.status = "skipped" if result.fatal else "judge_error"
+        judgment.error = redact(str(result.error))
+        if result.call and not result.call.attempts:
+            judgment.call = None
+    return judgment
+
+
+def _checked(result: object, judge: Judge) -> Verdict | Failure:
+    low, high = judge.bounds
+    if not isinstance(result, Verdict | Failure):
+        return Failure(f"a judge should return a Verdict or a Failure, not {type(result).__name__}")
+    if isinstance(result, Verdict) and not low <= result.score <= high:
+        problem = f"the score {result.score} is off the scale, {low:g} to {high:g}"
+        return Failure(problem, result.call, parts=result.parts)
+    return result
+
+
+def copy_of_case(case: Case) -> Case:
+    """For code that may change what it is given."""
+    return replace(case, **{name: copy_of(value) for name, value in vars(case).items() if type(value) in (dict, list)})
+
+
+def _copy_of_output(output: Output) -> Output:
+    hits = output.hits and [replace(hit, fields=copy_of(hit.fields)) for hit in output.hits]
+    return Output(copy_of(output.value), copy_of(output.context), hits, copy_of(output.tool_calls), output.steps)
 
 
 def first_failure(parts: Sequence[Judgment]) -> Failure | None:

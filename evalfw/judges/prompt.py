@@ -12,7 +12,8 @@ from evalfw.protocols import Request
 from evalfw.records import Verdict
 from evalfw.text import digest
 
-_THINKING = re.compile(r"\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_JSON_START = re.compile(r"\s*+(```(json)?\s*+)?\{", re.IGNORECASE)
+_END_OF_THINKING = re.compile(r"</think(ing)?>(?=\s*+[{`])")
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
@@ -83,9 +84,7 @@ class ReplyForm:
 
 def read_object(text: str) -> dict[str, Any]:
     """The JSON object that is the whole of a reply, but for a thinking block before it or a code fence around it."""
-    if thinking := _THINKING.match(text):
-        text = text[thinking.end() :]
-    if fenced := _FENCE.fullmatch(text := text.strip()):
+    if fenced := _FENCE.fullmatch(text := _after_thinking(text).strip()):
         text = fenced[1]
     try:
         reply = _DECODER.decode(text)
@@ -94,6 +93,13 @@ def read_object(text: str) -> dict[str, Any]:
     if not isinstance(reply, dict):
         raise ValueError("the reply is not a JSON object")
     return reply
+
+
+def _after_thinking(text: str) -> str:
+    """Some chat templates write the opening tag themselves. In a reply that starts as JSON, a tag is only text."""
+    if not _JSON_START.match(text) and (end := _END_OF_THINKING.search(text)):
+        return text[end.end() :]
+    return text
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

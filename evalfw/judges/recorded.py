@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from evalfw.judges.rubric_settings import Point
 from evalfw.judges.scale import Range, Scale, ScaleSettings
+from evalfw.masking import excerpt
 from evalfw.protocols import Resources
 from evalfw.records import Case, Failure, Output, Verdict
 from evalfw.settings import JudgeSettings
@@ -49,7 +50,7 @@ class RecordedJudge:
             return Verdict(number, reasoning)
         if (truth := as_truth(written)) is not None:
             return Verdict(self.bounds[truth], reasoning)
-        return Failure(f"the {self._settings.column} is {as_text(written)!r:.80}, which is not {self._scale}")
+        return Failure(f"the {self._settings.column} is {excerpt(as_text(written), 80)!r}, which is not {self._scale}")
 
 
 def _cell(case: Case, path: str) -> Any:

@@ -1,19 +1,23 @@
 """Judges that apply a rule to the output's text. They score 1 or 0, and call no model."""
 
-import re
+import math
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Set
+from contextvars import ContextVar
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import BeforeValidator
 
 from evalfw.protocols import Resources
 from evalfw.records import Case, Output, Verdict
 from evalfw.settings import JudgeSettings
-from evalfw.text import as_text, is_blank
+from evalfw.text import as_text, is_blank, texts_in
 
 Span = tuple[int, int]
+
+DEADLINE = ContextVar("deadline", default=math.inf)
+"""When a guard must decide, on the monotonic clock. A rule cannot be cancelled, so it looks here."""
 
 
 class RuleSettings(JudgeSettings):
@@ -92,10 +96,11 @@ class Contains(_TextRule):
         return spans
 
     def check(self, case: Case, output: Output) -> tuple[bool, str]:
-        wanted, text = self._wanted(case), self._normal(output.value)
+        wanted, texts = self._wanted(case), list(map(self._normal, texts_in(output.value)))
         ids = [self._normal(hit.id) for hit in output.hits or ()]
-        if found := [item for item in wanted if self._normal(item) in text or self._normal(item) in ids]:
-            return True, f"The output contains {_either(found[:1])}."
+        for item in wanted:
+            if (normal := self._normal(item)) in ids or any(normal in text for text in texts):
+                return True, f"The output contains {_either([item])}."
         return False, f"The output does not contain {_either(wanted)}."
 
 
@@ -114,29 +119,3 @@ def _folded_in_place(text: str) -> str:
 
 def _either(items: list[Any]) -> str:
     return " or ".join(f'"{as_text(item)}"' for item in items)
-
-
-def _compiles(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    return pattern
-
-
-class Regex(Rule):
-    class Settings(RuleSettings):
-        pattern: Annotated[str, AfterValidator(_compiles)]
-        ignore_case: bool = False
-
-    def __init__(self, settings: Settings, resources: Resources) -> None:
-        super().__init__(settings, resources)
-        self._pattern = re.compile(settings.pattern, re.IGNORECASE if settings.ignore_case else 0)
-        self.forbids_text = settings.negate
-
-    def matches(self, text: str) -> list[Span]:
-        return [match.span() for match in self._pattern.finditer(text)]
-
-    def check(self, case: Case, output: Output) -> tuple[bool, str]:
-        found = self._pattern.search(as_text(output.value)) is not None
-        return found, f"The output {'matches' if found else 'does not match'} {self._pattern.pattern}"

@@ -2,7 +2,7 @@
 
 import getpass
 import time
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
 from evalfw.calibration.correction import corrected_estimates
@@ -18,36 +18,44 @@ _TITLES = {"output_b": "Output B", "tool_calls": "Tool calls"}
 class Desk:
     def __init__(self, pile: Pile, book: LabelBook, by: str | None, goal: int) -> None:
         """Someone who gives a name gets every output that lacks their own label; anyone else, those with none."""
-        self.pile, self.by = pile, by or getpass.getuser()
+        self.pile = pile
+        self.by = by.strip() if by else getpass.getuser()
+        self._named = by or None
         self._book = book
         self._goal = min(goal, len(pile.keys))
         self._offered = set(pile.keys)
-        given = book.by_key(pile.form.judge)
-        self._done = {key for key in pile.keys if any(by in (None, label.by) for label in given.get(key, ()))}
-        self._history: list[GivenLabel] = []
+        self._given_in_tab: defaultdict[str, list[GivenLabel]] = defaultdict(list)
 
-    def waiting(self) -> Iterator[str]:
-        return (key for key in self.pile.keys if key not in self._done)
+    def waiting(self) -> list[str]:
+        """From the store, where another tab or process may have added labels."""
+        done = self._book.labelled(self.pile.form.judge, self._named)
+        return [key for key in self.pile.keys if key not in done]
 
     def as_label(self, key: str, written: str | None, by: str, is_random: bool) -> GivenLabel:
         form, item = self.pile.form, self.pile.item(key)
         row = item.row | {"group": item.case.group or item.case.id}  # The hits of one query are not independent.
         return GivenLabel(form.judge, key, by, written, form.scale, is_random, time.time(), row, self.pile.is_private)
 
-    def label(self, key: Any, written: Any) -> None:
+    def label(self, key: Any, written: Any, tab: str) -> str | None:
+        """Gives what the person must be told, if it was not saved."""
         if key not in self._offered or (written is not None and written not in self.pile.form.choices):
             raise ValueError("That is no label for these cases. Reload the page.")
-        self._book.add([label := self.as_label(key, written, self.by, self.pile.is_random)])
-        self._history.append(label)
-        self._done.add(key)
+        label = self.as_label(key, written, self.by, self.pile.is_random)
+        if kept := self._book.add_first(label):
+            answer = kept.written or "cannot tell"
+            return f"Not saved: {kept.by} had labelled that one elsewhere, as {answer}, and that stays."
+        self._given_in_tab[tab].append(label)
+        return None
 
-    def undo(self) -> None:
-        if self._history:
-            self._book.remove(self.pile.form.judge, self._history[-1].key, self.by)
-            self._done.discard(self._history.pop().key)
+    def undo(self, tab: str) -> str | None:
+        """Takes back only what was given in this tab."""
+        if self._given_in_tab[tab] and not self._book.take_back(self._given_in_tab[tab].pop()):
+            return "Not undone: that label has been changed elsewhere since."
+        return None
 
-    def state(self) -> dict[str, Any]:
-        pile, form, key = self.pile, self.pile.form, next(self.waiting(), None)
+    def state(self, tab: str) -> dict[str, Any]:
+        pile, form, waiting, history = self.pile, self.pile.form, self.waiting(), self._given_in_tab[tab]
+        key, done = waiting[0] if waiting else None, len(pile.keys) - len(waiting)
         titles = _TITLES | ({"output": "Output A"} if form.grading.is_pairwise else {})
         fields = pile.item(key).row.items() if key else ()
         return {
@@ -58,12 +66,12 @@ class Desk:
             "meanings": form.meanings,
             "choices": [{"name": name, "key": key} for name, key in form.choices.items()],
             "is_random": pile.is_random,
-            "done": len(self._done),
-            "goal": max(self._goal, len(self._done)),
+            "done": done,
+            "goal": max(self._goal, done),
             "item": key
             and {"key": key, "fields": {titles.get(name, name.capitalize()): each for name, each in fields}},
-            "can_undo": bool(self._history),
-            "last": self._reveal(self._history[-1]) if self._history else None,
+            "can_undo": bool(history),
+            "last": self._reveal(history[-1]) if history else None,
         }
 
     def figures(self) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from evalfw.errors import ConfigError, EvalError
 from evalfw.labelling.desk import Desk
-from evalfw.views.html import page
+from evalfw.views.html import for_browser, page
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -49,17 +49,19 @@ async def serving(desk: Desk, port: int = 0) -> AsyncIterator[str]:
 
 
 async def _answer(request: web.BaseRequest, desk: Desk) -> web.Response:
+    tab, problem = request.query.get("tab", ""), None
     match request.method, request.path:
         case "GET", "/":
             return web.Response(body=b"".join(page("label", ["label"])), content_type="text/html", headers=_HEADERS)
         case "POST", "/label":
             given = await request.json()
-            desk.label(given["key"], given["label"])
+            problem = desk.label(given["key"], given["label"], tab)
         case "POST", "/undo":
-            desk.undo()
+            problem = desk.undo(tab)
         case "GET", "/state" | "/figures":
             pass
         case _:
             return web.Response(status=404, headers=_HEADERS)
-    body = to_json(desk.figures() if request.path == "/figures" else desk.state(), inf_nan_mode="null")
+    answer = desk.figures() if request.path == "/figures" else desk.state(tab) | {"problem": problem}
+    body = for_browser(to_json(answer, inf_nan_mode="null"))
     return web.Response(body=body, content_type="application/json", headers=_HEADERS)

@@ -8,7 +8,7 @@ from evalfw.datasets.label_scale import Label
 from evalfw.labels.items import Item, plain
 from evalfw.records import Case, Output
 from evalfw.store import Grading, Run
-from evalfw.store.labels import GivenLabel, LabelBook
+from evalfw.store.labels import GivenLabel, LabelBook, person
 
 
 class Opinions(NamedTuple):
@@ -58,6 +58,14 @@ def label_applies(case: Case, output: Output) -> bool:
     return is_same and not has_other_context and not has_other_calls
 
 
+def _people_of_export(case: Case) -> list[str]:
+    """Who gave each of a row's labels, if `evalfw label --export` wrote it. The store may hold the very same ones."""
+    given = case.extra.get("given")
+    if not isinstance(given, list):
+        return []
+    return [str(each.get("by")) for each in given if isinstance(each, dict) and each.get("written") is not None]
+
+
 class LabelSource:
     def __init__(self, run: Run, judge: str, store_folder: Path) -> None:
         self.judge = judge
@@ -75,9 +83,15 @@ class LabelSource:
         return {f"label {number}": label for number, label in enumerate(read, start=1) if label}
 
     def opinions(self, item: Item, key: str) -> Opinions | None:
-        """The columns come first, and alone: they may be an export of the very labels that were given."""
-        given = {each.by: label for each in self.given.get(key, ()) if (label := self._read(each))}
-        return Opinions(labels) if (labels := self.in_columns(item) or given) else None
+        """Each column counts as a person, beside those who used `evalfw label`."""
+        given = self.given.get(key, [])
+        labels = {each.by: label for each in given if (label := self._read(each))}
+        in_columns = self.in_columns(item)
+        if given and (people := _people_of_export(item.case)) and len(people) == len(in_columns):
+            known = {person(each.by) for each in given}
+            pairs = zip(people, in_columns.values(), strict=True)
+            in_columns = {name: label for name, label in pairs if person(name) not in known}
+        return Opinions(everyone) if (everyone := in_columns | labels) else None
 
     def _read(self, given: GivenLabel) -> Label | None:
         """On the judge's own scale, where people pass is a setting of today's."""

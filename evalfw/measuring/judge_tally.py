@@ -78,4 +78,6 @@ class JudgeTally:
         if (found := self.grading.calibration) is None:
             return None
         figures = {key: asdict(found)[key] for key in ("conclusion", "labels", "kappa", "accuracy", "run", "dataset")}
+        if found.is_lopsided:
+            figures["is_lopsided"] = True
         return figures | {"is_cross_validated": bool(found.threshold_fitted_on)}

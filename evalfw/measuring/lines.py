@@ -20,7 +20,7 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
     about_case |= {"output_b": case.output_b, "tool_calls": output.tool_calls, "traceback": trial and trial.traceback}
     about_case["weight"] = None if case.weight == 1 else case.weight
     if trial:
-        about_case |= {"target_seconds": round(trial.ended - trial.started, 4), "target_tokens": output.usage}
+        about_case |= {"target_seconds": round(trial.ended - trial.started, 4), "target_tokens": _tokens(output)}
     hits = output.hits or []
     lines = []
     for judge in judges or [""]:
@@ -46,6 +46,12 @@ def lines_of(record: Record, judges: list[str]) -> list[Line]:
             }
         )
     return lines
+
+
+def _tokens(output: Output) -> dict[str, int] | None:
+    if (usage := output.usage) is None:
+        return None
+    return {name: count for name, count in vars(usage).items() if count or "write" not in name}
 
 
 def _verdict(judgment: Judgment) -> Line:

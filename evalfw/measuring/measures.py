@@ -58,7 +58,9 @@ class Measurer:
     def __init__(self, run: Run, store: Store, cutoffs: Sequence[int] = ()) -> None:
         """With `cutoffs`, it is measured as a search at those, whatever its own settings."""
         self._run = run
-        self.gate = GateSettings.model_validate(run.config["gate"])
+        self.gate = GateSettings.model_validate(
+            run.config["gate"] | {"baseline": run.config["gate"]["baseline"] or None}
+        )
         settings, limit = run.config["retrieval"], run.config["target"].get("limit")
         self._min_grade = settings["min_grade"]
         cutoffs = cutoffs or settings["cutoffs"]

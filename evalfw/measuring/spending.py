@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evalfw.records import Call
+from evalfw.records import Call, Charge
 
 
 def percentiles(seconds: Sequence[float]) -> dict[str, float]:
@@ -48,6 +48,12 @@ class Spending:
             "calls": {name: getattr(self, name) for name in ("made", "cached", "retried")},
             "tokens": {name: getattr(self, name) for name in ("input_tokens", "output_tokens", "cache_read_tokens")},
         }
+
+
+def unrecorded_spending(charge: Charge) -> dict[str, Any]:
+    spending = Spending()
+    spending.made, spending.cost_usd = charge.calls, charge.cost_usd
+    return spending.summary()
 
 
 def total_spending(parts: Iterable[dict[str, Any]]) -> dict[str, Any]:

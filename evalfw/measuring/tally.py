@@ -38,8 +38,7 @@ class Tally:
         self.searches: Counter[str] = Counter()
         self.target_seconds = array("d")
         self.target_models: set[str] = set()
-        self.has_output = False
-        self.last_crash: str | None = None
+        self.target_errors: Counter[str] = Counter()
 
     @classmethod
     def of(cls, run: Run, store: Store) -> Tally:
@@ -92,8 +91,8 @@ class Tally:
 
     def _add_trial(self, trial: Trial) -> None:
         self.target_seconds.append(trial.ended - trial.started)
-        self.has_output |= trial.output is not None
-        self.last_crash = trial.error or self.last_crash
+        if trial.output is None:
+            self.target_errors[str(trial.error)] += 1
         for step in (trial.output and trial.output.steps) or ():
             self.target_models.update(inner.model for inner in step.walk() if inner.model)
 

@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from evalfw.settings import Limits
 
@@ -29,7 +30,7 @@ class Limiter:
         self.is_live = False
         self.has_answered = False
         self._ceiling = self._window = self._requests_per_minute = self._tokens_per_minute = math.inf
-        self._open = 0
+        self._open = self._closers = 0
         self._latency_s = 0.0
         self._streak = 0
         """Answers in a row or, below zero, refusals."""
@@ -84,12 +85,28 @@ class Limiter:
         if not self.has_answered or wait_s > _BRIEF_WAIT_S or (self._streak <= -3 and self._open == 1):
             self.pause(wait_s)
 
+    def overloaded(self, answers: int, period_s: float) -> None:
+        """A request took longer than it may. Only half as many stay open as were answered in that time."""
+        if self.has_answered and not self.is_live:
+            self._window = min(self._window, max(1, answers / 2))
+            self._latency_s = min(self._latency_s, period_s / 2)
+
+    @contextmanager
+    def closed(self) -> Iterator[None]:
+        """No request goes meanwhile."""
+        self._closers += 1
+        try:
+            yield
+        finally:
+            self._closers -= 1
+            self.wake()
+
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.perf_counter() + seconds)
 
     def _wait_s(self) -> float | None:
         """How long until a request may go; None if that depends on another one ending."""
-        if self._open >= self._window:
+        if self._closers or self._open >= self._window:
             return None
         not_before = max(self._paced_until, self._paused_until)
         if self._window < self._ceiling:

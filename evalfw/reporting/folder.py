@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.errors import ConfigError, Outage
+from evalfw.files import replacing, write_atomically
 
 FILES = (
     "summary.json",
@@ -54,7 +55,7 @@ def claim(out: Path, run_id: str, store: Path) -> None:
         if (manifest := _manifest(out)).get("run") != run_id:
             _clear(out)
             manifest = {"run": run_id, "files": {}}
-        (out / _MANIFEST).write_text(json.dumps(manifest | {"store": pointer(store, out)}))
+        _save_manifest(out, manifest | {"store": pointer(store, out)})
 
 
 def owner(out: Path) -> tuple[str, Path] | None:
@@ -65,19 +66,18 @@ def owner(out: Path) -> tuple[str, Path] | None:
 
 def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
     """A reader never finds half a file."""
-    partial = out / f".{name}.partial"
     try:
-        with partial.open("wb") as file:
-            file.writelines(chunks)
-        manifest = _manifest(out)
-        manifest["files"][name] = checksum(partial)
-        (out / name).unlink(missing_ok=True)  # At no moment is there a file that the manifest disowns.
-        (out / _MANIFEST).write_text(json.dumps(manifest))
-        partial.replace(out / name)
+        with replacing(out / name, durable=False) as scratch:
+            with scratch.open("wb") as file:
+                file.writelines(chunks)
+            manifest = _manifest(out)
+            files = manifest.setdefault("files", {})
+            # The old file stays ours until the new one has its place.
+            manifest["replaced"] = {name: files.get(name)}
+            files[name] = checksum(scratch)
+            _save_manifest(out, manifest)
     except OSError as error:
-        raise Outage(f"Cannot write {out / name}: {error.strerror}. `evalfw resume latest` writes it again.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+        raise Outage(f"Cannot write {out / name}: {error.strerror}.") from None
 
 
 def _clear(out: Path) -> None:
@@ -101,14 +101,24 @@ def _explaining(out: Path) -> Iterator[None]:
 
 
 def _is_ours(out: Path, name: str) -> bool:
-    return bool(_manifest(out).get("files", {}).get(name) == checksum(out / name))
+    manifest = _manifest(out)
+    return checksum(out / name) in (manifest.get("files", {}).get(name), manifest.get("replaced", {}).get(name))
 
 
 def _manifest(out: Path) -> dict[str, Any]:
+    """Empty if there is none, or if it is damaged. The folder's files then count as the user's."""
     try:
-        return dict(json.loads((out / _MANIFEST).read_bytes()))
+        manifest = json.loads((out / _MANIFEST).read_bytes())
     except FileNotFoundError, ValueError:
         return {}
+    match manifest:
+        case {"run": str(), "store": str(), "files": dict()}:
+            return dict(manifest)
+    return {}
+
+
+def _save_manifest(out: Path, manifest: dict[str, Any]) -> None:
+    write_atomically(out / _MANIFEST, json.dumps(manifest).encode(), durable=False)
 
 
 def checksum(path: Path) -> str:

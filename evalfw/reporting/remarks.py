@@ -9,6 +9,8 @@ from evalfw.measuring.tally import Tally
 def notes_of(tally: Tally) -> Iterator[str]:
     run = tally.run
     yield from run.notes
+    if calls := run.unrecorded.calls:
+        yield f"The cost includes {calls:,} calls that were broken off. Each counts at its likely cost if unanswered."
     if "weight" in run.dataset.columns and run.mode != "calibrate":
         yield f"Means, rates and ranking measures are weighted by {run.dataset.columns['weight']}; counts are not."
     if tally.searches["hits"] and tally.searches["hits"] == tally.searches["unjudged"]:
@@ -26,8 +28,11 @@ def problems_of(tally: Tally) -> list[str]:
     """Why the run is incomplete."""
     if tally.run.status != "finished":
         return [tally.run.stopped_by or "The run was interrupted."]
-    if not tally.has_output:
-        return [f"The target failed on every case: {tally.last_crash}"]
+    crashes, tried = tally.target_errors.total(), len(tally.target_seconds)
+    if 2 * crashes > tried:
+        [(commonest, _)] = tally.target_errors.most_common(1)
+        cases = "every case" if crashes == tried else f"{crashes:,} of {tried:,} cases"
+        return [f"The target failed on {cases}: {commonest}"]
     problems, allowed = [], tally.measurer.gate.max_errors
     if tally.run.is_mixed and tally.measurer.gate.is_set:
         problems.append("Its results mix two versions of your code, so they cannot pass a gate. Run it afresh.")

@@ -11,7 +11,7 @@ from evalfw.calibration.correction import corrected_estimates
 from evalfw.errors import Exit
 from evalfw.gating.gate import check_gate
 from evalfw.measuring.measures import ERROR, QRELS, Measure, counted
-from evalfw.measuring.spending import percentiles, total_spending
+from evalfw.measuring.spending import percentiles, total_spending, unrecorded_spending
 from evalfw.measuring.tally import Tally
 from evalfw.records import Summary
 from evalfw.reporting.remarks import notes_of, problems_of
@@ -19,6 +19,7 @@ from evalfw.store import Grading
 
 FORMAT = 1
 _BINS = 10
+_CAUSES_SHOWN = 3
 _USUAL_KAPPA_BAR = 0.6
 
 
@@ -49,7 +50,8 @@ def summarise(tally: Tally) -> Summary:
         "repeats": run.repeats,
         "seconds": round(run.seconds, 3),
         **({"target_latency_s": percentiles(tally.target_seconds)} if any(tally.target_seconds) else {}),
-        **total_spending(judges.values()),
+        **_target_errors(tally),
+        **total_spending([*judges.values(), unrecorded_spending(run.unrecorded)]),
         "dataset": {key: value for key, value in asdict(run.dataset).items() if key not in ("id", "size")},
         **estimates,
         "judges": judges,
@@ -63,6 +65,13 @@ def summarise(tally: Tally) -> Summary:
 def with_uploads(summary: Summary, uploads: dict[str, Summary]) -> Summary:
     codes = [Exit.DONE if upload["complete"] else Exit.NOT_UPLOADED for upload in uploads.values()]
     return summary | {"trackers": uploads, "exit_code": Exit.most_serious([summary["exit_code"], *codes])}
+
+
+def _target_errors(tally: Tally) -> Summary:
+    if not tally.target_errors:
+        return {}
+    causes = [{"error": error, "count": count} for error, count in tally.target_errors.most_common(_CAUSES_SHOWN)]
+    return {"target_errors": tally.target_errors.total(), "target_error_causes": causes}
 
 
 def _estimates(tally: Tally, rows: Sequence[int] | None = None) -> Summary:

@@ -7,8 +7,9 @@ from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from typing import Any
 
-from evalfw.calling import PerProcess, new_event_loop
+from evalfw.calling import PerProcess
 from evalfw.errors import EvalError
+from evalfw.isolation import EngineLoop, run_in_thread
 
 
 class BackgroundLoop:
@@ -36,8 +37,8 @@ class BackgroundLoop:
         return await asyncio.wrap_future(self.submit(coroutine))
 
     def _start(self) -> asyncio.AbstractEventLoop:
-        loop = new_event_loop()
-        threading.Thread(target=loop.run_forever, name=self._name, daemon=True).start()
+        loop = EngineLoop()
+        run_in_thread(loop, self._name)
         return loop
 
 

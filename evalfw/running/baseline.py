@@ -4,7 +4,9 @@ from pathlib import Path
 
 from evalfw.comparing.comparison import incomparable
 from evalfw.comparing.scorecard import FORMAT, Scorecard, sources_of
+from evalfw.config.gate import GateSettings
 from evalfw.errors import ConfigError
+from evalfw.files import write_atomically
 from evalfw.measuring.tally import Tally
 from evalfw.reporting.remarks import problems_of
 from evalfw.running.lookup import find_run
@@ -17,15 +19,15 @@ def write_baseline(reference: str, store_folder: Path | None, path: Path) -> Sco
     with find_run(reference, store_folder) as (store, run):
         card = _whole_card(run, store)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(card.dump())
+        write_atomically(path, card.dump())
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
     return card
 
 
-def load_baseline(reference: str, run: Run, store_folder: Path) -> Scorecard:
+def load_baseline(gate: GateSettings, run: Run, store_folder: Path) -> Scorecard:
     """Refuses one that `run` could not be compared with, before anything is spent."""
+    reference = str(gate.baseline)
     if Path(reference).expanduser().is_file():
         card = read_baseline(Path(reference).expanduser(), "as gate.baseline takes it to be")
     else:
@@ -35,7 +37,8 @@ def load_baseline(reference: str, run: Run, store_folder: Path) -> Scorecard:
         except ConfigError as error:
             raise ConfigError(f"gate.baseline is no file, and no run to compare with. {error}") from None
     for judge, reason in incomparable(card.sources, sources_of(run)).items():
-        if judge in card.sources:
+        has_minimum = gate.of_judge(judge) if judge else gate.ranking_names
+        if judge in card.sources or not has_minimum:
             raise ConfigError(
                 f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
                 "Make a new one with `evalfw baseline RUN PATH`; `evalfw rejudge` puts an old run to today's judges."
@@ -58,4 +61,6 @@ def read_baseline(path: Path, remark: str) -> Scorecard:
         raise ConfigError(f"{path} is not a file that `evalfw baseline` wrote, {remark}.") from None
     if card.format > FORMAT:
         raise ConfigError(f"{path} is from a newer evalfw. Upgrade to read it.")
+    if damage := card.damage():
+        raise ConfigError(f"The baseline {path} is damaged: {damage}. Restore it, or delete it and make it again.")
     return card

@@ -13,15 +13,16 @@ from typing import Any
 from evalfw.config.job import validate_job
 from evalfw.config.launching import Launcher
 from evalfw.errors import EvalError, Outage, describe
+from evalfw.masking import redact
 from evalfw.models.budget import Budget
 from evalfw.protocols import Reply
+from evalfw.records import Charge
 from evalfw.running.background import wait_for
 from evalfw.running.estimate import ask_judges, sending_nothing
 from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, sharing_outputs
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.secrets import redact
 from evalfw.store import Store, parcels
 
 
@@ -71,16 +72,26 @@ async def _run_wave(wave: list[tuple[list[ReadyJob], range]], launcher: Launcher
         parcel = parcels.pack(store, [ready.run for ready in group], positions, await _cached(group, positions, store))
         shards.append(Shard(parcel, usd, calls, len(wave), [ready.retries_errors_from for ready in group]))
 
-    for (group, positions), outcome in zip(wave, launcher.launch(partial(_work_on, shards), len(shards)), strict=True):
+    # A part that never comes back may have spent all of its share.
+    reserved = [Charge(shard.max_calls or 0, shard.budget_usd or 0) for shard in shards]
+    for (group, _), share in zip(wave, reserved, strict=True):
+        group[0].run.reserved.add(share)
+        store.save_run(group[0].run)
+
+    outcomes = launcher.launch(partial(_work_on, shards), len(shards))
+    for (group, positions), share, outcome in zip(wave, reserved, outcomes, strict=True):
         if isinstance(outcome, BaseException):
             for ready in group:
                 ready.run.stopped_by = ready.run.stopped_by or redact(f"A worker failed: {describe(outcome)}")
+            budget.count(share)
             continue
+        group[0].run.reserved.add(share, sign=-1)
         for ready, theirs in zip(group, parcels.merge(store, outcome.parcel, positions), strict=True):
             ready.run.stopped_by = ready.run.stopped_by or theirs.stopped_by
             ready.run.notes += theirs.notes
-        budget.spent_usd += outcome.spent_usd
-        budget.calls_made += outcome.calls_made
+            ready.run.unrecorded.add(theirs.unrecorded)
+            store.save_run(ready.run)
+        budget.count(Charge(outcome.calls_made, outcome.spent_usd))
 
 
 def _slices(ready: ReadyJob) -> list[range]:
@@ -117,6 +128,7 @@ async def _fill(shard: Shard, folder: Path, budget: Budget) -> None:
         async with Workshop(folder, store, Progress(), budget) as workshop:
             preparer, jobs = Preparer(workshop, store), []
             for run, retries_from in zip(store.runs(), shard.retries_errors_from, strict=True):
+                run.unrecorded = Charge()  # It goes back as this part's alone.
                 try:
                     ready = preparer.take_up(validate_job(_with_shared_limits(run.config, shard.one_of)), run)
                     ready.retries_errors_from = retries_from

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from evalfw.config.compose import Order
 from evalfw.config.job import Job, Plan
-from evalfw.errors import ConfigError, EvalError
+from evalfw.errors import ConfigError, EvalError, Outage
+from evalfw.masking import redact
 from evalfw.models.budget import Budget
 from evalfw.reporting.files import keep_findings, write_results, write_views
 from evalfw.reporting.folder import check, claim, follow, pointer
@@ -18,9 +19,10 @@ from evalfw.running.estimate import Estimate, estimate
 from evalfw.running.mirror import Mirror
 from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, new_id
-from evalfw.running.progress import Progress
+from evalfw.running.progress import Progress, Resumable
 from evalfw.running.workshop import Workshop
-from evalfw.store import Refusal, Store, Sweep, working_on
+from evalfw.store import Refusal, Store, Sweep, in_use, working_on
+from evalfw.store.deletion import delete_cases_without_run
 
 Amend = Callable[[Result], None]
 """Adds to the summaries before they are drawn."""
@@ -66,7 +68,7 @@ async def admit(
         except EvalError as error:
             rejudges = plan.rejudges.id if plan.rejudges else None
             sweep.refused.append(
-                Refusal(number, plan.job.snapshot(), plan.varied, rejudges, error.exit_code, str(error))
+                Refusal(number, plan.job.snapshot(), plan.varied, rejudges, error.exit_code, redact(str(error)))
             )
     return jobs
 
@@ -97,6 +99,8 @@ async def complete(
     for ready in due:
         ready.run.status, ready.run.stopped_by, ready.run.ended = "running", None, None
         store.save_run(ready.run)
+    if jobs:
+        workshop.progress.resumable = Resumable(sweep.id if sweep else jobs[0].run.id, store.folder)
     for ready in jobs:
         # An error that is about to be retried must not be uploaded meanwhile.
         mirror.add(ready.job, ready.run, follows=ready.retries_errors_from is None)
@@ -119,8 +123,14 @@ async def complete(
 @asynccontextmanager
 async def _opened(job: Job, progress: Progress) -> AsyncIterator[tuple[Store, Workshop]]:
     with closing(Store(job.store.expanduser())) as store:
-        async with Workshop(store.folder, store, progress, Budget(job.run.budget_usd, job.run.max_calls)) as workshop:
-            yield store, workshop
+        budget = Budget(job.run.budget_usd, job.run.max_calls)
+        try:
+            with in_use(store.folder):
+                async with Workshop(store.folder, store, progress, budget) as workshop:
+                    yield store, workshop
+        finally:
+            with suppress(Outage):  # The next run tries again, and this must not hide what ended this one.
+                delete_cases_without_run(store)
 
 
 async def confirm_spending(jobs: list[ReadyJob], workshop: Workshop, store: Store) -> None:

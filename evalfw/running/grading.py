@@ -75,7 +75,7 @@ def _identity(settings: JudgeSettings) -> Any:
 
 
 def _versions(judge: Built) -> list[Any]:
-    return [getattr(judge.piece, "version", None), *(_versions(used) for used in judge.uses if used.key != "model")]
+    return [judge.version, *(_versions(used) for used in judge.uses if used.key != "model")]
 
 
 def _calibration_files(name: str, conf: ConfFolders, store: Path) -> list[Path]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalfw.config.compose import Composer, Order
 from evalfw.config.job import Plan, validate_job
-from evalfw.errors import ConfigError
+from evalfw.errors import ConfigError, suggest
 from evalfw.running.lookup import find_runs, split_folder
 from evalfw.running.rerun import rejudging_order
 from evalfw.store.labels import LabelBook
@@ -20,6 +20,7 @@ _CASES_PROBED = 200
 
 def calibration_order(words: Sequence[str]) -> Order:
     """A label is about an output that was given before, so no target is called."""
+    _refuse_gates(words, "calibrate", "kappa")
     stored, labelled_for = None, []
     if reference := _stored_run(words):
         store_folder, others = split_folder("store", [word for word in words if word != reference])
@@ -37,11 +38,21 @@ def calibration_order(words: Sequence[str]) -> Order:
 
 
 def probe_order(words: Sequence[str]) -> Order:
+    _refuse_gates(words, "probe")
     if reference := _stored_run(words):
         order = rejudging_order(reference, *split_folder("store", [word for word in words if word != reference]))
     else:
         order = Composer().order(words if _names(words, *_OWN_DATA) else [*_DEMO, *words])
     return replace(order, plans=list(map(_probing, order.plans)))
+
+
+def _refuse_gates(words: Sequence[str], verb: str, *checked: str) -> None:
+    """An experiment's gate on its target is set aside, but one that was typed here is expected to hold."""
+    for word in words:
+        key, _, value = word.lstrip("+").partition("=")
+        is_checked = key.casefold().rpartition(".")[2] in ("max_errors", *checked)
+        if key.startswith("gate.") and not is_checked and value != "null":
+            raise ConfigError(f"`evalfw {verb}` measures judges, so it would not check {key}. Set that on a run.")
 
 
 def _stored_run(words: Sequence[str]) -> str | None:
@@ -103,6 +114,10 @@ def _calibrating(plan: Plan) -> Plan:
 def _gate(plan: Plan, *kept: str) -> dict[str, Any]:
     """An experiment's other minimums are about its target, and not about its judges."""
     gate = plan.job.gate
+    for name, minimums in gate.judges.items():
+        if name not in plan.job.judge and minimums.minimums.keys() & set(kept):
+            hint = suggest(name, plan.job.judge)
+            raise ConfigError(f"gate.judges.{name}: this run has no judge named {name!r}. {hint}")
     own = {name: {key: value for key, value in gate.of_judge(name).items() if key in kept} for name in plan.job.judge}
     return {"max_errors": gate.max_errors, "judges": {name: minimums for name, minimums in own.items() if minimums}}
 

@@ -1,19 +1,21 @@
 """Takes each case through the target once, and then through the judges of every job that shares its outputs."""
 
 import asyncio
-import time
-import traceback
+import os
 from collections.abc import Awaitable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from pydantic_core import to_json, to_jsonable_python
-
-from evalfw.errors import Outage, describe
+from evalfw.errors import Outage
 from evalfw.judges.judging import judge_output, parts_of
-from evalfw.records import Case, Judgment, Output, Trial
+from evalfw.masking import redact
+from evalfw.models.budget import PAYER
+from evalfw.records import Judgment, Trial
+from evalfw.running.accounts import Account
 from evalfw.running.prepare import ReadyJob, sharing_outputs
 from evalfw.running.progress import Progress
-from evalfw.secrets import redact, redact_data
-from evalfw.store import Record, Run, Store, from_stored
+from evalfw.running.trial import try_target
+from evalfw.store import Record, Run, Store
 
 _TICK_S = 0.25
 _CASES_BETWEEN_PAUSES = 16
@@ -26,7 +28,7 @@ async def run_jobs(jobs: list[ReadyJob], store: Store, progress: Progress) -> No
         for group in sharing_outputs(jobs)
         for each in Pipeline(group, store, progress).workers()
     ]
-    everything = asyncio.gather(*workers)
+    everything, home = asyncio.gather(*workers), Path.cwd()
     try:
         while not everything.done():
             await asyncio.wait([everything], timeout=_TICK_S)
@@ -37,6 +39,7 @@ async def run_jobs(jobs: list[ReadyJob], store: Store, progress: Progress) -> No
         for worker in workers:
             worker.cancel()
         await asyncio.gather(everything, *workers, return_exceptions=True)
+        os.chdir(home)  # The user's code may have left it, and the run's paths start there.
         store.flush()
 
 
@@ -46,6 +49,7 @@ class Pipeline:
         self._first = jobs[0]
         self._store = store
         self._progress = progress
+        self._accounts = {ready.run.id: Account(ready.run, store, ready.job.run.is_capped) for ready in jobs}
         self._target_slots = asyncio.Semaphore(self._first.job.target.concurrency)
 
     def workers(self) -> list[Awaitable[None]]:
@@ -68,81 +72,82 @@ class Pipeline:
                 for ready, record in zip(self._jobs, stored, strict=True)
                 if not ready.early_stop or await ready.early_stop.allows(record.position)
             ]
-            trial = wanted and (stored[0].trial or await self._try(stored[0].position, stored[0].case))
-            going_on = [(ready, record) for ready, record in wanted if not ready.run.stopped_by]
-            if not (trial and going_on):
+            if not wanted:
                 break
-            await _together([self._judge_case(ready, record, trial) for ready, record in going_on])
+            record = _as_given(stored[0])
+            record.trial = record.trial or await self._try(record)
+            going_on = [(ready, own) for ready, own in wanted if not ready.run.stopped_by]
+            if not (record.trial and going_on):
+                break
+            await _together(
+                [self._judge_case(ready, replace(record, judgments=own.judgments)) for ready, own in going_on]
+            )
         for ready in self._jobs:
             if ready.early_stop:
                 ready.early_stop.wake()  # After an outage, others may be waiting for a case that will never come.
 
-    async def _try(self, position: int, case: Case) -> Trial | None:
+    async def _try(self, record: Record) -> Trial | None:
         """None once there is nothing to go on for."""
+        first = self._first
         async with self._target_slots:
-            if self._first.target is None or all(ready.run.stopped_by for ready in self._jobs):
+            if first.target is None or all(ready.run.stopped_by for ready in self._jobs):
                 return None
             try:
-                trial = await _call_target(self._first, case)
+                if record.masks and first.target.piece.gives:
+                    raise Outage(f"The case {record.case.id} cannot be put to the target: {_lacking(record)}.")
+                trial = await try_target(first.target.piece, record.case, first.job.target.timeout_s)
             except Outage as outage:
                 for ready in self._jobs:
                     ready.run.stopped_by = ready.run.stopped_by or redact(str(outage))
                 return None
-        self._store.add_trial(self._first.run.outputs, position, case.repeat, trial)
+        self._store.add_trial(first.run.outputs, record.position, record.case.repeat, trial)
         return trial
 
-    async def _judge_case(self, ready: ReadyJob, record: Record, trial: Trial) -> None:
+    async def _judge_case(self, ready: ReadyJob, record: Record) -> None:
         names = [name for name in ready.judges if not record.judgments or _is_due(ready, record, name)]
-        judged = await _together([self._judge(ready, name, record, trial) for name in names])
+        judged = await _together([self._judge(ready, name, record) for name in names])
         self._progress.advance(new := [judgment for judgments in judged for judgment in judgments])
         if ready.early_stop:
-            ready.early_stop.add(Record(record.position, record.case, trial, [*record.judgments, *new]))
+            ready.early_stop.add(replace(record, judgments=[*record.judgments, *new]))
 
-    async def _judge(self, ready: ReadyJob, name: str, record: Record, trial: Trial) -> list[Judgment]:
+    async def _judge(self, ready: ReadyJob, name: str, record: Record) -> list[Judgment]:
         """Stores one judge's word as soon as it is whole, without waiting for the case's other judges."""
-        if trial.output is None:
-            judgments = [Judgment(name, "target_error", passed=False, error=trial.error)]
+        assert record.trial
+        account, judge = self._accounts[ready.run.id], ready.judges[name]
+        is_one_model = judge.schedulers and not ready.job.judge[name].inner  # It would be sent the mask anyway.
+        if (output := record.trial.output) is None:
+            judgments = [Judgment(name, "target_error", passed=False, error=record.trial.error)]
+        elif record.masks and not is_one_model:
+            judgments = [Judgment(name, "judge_error", part, error=_lacking(record)) for _, part in parts_of(output)]
         else:
-            judge = ready.judges[name].piece
-            judgments = await _together(
-                [judge_output(name, judge, record.case, *part) for part in parts_of(trial.output)]
-            )
+            with PAYER.set(account.charge):
+                judgments = await _together(
+                    [judge_output(name, judge.piece, record.case, *part) for part in parts_of(output)]
+                )
         for judgment in judgments:
             self._store.add_judgment(ready.run.id, record.position, record.case.repeat, judgment)
+            account.recorded(judgment)
             if judgment.status == "skipped":
                 ready.run.stopped_by = ready.run.stopped_by or judgment.error
         return judgments
+
+
+def _as_given(record: Record) -> Record:
+    """With its secrets back in, for the target and for rules. It keeps its masks if this machine lacks one."""
+    try:
+        return record.unmasked()
+    except LookupError:
+        return record
+
+
+def _lacking(record: Record) -> str:
+    return f"it held the secret {record.masks[0]}, which is not stored, and that environment variable is not set"
 
 
 def _is_due(ready: ReadyJob, record: Record, judge: str) -> bool:
     number = record.position * ready.run.repeats + record.case.repeat
     retries = ready.retries_errors_from is not None and number >= ready.retries_errors_from
     return not record.is_judged_by(judge) or (retries and record.has_error(judge))
-
-
-async def _call_target(ready: ReadyJob, case: Case) -> Trial:
-    assert ready.target
-    target, timeout_s, started = ready.target.piece, ready.job.target.timeout_s, time.time()
-    if not target.gives:  # It only hands on what the dataset holds.
-        return Trial(started, started, await target.run(case))
-    try:
-        async with asyncio.timeout(timeout_s) as deadline:
-            output = await target.run(case)
-        return Trial(started, time.time(), _as_stored(output))
-    except Outage:
-        raise
-    except (Exception, asyncio.CancelledError) as error:
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise  # We are being stopped, as opposed to the app having let a cancellation of its own escape.
-        cause = f"no output within {timeout_s:g} s (target.timeout_s)" if deadline.expired() else describe(error)
-        return Trial(started, time.time(), None, redact(cause), redact(traceback.format_exc()))
-
-
-def _as_stored(output: Output) -> Output:
-    """Judges see what the store keeps: JSON values, with no secret that the app let slip."""
-    if not isinstance(output, Output):
-        raise TypeError(f"a target should return an Output, not {type(output).__name__}")
-    return from_stored(Output, to_json(redact_data(to_jsonable_python(output, fallback=str)), inf_nan_mode="null"))
 
 
 async def _together[T](steps: Sequence[Awaitable[T]]) -> list[T]:

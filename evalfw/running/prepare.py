@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalfw.config.job import Job, Plan
-from evalfw.gating.minimums import minimums
+from evalfw.gating.minimums import refuse_sure_passes
 from evalfw.judges.probes import Probed
 from evalfw.measuring.measures import Measurer
-from evalfw.models.budget import Budget
 from evalfw.models.scheduler import Scheduler
 from evalfw.reporting.folder import pointer
 from evalfw.running.baseline import load_baseline
 from evalfw.running.checks import check_judges, check_prices, check_stored
-from evalfw.running.grading import DEMO_LABELS, grading_of
+from evalfw.running.grading import DEMO_LABELS, bare_grading, grading_of
 from evalfw.running.loading import Loader
 from evalfw.running.provenance import git_state, own_files, package_versions
 from evalfw.running.workshop import Built, Workshop
-from evalfw.store import Record, Run, Store, StoredDataset
+from evalfw.store import Run, Store, StoredDataset
 from evalfw.text import digest
 
 if TYPE_CHECKING:
@@ -62,13 +61,6 @@ def sharing_outputs(jobs: Iterable[ReadyJob]) -> list[list[ReadyJob]]:
     return list(groups.values())
 
 
-def charge(budget: Budget, records: Iterable[Record]) -> None:
-    """Counts what stored records cost against a budget."""
-    for call in (call for record in records for judgment in record.judgments for call in judgment.calls()):
-        budget.spent_usd += call.charged_usd
-        budget.calls_made += call.attempts
-
-
 class Preparer:
     """Builds jobs' pieces. Nothing is connected or downloaded until `open`."""
 
@@ -101,7 +93,7 @@ class Preparer:
         run.varied, run.rejudges = plan.varied, earlier.id if earlier else None
         run.experiment = plan.experiment
         if job.gate.baseline:
-            baseline = load_baseline(job.gate.baseline, run, self._store.folder)
+            baseline = load_baseline(job.gate, run, self._store.folder)
             run.baseline = self._store.keep_text(baseline.dump().decode())
         return self._with_gate(ReadyJob(job, run, target, judges))
 
@@ -111,23 +103,29 @@ class Preparer:
         lacks_outputs = not run.rejudges and any(record.trial is None for record in self._store.records(run))
         target = self._workshop.target(job.target, "target", job) if lacks_outputs else None
         ready = ReadyJob(job, run, target, self._judges(job))
-        judgments = (each for record in self._store.records(run) for each in record.judgments)
-        if any(each.status == "scored" and any(each.calls()) for each in judgments):
-            for scheduler in ready.schedulers:
-                scheduler.has_worked = True
         then, now = run.provenance["files"], own_files(run.config["target"])
-        if run.status != "finished" and (edited := [file for file in then if now.get(file, then[file]) != then[file]]):
+        edited = [file for file in then if now.get(file, then[file]) != then[file]]
+        edited += [
+            f"The judge {name}"
+            for name, judge in ready.judges.items()
+            if bare_grading(job.judge[name], judge).fingerprint != run.judges[name].fingerprint
+        ]
+        if run.status != "finished" and edited:
             run.is_mixed = True
             run.notes.append(f"{', '.join(edited)} changed before this run was resumed: its results mix two versions.")
-        return ready if run.status == "finished" else self._with_gate(ready)
+        if run.status != "finished":
+            return self._with_gate(ready)
+        if job.gate.is_set:
+            refuse_sure_passes(run, Measurer(run, self._store))
+        return ready
 
     def _with_gate(self, ready: ReadyJob) -> ReadyJob:
+        if ready.job.gate.is_set:
+            refuse_sure_passes(ready.run, Measurer(ready.run, self._store))
         if ready.job.gate.early_stop:
             from evalfw.gating.early_stop import EarlyStop
 
             ready.early_stop = EarlyStop(ready.run, self._store)
-        elif ready.job.gate.is_set:
-            minimums(ready.run, Measurer(ready.run, self._store))
         return ready
 
     async def open(self, ready: ReadyJob, runs_elsewhere: bool = False) -> None:

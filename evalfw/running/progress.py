@@ -3,8 +3,15 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 from evalfw.records import Judgment
+
+
+class Resumable(NamedTuple):
+    run: str
+    store: Path
 
 
 @dataclass
@@ -18,6 +25,8 @@ class Progress:
     cost_usd: float | None = 0.0
     confirm: Callable[[str], bool] | None = None
     """Puts a yes/no question, where someone is there to answer."""
+    resumable: Resumable | None = None
+    """The run or the sweep, once it is in the store."""
 
     def say(self, text: str) -> None:
         logging.getLogger("evalfw").info(text)

@@ -12,21 +12,23 @@ from evalfw.config.job import Job, Plan
 from evalfw.errors import ConfigError
 from evalfw.measuring.tally import Tally
 from evalfw.models.budget import Budget
-from evalfw.records import NO_USAGE, Call
+from evalfw.records import NO_USAGE, Call, Charge
 from evalfw.reporting.folder import follow, pointer
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import summarise, with_uploads
+from evalfw.running.accounts import spent_by_family
 from evalfw.running.execute import admit, complete, confirm_spending
 from evalfw.running.mirror import Mirror
-from evalfw.running.prepare import Preparer, charge, new_id
+from evalfw.running.prepare import Preparer, new_id
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.store import Run, Store, Sweep, working_on
+from evalfw.store import Run, Store, Sweep, in_use, working_on
 
 # How the work is done, and not what is measured.
 _MAY_CHANGE = re.compile(
     r"(out|gate\.(?!baseline|early_stop)[\w.@]+|run\.(concurrency|budget_usd|max_calls|shards|workers)|tracker.*"
-    r"|.+\.(timeout_s|retries|concurrency|limits\.\w+|price\.\w+|api_key_env|ca_bundle|base_url|url|grpc_url))="
+    r"|.+\.(timeout_s|retries|outage_s|concurrency|limits\.\w+|price\.\w+|ca_bundle|base_url|url|grpc_url)"
+    r"|.+\.(api_key_env|(headers|headers_env|query_env)(\.[\w-]+)?))="
 )
 
 
@@ -41,6 +43,7 @@ async def resume(
         if word.lstrip("+").startswith("gate.") and "max_errors" not in word and any(run.settled for run in runs):
             raise ConfigError(f"This run stopped early for the gate that it had, so {word} needs a new run.")
     with ExitStack() as locks:
+        locks.enter_context(in_use(store.folder))
         locks.enter_context(working_on(store.folder, runs[0].sweep or runs[0].id))
         stored = {run.id: run for run in store.runs()}
         runs = [stored[run.id] for run in runs]  # As they are now that we hold the lock.
@@ -53,12 +56,12 @@ async def resume(
             for each in (sweep.refused if sweep else ())
         }
         budget = Budget(jobs[0].run.budget_usd, jobs[0].run.max_calls)
+        if budget.is_capped:  # A budget is for a whole sweep, however often it is resumed.
+            budget.count(spent_by_family(runs, store))
         if all(run.status == "finished" for run in runs):
             runs = _children(store, runs)
             if not sweep and runs[0].id not in stored:
                 locks.enter_context(working_on(store.folder, runs[0].id))
-        for run in runs if budget.is_capped else ():  # A budget is for a whole sweep, however often it is resumed.
-            charge(budget, store.records(run))
         if any(word.startswith("out=") for word in words) and (out := jobs[0].out):
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
 
@@ -134,6 +137,8 @@ def _children(store: Store, runs: list[Run]) -> list[Run]:
             seconds=0.0,
             status="running",
             notes=list(run.notes),
+            unrecorded=Charge(),
+            reserved=Charge(),
         )
         _inherit(store, run, child, copies_trials)
         children.append(child)

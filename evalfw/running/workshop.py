@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from evalfw import registry
+from evalfw.code_version import source_of
 from evalfw.config.job import Job
+from evalfw.masking import redact
 from evalfw.models.budget import Budget
 from evalfw.models.endpoint import Endpoint
 from evalfw.models.limiter import Limiter
@@ -42,6 +44,10 @@ class Workshop(AsyncExitStack):
     def build(self, kind: registry.Kind, key: str, settings: PieceSettings, job: Job) -> Built:
         built = Built(self, job, key)
         built.piece = registry.build(kind, settings, built)
+        built.version = getattr(built.piece, "version", None)
+        is_users_class = kind == "judge" and ":" in settings.type
+        if is_users_class and built.version is None:
+            built.version = source_of(type(built.piece))
         return built
 
     def target(self, settings: TargetSettings, key: str, job: Job) -> Built:
@@ -75,6 +81,8 @@ class Built:
     """A piece, with the `Resources` that it was lent and what it did with them."""
 
     piece: Any
+    version: Any
+    """What a judge's verdicts depend on, beside its settings."""
 
     def __init__(self, workshop: Workshop, job: Job, key: str) -> None:
         self.key = key
@@ -109,7 +117,7 @@ class Built:
         return any(used.key == "model" or used.uses_runs_model for used in self.uses)
 
     def note(self, text: str) -> None:
-        self._notes[text] = None
+        self._notes[redact(text)] = None
 
     def say(self, text: str) -> None:
         self._workshop.progress.say(text)

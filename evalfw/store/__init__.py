@@ -1,6 +1,6 @@
 """The record of every run. Summaries, reports and uploads are functions of it."""
 
-from evalfw.store.connection import FILE, working_on
+from evalfw.store.connection import FILE, in_use, working_on
 from evalfw.store.database import Store
 from evalfw.store.grading import Calibration, Grading
 from evalfw.store.rows import (
@@ -27,5 +27,6 @@ __all__ = [
     "Sweep",
     "Upload",
     "from_stored",
+    "in_use",
     "working_on",
 ]

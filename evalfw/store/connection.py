@@ -24,6 +24,7 @@ CREATE TABLE uploads (run TEXT, tracker TEXT, body BLOB, PRIMARY KEY (run, track
 CREATE TABLE replies (key TEXT PRIMARY KEY, body BLOB)
 """
 _WAIT_FOR_OTHERS_S = 300
+_USERS_LOCK = "users"
 
 
 def make_folder(folder: Path) -> None:
@@ -43,6 +44,8 @@ def connect(folder: Path) -> sqlite3.Connection:
         if not _format(db):
             _create(db, folder)
     except (OSError, sqlite3.Error) as error:
+        if _is_damage(error):
+            raise damaged(folder, error) from None
         raise ConfigError(f"Cannot open the store at {folder}: {error}. Choose another with store=FOLDER.") from None
     return db
 
@@ -54,27 +57,64 @@ def transaction(db: sqlite3.Connection, folder: Path) -> Iterator[None]:
             db.execute("BEGIN IMMEDIATE")
             yield
     except sqlite3.Error as error:
+        if _is_damage(error):
+            raise damaged(folder, error) from None
         raise Outage(
-            f"Cannot write to the store at {folder}: {error}. Is the disk full? "
-            "What was stored is intact, and `evalfw resume latest` goes on from it."
+            f"Cannot write to the store at {folder}: {error}. Is the disk full? What was stored is intact."
         ) from None
+
+
+def damaged(folder: Path, cause: object) -> Outage:
+    return Outage(
+        f"The store {folder / FILE} is damaged ({cause}). Restore that file from a copy, or move it away to start "
+        "a new one. Labels and guards' decisions are in files of their own."
+    )
+
+
+def _is_damage(error: Exception) -> bool:
+    """Other faults, such as a full disk or a lock, raise a subclass."""
+    return type(error) is sqlite3.DatabaseError
+
+
+@contextmanager
+def in_use(folder: Path) -> Iterator[None]:
+    """Held by each process that may have stored cases before their run. While it is, `sole_user` is refused."""
+    with closing(_open_lock(folder, _USERS_LOCK, _WAIT_FOR_OTHERS_S)) as lock:
+        lock.executescript("BEGIN; SELECT * FROM sqlite_schema")
+        yield
+
+
+@contextmanager
+def sole_user(folder: Path) -> Iterator[bool]:
+    """Gives whether no other process has the store `in_use`. If so, none can start to until the block ends."""
+    with closing(_open_lock(folder, _USERS_LOCK, 0)) as lock:
+        yield _take(lock)
 
 
 @contextmanager
 def working_on(folder: Path, run_id: str) -> Iterator[None]:
     """Refuses a run or sweep that another process is working on. The system frees the lock when its holder dies."""
-    path = folder / "locks" / run_id
+    with closing(_open_lock(folder, run_id, 0.2)) as lock:
+        if not _take(lock):
+            raise ConfigError(f"Another process is working on {run_id}.")
+        yield
+
+
+def _open_lock(folder: Path, name: str, wait_s: float) -> sqlite3.Connection:
+    path = folder / "locks" / name
     try:
         path.parent.mkdir(exist_ok=True)
-        lock = sqlite3.connect(path, timeout=0.2, isolation_level=None)
+        return sqlite3.connect(path, timeout=wait_s, isolation_level=None)
     except (OSError, sqlite3.Error) as error:
         raise Outage(f"Cannot write to the store at {folder}: {error}.") from None
-    with closing(lock):
-        try:
-            lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            raise ConfigError(f"Another process is working on {run_id}.") from None
-        yield
+
+
+def _take(lock: sqlite3.Connection) -> bool:
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        return False
+    return True
 
 
 def _format(db: sqlite3.Connection) -> int:

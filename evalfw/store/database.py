@@ -4,22 +4,24 @@ import hashlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
+from evalfw.masking import current_masker
 from evalfw.protocols import Reply
 from evalfw.records import Case, Judgment, Trial
-from evalfw.store.connection import connect, transaction
-from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored, to_stored
+from evalfw.store.connection import connect, damaged, transaction
+from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored, masked, masks_in, to_stored
 from evalfw.text import digest
 
 _PAGE = 500
 
 
 class Store:
-    """Results and replies are buffered until `flush`."""
+    """Results and replies are buffered until `flush`. Whatever is written has this machine's secrets masked."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -27,10 +29,18 @@ class Store:
         self._trials: list[tuple[Any, ...]] = []
         self._judgments: list[tuple[Any, ...]] = []
         self._replies: dict[str, Reply] = {}
-        self._instruction_keys: dict[str, str] = {}
+        self._runs: dict[str, Run] = {}
+        self._texts: dict[str, str] = {}
+        self._text_keys: dict[str, str] = {}
 
     def close(self) -> None:
         self.db.close()
+
+    def read(self, query: str, *values: Any) -> list[Any]:
+        try:
+            return self.db.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise damaged(self.folder, error) from None
 
     def write(self, statement: str, *values: Any) -> None:
         with transaction(self.db, self.folder):
@@ -55,117 +65,132 @@ class Store:
             self.db.execute("UPDATE datasets SET digest = ? WHERE id = ?", [content.hexdigest(), dataset])
         return StoredDataset(dataset, content.hexdigest(), size)
 
-    def cases(self, dataset: StoredDataset, repeats: int = 1, start: int = 0) -> Iterator[tuple[int, Case]]:
-        """Each case with its position, once for each repeat, leaving out the first `start`."""
-        return (each for page in self._pages(dataset, repeats, start) for each in page)
+    def cases(self, dataset: StoredDataset) -> Iterator[tuple[int, Case]]:
+        """Each case with its position."""
+        for page in self._pages(dataset, 0, _PAGE):
+            yield from ((position, self._load(Case, body)) for position, body in page)
 
     def records(self, run: Run, start: int = 0) -> Iterator[Record]:
-        """In the order of `cases`. A call's `instructions` hold a key, for `text`."""
-        return self._records(run, self._pages(run.dataset, run.repeats, start))
+        """Each case once for each repeat, without the first `start`. A call's `instructions` hold a key, for `text`."""
+        first_position, skipped = divmod(start, run.repeats)
+        pages = self._pages(run.dataset, first_position, max(1, _PAGE // run.repeats))
+        return islice((record for page in pages for record in self._records(run, page)), skipped, None)
 
     def repeats_at(self, run: Run, position: int) -> list[Record]:
-        return list(self._records(run, [next(self._pages(run.dataset, run.repeats, position * run.repeats, 1))]))
+        return list(self._records(run, next(self._pages(run.dataset, position, 1))))
 
-    def _records(self, run: Run, pages: Iterable[list[tuple[int, Case]]]) -> Iterator[Record]:
-        for page in pages:
-            span = page[0][0], page[-1][0]
-            query = "SELECT position, repeat, body FROM trials WHERE outputs = ? AND position BETWEEN ? AND ?"
-            trials = {row[:2]: row[2] for row in self.db.execute(query, (run.outputs, *span))}
-            query = "SELECT position, repeat, body FROM judgments WHERE run = ? AND position BETWEEN ? AND ?"
-            judgments: dict[tuple[int, int], list[Judgment]] = {}
-            for row in self.db.execute(f"{query} ORDER BY position, repeat, rowid", (run.id, *span)):
-                judgments.setdefault(row[:2], []).append(from_stored(Judgment, row[2]))
-            for position, case in page:
-                trial = trials.get(key := (position, case.repeat))
-                yield Record(position, case, trial and from_stored(Trial, trial), judgments.get(key, []))
+    def _records(self, run: Run, page: list[tuple[int, bytes]]) -> Iterator[Record]:
+        span = page[0][0], page[-1][0]
+        query = "SELECT position, repeat, CAST(body AS BLOB) FROM trials WHERE outputs = ? AND position BETWEEN ? AND ?"
+        trials = {(position, repeat): body for position, repeat, body in self.read(query, run.outputs, *span)}
+        query = "SELECT position, repeat, body FROM judgments WHERE run = ? AND position BETWEEN ? AND ?"
+        judgments: dict[tuple[int, int], list[Judgment]] = {}
+        for position, repeat, body in self.read(f"{query} ORDER BY position, repeat, rowid", run.id, *span):
+            judgments.setdefault((position, repeat), []).append(self._load(Judgment, body))
+        for position, body in page:
+            first = self._load(Case, body)
+            for repeat in range(run.repeats):
+                case = replace(first, repeat=repeat) if repeat else first
+                record = Record(position, case, None, judgments.get((position, repeat), []), masks_in(body))
+                if trial := trials.get((position, repeat)):
+                    record.trial = self._load(Trial, trial)
+                    record.masks = [*record.masks, *masks_in(trial)]
+                yield record
 
-    def _pages(
-        self, dataset: StoredDataset, repeats: int, start: int, size: int = _PAGE
-    ) -> Iterator[list[tuple[int, Case]]]:
+    def _pages(self, dataset: StoredDataset, position: int, size: int) -> Iterator[list[tuple[int, bytes]]]:
         """No cursor stays open between pages, so writes can go on."""
-        query = "SELECT position, body FROM cases WHERE dataset = ? AND position >= ? ORDER BY position LIMIT ?"
-        first = start // repeats
-        while rows := self.db.execute(query, [dataset.id, first, max(1, size // repeats)]).fetchall():
-            yield [
-                (position, replace(case, repeat=repeat) if repeat else case)
-                for position, body in rows
-                for case in [from_stored(Case, body)]
-                for repeat in range(max(0, start - position * repeats), repeats)
-            ]
-            first = rows[-1][0] + 1
+        query = "SELECT position, CAST(body AS BLOB) FROM cases WHERE dataset = ? AND position >= ? ORDER BY 1 LIMIT ?"
+        while page := self.read(query, dataset.id, position, size):
+            yield page
+            position = page[-1][0] + 1
 
     def save_run(self, run: Run) -> None:
-        upsert = "INSERT INTO runs (id, body) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body"
-        self.write(upsert, run.id, to_json(run))
+        self.save_run_later(run)
+        self.flush()
+
+    def save_run_later(self, run: Run) -> None:
+        """As it is at the next `flush`."""
+        self._runs[run.id] = run
 
     def runs(self, last: int = -1) -> list[Run]:
         """Oldest first."""
-        rows = self.db.execute("SELECT body FROM runs ORDER BY number DESC LIMIT ?", [last]).fetchall()
-        return [from_stored(Run, body) for [body] in reversed(rows)]
+        rows = self.read("SELECT body FROM runs ORDER BY number DESC LIMIT ?", last)
+        return [self._load(Run, body) for [body] in reversed(rows)]
 
     def runs_named(self, name: str) -> list[Run]:
         """The run with this id, or those of the sweep with it. Oldest first."""
         query = "SELECT body FROM runs WHERE ? IN (id, json_extract(CAST(body AS TEXT), '$.sweep')) ORDER BY number"
-        return [from_stored(Run, body) for [body] in self.db.execute(query, [name])]
+        return [self._load(Run, body) for [body] in self.read(query, name)]
 
     def save_sweep(self, sweep: Sweep) -> None:
-        self.write("REPLACE INTO sweeps VALUES (?, ?)", sweep.id, to_json(sweep))
+        self.write("REPLACE INTO sweeps VALUES (?, ?)", sweep.id, to_stored(sweep))
 
     def sweep(self, sweep_id: str) -> Sweep:
-        return from_stored(Sweep, self.db.execute("SELECT body FROM sweeps WHERE id = ?", [sweep_id]).fetchone()[0])
+        return self._load(Sweep, self._one("SELECT body FROM sweeps WHERE id = ?", sweep_id))
 
     def upload(self, run: str, tracker: str) -> Upload:
-        row = self.db.execute("SELECT body FROM uploads WHERE run = ? AND tracker = ?", [run, tracker]).fetchone()
-        return from_stored(Upload, row[0]) if row else Upload()
+        rows = self.read("SELECT body FROM uploads WHERE run = ? AND tracker = ?", run, tracker)
+        return self._load(Upload, rows[0][0]) if rows else Upload()
 
     def uploads(self, run: str) -> list[Upload]:
-        return [
-            from_stored(Upload, body) for [body] in self.db.execute("SELECT body FROM uploads WHERE run = ?", [run])
-        ]
+        return [self._load(Upload, body) for [body] in self.read("SELECT body FROM uploads WHERE run = ?", run)]
 
     def save_upload(self, run: str, tracker: str, upload: Upload) -> None:
-        self.write("REPLACE INTO uploads VALUES (?, ?, ?)", run, tracker, to_json(upload))
+        self.write("REPLACE INTO uploads VALUES (?, ?, ?)", run, tracker, to_stored(upload))
 
     def add_trial(self, outputs: str, position: int, repeat: int, trial: Trial) -> None:
         self._trials.append((outputs, position, repeat, to_stored(trial)))
 
     def add_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
-        body = to_stored(judgment, key_of=self._key_of)
+        body = to_stored(judgment, key_of=self.keep_text)
         self._judgments.append((run, position, repeat, judgment.judge, judgment.part, body))
 
     def copy_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
         """Adds one that was read from the store."""
         self._judgments.append((run, position, repeat, judgment.judge, judgment.part, to_stored(judgment)))
 
-    def _key_of(self, instructions: str) -> str:
-        if (key := self._instruction_keys.get(instructions)) is None:
-            key = self._instruction_keys[instructions] = digest(instructions)
-        return key
-
     def keep_text(self, text: str) -> str:
-        self.write("INSERT OR IGNORE INTO instructions VALUES (?, ?)", key := digest(text), text)
+        """Gives the key of a text that many records share."""
+        if (key := self._text_keys.get(text)) is None:
+            key = self._text_keys[text] = digest(text)
+            self._texts[key] = current_masker().mask(text)
         return key
 
     def text(self, key: str) -> str:
-        return str(self.db.execute("SELECT text FROM instructions WHERE digest = ?", [key]).fetchone()[0])
+        if key in self._texts:
+            return self._texts[key]
+        return str(self._one("SELECT text FROM instructions WHERE digest = ?", key))
 
     def cached_reply(self, key: str) -> Reply | None:
         if key in self._replies:
             return self._replies[key]
-        row = self.db.execute("SELECT body FROM replies WHERE key = ?", [key]).fetchone()
-        return from_stored(Reply, row[0]) if row else None
+        rows = self.read("SELECT body FROM replies WHERE key = ?", key)
+        return self._load(Reply, rows[0][0]) if rows else None
 
     def cache_reply(self, key: str, reply: Reply) -> None:
         self._replies[key] = reply
 
     def flush(self) -> None:
-        if not (self._trials or self._judgments or self._replies):
+        if not (self._trials or self._judgments or self._replies or self._runs):
             return
         replies = [(key, to_stored(reply)) for key, reply in self._replies.items()]
-        instructions = [(key, text) for text, key in self._instruction_keys.items()]
+        runs = [(run.id, masked(to_json(run))) for run in self._runs.values()]
+        upsert = "INSERT INTO runs (id, body) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body"
         with transaction(self.db, self.folder):
+            self.db.executemany(upsert, runs)
             self.db.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", replies)
-            self.db.executemany("INSERT OR IGNORE INTO instructions VALUES (?, ?)", instructions)
+            self.db.executemany("INSERT OR IGNORE INTO instructions VALUES (?, ?)", self._texts.items())
             self.db.executemany("INSERT INTO trials VALUES (?, ?, ?, ?)", self._trials)
             self.db.executemany("INSERT INTO judgments VALUES (?, ?, ?, ?, ?, ?)", self._judgments)
-        self._trials, self._judgments, self._replies = [], [], {}
+        self._trials, self._judgments, self._replies, self._runs, self._texts = [], [], {}, {}, {}
+
+    def _one(self, query: str, key: str) -> Any:
+        if not (rows := self.read(query, key)):
+            raise damaged(self.folder, f"{key} is missing")
+        return rows[0][0]
+
+    def _load[T](self, kind: type[T], body: bytes) -> T:
+        try:
+            return from_stored(kind, body)
+        except ValueError:
+            raise damaged(self.folder, "a record is unreadable") from None

@@ -3,41 +3,69 @@
 import shutil
 import sqlite3
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
 
-from evalfw.store.connection import transaction
+from evalfw.store.connection import sole_user, transaction
 from evalfw.store.database import Store
 from evalfw.store.rows import Run
+
+_OF_RUNS = "SELECT json_extract(CAST(body AS TEXT), '$.{}') AS value FROM runs WHERE value IS NOT NULL"
+_UNUSED_DATASETS = f"SELECT id FROM datasets WHERE id NOT IN ({_OF_RUNS.format('dataset.id')})"
+_DELETE_UNUSED_TEXTS = f"""
+DELETE FROM instructions WHERE digest NOT IN (
+    {_OF_RUNS.format("baseline")}
+    UNION SELECT atom FROM judgments, json_tree(CAST(body AS TEXT)) WHERE key = 'instructions'
+)
+"""
 
 
 def delete_runs(store: Store, doomed: list[Run]) -> None:
     """A folder that the user named with `out=` is the user's, and stays."""
+    ids = [(run.id,) for run in doomed]
     with transaction(store.db, store.folder):
-        store.db.executemany("DELETE FROM runs WHERE id = ?", [(run.id,) for run in doomed])
+        store.db.executemany("DELETE FROM runs WHERE id = ?", ids)
+        store.db.executemany("DELETE FROM judgments WHERE run = ?", ids)
+        store.db.executemany("DELETE FROM uploads WHERE run = ?", ids)
         kept = store.runs()
-        unused: dict[str, set[Any]] = {
-            "judgments WHERE run": {run.id for run in doomed},
-            "uploads WHERE run": {run.id for run in doomed},
-            "trials WHERE outputs": {run.outputs for run in doomed} - {run.outputs for run in kept},
-            "sweeps WHERE id": (sweeps := {run.sweep for run in doomed} - {run.sweep for run in kept} - {None}),
-            "cases WHERE dataset": (datasets := {run.dataset.id for run in doomed} - {run.dataset.id for run in kept}),
-            "datasets WHERE id": datasets,
-        }
-        for rows, keys in unused.items():
-            store.db.executemany(f"DELETE FROM {rows} = ?", [(key,) for key in keys])
-    ours = store.folder / "runs"
-    folders = {store.folder / out for out in {run.out for run in doomed} - {run.out for run in kept}}
-    for folder in [*folders, *(ours / str(sweep) for sweep in sweeps)]:
-        if folder.resolve().is_relative_to(ours.resolve()):
+        outputs = {run.outputs for run in doomed} - {run.outputs for run in kept}
+        store.db.executemany("DELETE FROM trials WHERE outputs = ?", [(key,) for key in outputs])
+        sweeps = {run.sweep for run in doomed if run.sweep} - {run.sweep for run in kept}
+        store.db.executemany("DELETE FROM sweeps WHERE id = ?", [(key,) for key in sweeps])
+    folders = [store.folder / out for out in {run.out for run in doomed} - {run.out for run in kept}]
+    folders += [store.folder / "runs" / sweep for sweep in sweeps]
+    for run in doomed:
+        folders += _comparisons_of(run, store.folder)
+    for folder in folders:
+        if any(folder.resolve().is_relative_to(store.folder.resolve() / ours) for ours in ("runs", "comparisons")):
             shutil.rmtree(folder, ignore_errors=True)
-    _shrink(store)
+    _leave_nothing_unused(store)
 
 
 def clear_cache(store: Store) -> None:
     store.write("DELETE FROM replies")
-    _shrink(store)
+    _leave_nothing_unused(store)
 
 
-def _shrink(store: Store) -> None:
+def delete_cases_without_run(store: Store) -> None:
+    """Those that an estimate or a refused run had stored. If other processes use the store, the last one does it."""
+    if not store.read(_UNUSED_DATASETS):
+        return
+    with sole_user(store.folder) as is_alone:
+        if is_alone:
+            store.db.execute("PRAGMA secure_delete = ON")
+            with transaction(store.db, store.folder):
+                store.db.execute(f"DELETE FROM cases WHERE dataset IN ({_UNUSED_DATASETS})")
+                store.db.execute(f"DELETE FROM datasets WHERE id IN ({_UNUSED_DATASETS})")
+
+
+def _comparisons_of(run: Run, store_folder: Path) -> list[Path]:
+    return [folder for folder in store_folder.glob("comparisons/*") if run.id in folder.name.split("..")]
+
+
+def _leave_nothing_unused(store: Store) -> None:
+    delete_cases_without_run(store)
+    with sole_user(store.folder) as is_alone:
+        if is_alone:  # A run that is going on writes each of its texts only once.
+            store.write(_DELETE_UNUSED_TEXTS)
     with suppress(sqlite3.OperationalError):  # On a full disk, the freed pages are reused instead.
         store.db.execute("VACUUM")

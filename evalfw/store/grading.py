@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from evalfw.datasets.label_scale import LabelScale
 
+FEWEST_LABELS = 30
+"""On which a judge can be trusted."""
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -22,6 +25,8 @@ class Calibration:
     accuracy: dict[str, float] | None
     threshold_fitted_on: str = ""
     """The keys of the labelled outputs that the threshold or the band was fitted on, between spaces."""
+    is_lopsided: bool = False
+    """Whether there were too few of the rarer label to conclude anything."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """People's labels. They have a file of their own, as they outlive the runs that they were given in."""
 
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,14 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS labels (judge TEXT, key TEXT, person TEXT, body BLOB, PRIMARY KEY (judge, key, person));
 PRAGMA user_version = {_FORMAT}
 """
+
+
+@dataclass(frozen=True)
+class EarlierAnswer:
+    written: str | None
+    at: float
+    note: str | None = None
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,30 +43,95 @@ class GivenLabel:
     """What was labelled, as a dataset's row."""
     is_private: bool = False
     """Whether that is customers' text, from a guard."""
+    note: str | None = None
+    source: str | None = None
+    """A hash of the sheet that it came from."""
+    earlier: tuple[EarlierAnswer, ...] = ()
+    """What this person had said of it before, oldest first."""
+
+    def is_newer_than(self, kept: GivenLabel) -> bool:
+        """A sheet that was taken in before is old, however recently it was copied."""
+        was_imported = self.source is not None and self.source in [kept.source, *(each.source for each in kept.earlier)]
+        return self.at >= kept.at and not was_imported
+
+    def after(self, kept: GivenLabel) -> GivenLabel:
+        """As it is stored in the place of `kept`."""
+        earlier = {*kept.earlier, *self.earlier}
+        if (kept.written, kept.at) != (self.written, self.at):
+            earlier.add(EarlierAnswer(kept.written, kept.at, kept.note, kept.source))
+        note = self.note or (kept.note if kept.written == self.written else None)
+        return replace(self, by=kept.by, note=note, earlier=tuple(sorted(earlier, key=lambda each: each.at)))
+
+
+def person(name: str) -> str:
+    """The form in which people's names are compared."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def newest(labels: Iterable[GivenLabel]) -> dict[str, list[GivenLabel]]:
+    """For each output, one label from each person, whose name is spelled as it was the first time."""
+    names: dict[str, str] = {}
+    found: dict[str, dict[str, GivenLabel]] = {}
+    for label in labels:
+        name = names.setdefault(person(label.by), label.by)
+        by_person = found.setdefault(label.key, {})
+        if name not in by_person:
+            by_person[name] = label if label.by == name else replace(label, by=name)
+        elif label.is_newer_than(by_person[name]):
+            by_person[name] = label.after(by_person[name])
+    return {key: list(by_person.values()) for key, by_person in found.items()}
 
 
 class LabelBook:
+    """Several processes may write at once. Each change reads and writes in one transaction."""
+
     def __init__(self, folder: Path) -> None:
         self._file = folder / _FILE
 
-    def add(self, labels: Iterable[GivenLabel]) -> None:
-        """A person's new label takes the place of their old one."""
-        rows = ((label.judge, label.key, label.by, to_stored(label)) for label in labels)
-        with self._opened() as db:
-            db.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", rows)
+    def add_first(self, label: GivenLabel) -> GivenLabel | None:
+        """Saves it, unless this person has labelled that output already. It then gives that label."""
+        with self._opened(writes=True) as db:
+            if kept := _kept_for(label, db):
+                return kept
+            _save(label, db)
+        return None
 
-    def remove(self, judge: str, key: str, by: str) -> None:
-        with self._opened() as db:
-            db.execute("DELETE FROM labels WHERE judge = ? AND key = ? AND person = ?", (judge, key, by))
+    def merge(self, labels: Iterable[GivenLabel]) -> list[GivenLabel]:
+        """Saves those that are newer than the same person's stored ones. Gives the older ones that differ."""
+        outdated = []
+        with self._opened(writes=True) as db:
+            for label in labels:
+                if (kept := _kept_for(label, db)) is None:
+                    _save(label, db)
+                elif label.is_newer_than(kept):
+                    _save(label.after(kept), db)
+                elif label.written != kept.written:
+                    outdated.append(label)
+        return outdated
+
+    def take_back(self, label: GivenLabel) -> bool:
+        """False if another has taken its place since, which then stays."""
+        with self._opened(writes=True) as db:
+            kept = _kept_for(label, db)
+            if kept is None or kept.at != label.at:
+                return False
+            db.execute("DELETE FROM labels WHERE judge = ? AND key = ? AND person = ?", (kept.judge, kept.key, kept.by))
+        return True
 
     def judges(self) -> list[str]:
         return [judge for [judge] in self._read("SELECT DISTINCT judge FROM labels")]
 
+    def labelled(self, judge: str, by: str | None) -> set[str]:
+        """The keys of the outputs that have this person's label, or anyone's."""
+        rows = self._read("SELECT key, person FROM labels WHERE judge = ?", judge)
+        return {key for key, name in rows if by is None or person(name) == person(by)}
+
     def by_key(self, judge: str) -> dict[str, list[GivenLabel]]:
-        found: dict[str, list[GivenLabel]] = {}
-        for key, body in self._read("SELECT key, body FROM labels WHERE judge = ? ORDER BY rowid", judge):
-            found.setdefault(key, []).append(from_stored(GivenLabel, body))
-        return found
+        rows = self._read("SELECT body FROM labels WHERE judge = ? ORDER BY rowid", judge)
+        try:
+            return newest(from_stored(GivenLabel, body) for [body] in rows)
+        except ValueError:
+            raise Outage(f"{self._file} is damaged: a label is unreadable. Restore it from a copy.") from None
 
     def _read(self, query: str, *values: str) -> list[Any]:
         if not self._file.is_file():
@@ -66,7 +140,7 @@ class LabelBook:
             return db.execute(query, values).fetchall()
 
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def _opened(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
                 [found] = db.execute("PRAGMA user_version").fetchone()
@@ -74,6 +148,19 @@ class LabelBook:
                     raise ConfigError(f"{self._file} is from a newer evalfw. Upgrade, or set store=FOLDER.")
                 if not found:
                     db.executescript(_SCHEMA)
+                if writes:
+                    db.execute("BEGIN IMMEDIATE")
                 yield db
         except sqlite3.Error as error:
             raise Outage(f"Cannot use the labels in {self._file}: {error}.") from None
+
+
+def _kept_for(label: GivenLabel, db: sqlite3.Connection) -> GivenLabel | None:
+    query = "SELECT person, body FROM labels WHERE judge = ? AND key = ? ORDER BY rowid"
+    rows = db.execute(query, (label.judge, label.key))
+    own = newest(from_stored(GivenLabel, body) for name, body in rows if person(name) == person(label.by))
+    return own[label.key][0] if own else None
+
+
+def _save(label: GivenLabel, db: sqlite3.Connection) -> None:
+    db.execute("REPLACE INTO labels VALUES (?, ?, ?, ?)", (label.judge, label.key, label.by, to_stored(label)))

@@ -1,12 +1,14 @@
 """What the store holds, beside the records that flow through a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
 
-from evalfw.records import Case, Judgment, Trial
+from evalfw.masking import current_masker
+from evalfw.records import Case, Charge, Judgment, Trial
 from evalfw.store.grading import Grading
 
 
@@ -22,8 +24,23 @@ _adapters = _Adapters()
 
 
 def to_stored(value: object, key_of: Callable[[str], str] | None = None) -> bytes:
-    """`key_of` gives what is written in place of each `SharedText`."""
-    return _adapters[type(value)].serializer.to_json(value, context=key_of)
+    """JSON with no secret in it. `key_of` gives what is written in place of each `SharedText`."""
+    return masked(_adapters[type(value)].serializer.to_json(value, context=key_of))
+
+
+def masked(body: bytes) -> bytes:
+    """A JSON object without this machine's secrets. If it held any, its last key lists the masks that were put in."""
+    masker = current_masker()
+    if not masker.may_be_in(body):
+        return body
+    used: set[str] = set()
+    members = masker.mask_data(from_json(body), used)
+    return to_json(members | {"masks": sorted(used)}) if used else body
+
+
+def masks_in(body: bytes) -> list[str]:
+    """Of a case or a trial, neither of which ends in a list of its own."""
+    return list(from_json(body)["masks"]) if body.endswith(b"]}") else []
 
 
 def from_stored[T](kind: type[T], body: bytes | str) -> T:
@@ -83,6 +100,10 @@ class Run:
     experiment: str | None = None
     figures: dict[str, dict[str, float]] = field(default_factory=dict)
     """Its main estimates, for the trends of later runs."""
+    unrecorded: Charge = field(default_factory=Charge)
+    """What was spent and is in none of its judgments, such as calls that were in flight when it was interrupted."""
+    reserved: Charge = field(default_factory=Charge)
+    """The shares of its budget that went to workers which have not come back."""
 
     @property
     def mode(self) -> str:
@@ -126,6 +147,15 @@ class Record:
     trial: Trial | None
     judgments: list[Judgment]
     """Oldest first. Nothing is overwritten, so a case that was taken up again has several for one judge and part."""
+    masks: Sequence[str] = ()
+    """Those that stand for secrets in the case and the trial."""
+
+    def unmasked(self) -> Record:
+        """As the dataset and the target gave it. Raises `LookupError` if this machine lacks one of the secrets."""
+        if not self.masks:
+            return self
+        trial = self.trial and _unmasked(self.trial, self.masks)
+        return Record(self.position, _unmasked(self.case, self.masks), trial, self.judgments)
 
     def latest(self, judge: str) -> list[Judgment]:
         """One judgment for each part of the output, in the output's order."""
@@ -139,6 +169,10 @@ class Record:
 
     def is_judged_by(self, judge: str) -> bool:
         return all(judgment.status != "skipped" for judgment in self.latest(judge))
+
+
+def _unmasked[T](value: T, masks: Sequence[str]) -> T:
+    return from_stored(type(value), to_json(current_masker().unmask_data(from_json(to_json(value)), masks)))
 
 
 @dataclass

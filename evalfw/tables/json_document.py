@@ -8,6 +8,7 @@ from typing import Any
 from evalfw.protocols import Row, Table
 from evalfw.tables.source import Source, columns_of
 from evalfw.text import fold
+from evalfw.values import within_depth
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder()
@@ -15,7 +16,7 @@ _DECODER = json.JSONDecoder()
 
 def read(source: Source) -> Table:
     with source.open_unicode() as file:
-        text = file.read()
+        text = within_depth(file.read())
     try:
         rows = list(_rows(source, text))
     except json.JSONDecodeError as error:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from pydantic_core import from_json
 
 from evalfw.protocols import Row, Table
 from evalfw.tables.source import Source, columns_of
+from evalfw.values import within_depth
 
 
 def read(source: Source) -> Table:
@@ -19,8 +21,15 @@ def _rows(source: Source) -> Iterator[Row]:
             if line.isspace():
                 continue
             try:
-                value = from_json(line)
+                value = _parse(line)
             except ValueError as error:
                 problem = re.sub(r" at line \d+ column", " at column", str(error))
                 raise source.error(f"line {number}", f"not one whole JSON object: {problem}.") from None
             yield source.row(f"line {number}", value)
+
+
+def _parse(line: str) -> Any:
+    try:
+        return from_json(line)
+    except ValueError:
+        return from_json(within_depth(line))

@@ -2,12 +2,13 @@
 
 import re
 import warnings
+import zlib
 from collections.abc import Iterator
 from datetime import datetime
 from io import BytesIO
 from itertools import islice
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import openpyxl
 
@@ -17,7 +18,12 @@ from evalfw.tables.grid import HEADER_WITHIN, Line, best_header, filled, to_tabl
 from evalfw.tables.source import Source
 from evalfw.text import fold
 
-_MOST_UNPACKED_BYTES = 10**9
+_MB = 10**6
+_MOST_ROWS = 1_048_576
+_USUAL_COMPRESSION = 100
+"""Real sheets shrink by 5 to 30 times. What shrinks by more is filler."""
+_NOT_READ_WHOLE = re.compile(r"xl/(worksheets|media|pivotCache|embeddings|drawings|model)/|xl/calcChain")
+_DAMAGE = (BadZipFile, zlib.error, EOFError, KeyError, ValueError, SyntaxError)
 
 
 def read(source: Source) -> Table:
@@ -26,30 +32,48 @@ def read(source: Source) -> Table:
         candidates = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
     elif not (candidates := [title for title in sheets if fold(title) == fold(source.sheet)]):
         raise ConfigError(f"{source.name} has no sheet named {source.sheet!r}. {suggest(source.sheet, sheets)}")
-    heads = {title: list(islice(filled(_lines(sheets[title])), HEADER_WITHIN)) for title in candidates}
+    heads = {title: list(islice(filled(_lines(sheets[title], source)), HEADER_WITHIN)) for title in candidates}
     with_known_names = [title for title, head in heads.items() if best_header(head, source.expected)[0][0]]
     likely = with_known_names or [title for title, head in heads.items() if head] or candidates[:1]
     if len(likely) != 1:
         raise ConfigError(f"{source.name} has data in several sheets: {', '.join(likely)}. Set {source.key}.sheet.")
     [title] = likely
-    return to_table(source, heads[title], _lines(sheets[title]), "row", {"sheet": title})
+    return to_table(source, heads[title], _lines(sheets[title], source), "row", {"sheet": title})
 
 
 def _open(source: Source) -> Any:
     content = BytesIO(source.path.read_bytes())  # In memory, so that no handle keeps the file locked on Windows.
     try:
-        if sum(member.file_size for member in ZipFile(content).infolist()) > _MOST_UNPACKED_BYTES:
-            raise ConfigError(f"{source.name} unpacks to more than 1,000 MB. Split it, or save it as CSV.")
+        _check_size(ZipFile(content).infolist(), source)
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, which we do not read.
             return openpyxl.load_workbook(content, read_only=True, data_only=True)
-    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except _DAMAGE as error:
         raise ConfigError(f"{source.name} is not an xlsx workbook, or has a password ({describe(error)}).") from None
 
 
-def _lines(sheet: Any) -> Iterator[Line]:
+def _check_size(parts: list[ZipInfo], source: Source) -> None:
+    """Before anything is unpacked. Sheets are read row by row, but shared strings and styles are read whole."""
+    filler = [part for part in parts if part.file_size > _USUAL_COMPRESSION * part.compress_size]
+    read_whole = [part for part in parts if not _NOT_READ_WHOLE.match(part.filename)]
+    limits = [
+        ("its content", parts, 1000),
+        ("its shared strings and styles", read_whole, 200),
+        ("text that only repeats itself", filler, 50),
+    ]
+    for what, counted, most_mb in limits:
+        if sum(part.file_size for part in counted) > most_mb * _MB:
+            raise ConfigError(f"{source.name} unpacks to over {most_mb:,} MB of {what}. Split it, or save it as CSV.")
+
+
+def _lines(sheet: Any, source: Source) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs state a size that is too small, which would drop rows.
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        yield number, [_as_typed(cell) for cell in cells]
+    try:
+        for number, cells in enumerate(sheet.iter_rows(), start=1):
+            if number > _MOST_ROWS:
+                raise ValueError("it has more rows than a sheet can")
+            yield number, [_as_typed(cell) for cell in cells]
+    except (*_DAMAGE, MemoryError) as error:
+        raise ConfigError(f"The sheet {sheet.title} of {source.name} cannot be read ({describe(error)}).") from None
 
 
 def _as_typed(cell: Any) -> str:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.errors import ConfigError
+from evalfw.files import replacing
 from evalfw.text import as_text
 
 _MOST_CHARACTERS = 32_000
 """Excel's limit for a cell is 32,767."""
+_EXACT_BELOW = 10**15
+"""Excel keeps 15 digits of a number."""
 _MOST_WORKBOOK_ROWS = 1_048_576
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A formula; or what Excel would rewrite: a leading zero, over 15 digits, an exponent, a day and a month.
@@ -22,17 +25,18 @@ def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     if (ending := path.suffix.lower()) not in (".csv", ".xlsx"):
         raise ConfigError(f"{path} should end in .csv or .xlsx.")
     cells = ([_cell(value) for value in row] for row in rows)
+    if path.exists():
+        raise ConfigError(f"{path} exists, so it is left alone. Name a new file.")
+    write = _write_csv if ending == ".csv" else _write_workbook
     try:
-        path.touch(exist_ok=False)
-        (_write_csv if ending == ".csv" else _write_workbook)(path, cells)
-    except FileExistsError:
-        raise ConfigError(f"{path} exists, so it is left alone. Name a new file.") from None
+        with replacing(path) as scratch:
+            write(scratch, cells)
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
+    if value is None or (isinstance(value, int | float) and abs(value) < _EXACT_BELOW):
         return value
     text = _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), as_text(value))
     return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + " [cut here]"
@@ -65,7 +69,6 @@ def _write_workbook(path: Path, rows: Iterable[list[Any]]) -> None:
 
     for number, row in enumerate(rows):
         if number >= _MOST_WORKBOOK_ROWS:
-            path.unlink()
             raise ConfigError(f"A workbook may have {_MOST_WORKBOOK_ROWS:,} rows. Name a .csv file.")
         sheet.append([typed(value, len(row) == 1) for value in row])
     workbook.save(path)

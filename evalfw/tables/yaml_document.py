@@ -15,6 +15,7 @@ from evalfw.yaml_text import Loader, explain
 def read(source: Source) -> Table:
     with source.open_unicode() as file:
         loader = Loader(file.read())
+    loader.most_repeated_values = 2_000_000  # Many rows may share one long context.
     try:
         rows = list(_rows(source, loader))
     except yaml.YAMLError as error:

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from pydantic_core import to_jsonable_python
-
+from evalfw.masking import excerpt
 from evalfw.records import Hit, Output
 from evalfw.settings import TargetSettings
 from evalfw.text import as_text, digest, is_conversation
+from evalfw.values import json_value
 
 APP_GIVES = frozenset({"output", "context", "tool_calls"})
 _USUAL_ANSWERS = ("answer", "output", "response", "result", "generation")
@@ -26,12 +26,12 @@ class AppSettings(TargetSettings):
 def to_output(result: Any, settings: AppSettings) -> Output:
     if isinstance(result, Output):
         return result
-    result = to_jsonable_python(result, fallback=str)
+    result = json_value(result)
     if result is None:
         return Output()
     if settings.hits:
         if not isinstance(hits := follow(result, settings.hits, "target.hits"), list):
-            raise TypeError(f"target.hits should lead to a list, not to {as_text(hits):.80}")
+            raise TypeError(f"target.hits should lead to a list, not to {excerpt(as_text(hits), 80)}")
         return Output(hits=[to_hit(hit) for hit in hits])
     keys = result if isinstance(result, dict) else {}
     answer = (
@@ -63,7 +63,8 @@ def follow(value: Any, path: str, key: str) -> Any:
         try:
             value = value[int(step)] if isinstance(value, list) else value[step]
         except LookupError, TypeError, ValueError:
-            raise LookupError(f"{key} is {path}, but there is no {step!r} in {as_text(value):.200}") from None
+            found = excerpt(as_text(value), 200)
+            raise LookupError(f"{key} is {path}, but there is no {step!r} in {found}") from None
     return value
 
 

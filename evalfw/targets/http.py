@@ -8,7 +8,8 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from evalfw.errors import Outage
-from evalfw.http import open_session
+from evalfw.http import open_session, read_body
+from evalfw.masking import excerpt
 from evalfw.models.faults import retry_after_s
 from evalfw.protocols import Resources
 from evalfw.records import Case, Output
@@ -16,6 +17,7 @@ from evalfw.secrets import secret_headers
 from evalfw.targets.answers import APP_GIVES, AppSettings, to_output
 from evalfw.targets.templates import columns_in, fill
 from evalfw.text import as_text
+from evalfw.values import MOST_OUTPUT_BYTES
 
 
 class HttpTarget:
@@ -26,6 +28,7 @@ class HttpTarget:
         """With GET, these are the query's parameters."""
         headers: dict[str, str] = Field(default_factory=dict)
         headers_env: dict[str, str] = Field(default_factory=dict)
+        query_env: dict[str, str] = Field(default_factory=dict)
         api_key_env: str | None = None
         ca_bundle: str | None = None
 
@@ -35,6 +38,7 @@ class HttpTarget:
         self._settings = settings
         self.reads = columns_in(settings.body, "target.body")
         self._headers = settings.headers | secret_headers(settings.headers_env, "target.headers_env")
+        self._query = secret_headers(settings.query_env, "target.query_env")
         if settings.api_key_env:
             [key] = secret_headers({"api_key_env": settings.api_key_env}, "target").values()
             self._headers["Authorization"] = f"Bearer {key}"
@@ -47,25 +51,31 @@ class HttpTarget:
         await self._session.close()
 
     async def run(self, case: Case) -> Output:
-        settings, body = self._settings, fill(self._settings.body, case)
-        sent: dict[str, Any] = {"data": to_json(body)}
+        status, text = await self._answer_to(fill(self._settings.body, case))
+        if status == 401:
+            raise Outage(f"The target at {self._settings.url} refused access. Check target.api_key_env or headers_env.")
+        if status >= 300:
+            raise RuntimeError(f"HTTP {status}: {excerpt(text, 400)}")
+        try:
+            result = from_json(text)
+        except ValueError as error:
+            raise ValueError(f"the reply is not JSON ({error}): {excerpt(text, 200)}") from None
+        return to_output(result, self._settings)
+
+    async def _answer_to(self, body: dict[str, Any]) -> tuple[int, str]:
+        """The status and the text of the first reply that does not ask us to wait."""
+        settings = self._settings
+        sent: dict[str, Any] = {"data": to_json(body), "params": self._query}
         if settings.method == "GET":
-            sent = {"params": {name: as_text(value) for name, value in body.items()}}
+            sent = {"params": {name: as_text(value) for name, value in body.items()} | self._query}
         while True:
             try:
                 async with self._session.request(settings.method, settings.url, allow_redirects=False, **sent) as reply:
-                    text = await reply.text(errors="replace")
+                    content = await read_body(reply, MOST_OUTPUT_BYTES)
             except aiohttp.ClientConnectorError as error:
                 raise Outage(f"The target at {settings.url} cannot be reached: {error}") from None
-            if reply.status != 429:  # We sent too much at once, which is no fault of the answer.
-                break
-            await asyncio.sleep(max(0.05, retry_after_s(reply.headers) or 1))
-        if reply.status == 401:
-            raise Outage(f"The target at {settings.url} refused access. Check target.api_key_env or headers_env.")
-        if reply.status >= 300:
-            raise RuntimeError(f"HTTP {reply.status}: {text:.400}")
-        try:
-            result = from_json(text)
-        except ValueError:
-            raise ValueError(f"the reply is not JSON: {text:.200}") from None
-        return to_output(result, settings)
+            wait_s = retry_after_s(reply.headers)
+            is_busy = reply.status == 429 or (reply.status == 503 and wait_s is not None)
+            if not is_busy:
+                return reply.status, content.decode(reply.charset or "utf-8", errors="replace")
+            await asyncio.sleep(max(0.05, wait_s or 1))

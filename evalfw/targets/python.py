@@ -5,10 +5,14 @@ from typing import Any
 
 from evalfw.calling import call, import_object, signature_of
 from evalfw.errors import ConfigError
+from evalfw.isolation import call_user_code
 from evalfw.protocols import Resources
 from evalfw.records import Case, Output
 from evalfw.targets.answers import APP_GIVES, AppSettings, to_output
 from evalfw.targets.templates import column, readable
+from evalfw.values import MOST_OUTPUT_BYTES
+
+_MOST_CHUNKS = 500_000
 
 
 class PythonTarget:
@@ -18,6 +22,7 @@ class PythonTarget:
         app: str
 
     gives = APP_GIVES
+    keeps_time = True
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings
@@ -34,6 +39,9 @@ class PythonTarget:
         self.reads = readable(set(self._required), "target.app")
 
     async def run(self, case: Case) -> Output:
+        return await call_user_code(lambda: self._answer(case), self._settings.timeout_s)
+
+    async def _answer(self, case: Case) -> Output:
         columns = {name: column(case, name) for name in self._required}
         columns |= {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
         if self._first.kind is self._first.KEYWORD_ONLY:
@@ -45,10 +53,34 @@ class PythonTarget:
 
 async def _gathered(result: Any) -> Any:
     """A stream is read to its end."""
+    chunks = _Chunks()
     if isinstance(result, AsyncIterator):
-        chunks = [chunk async for chunk in result]
+        async for chunk in result:
+            chunks.add(chunk)
     elif isinstance(result, Iterator):
-        chunks = await call(list, result)
+        await call(chunks.add_all, result)
     else:
         return result
-    return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
+    return chunks.joined()
+
+
+class _Chunks:
+    """Refuses a stream that has no end before it fills the memory."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Any] = []
+        self._characters = 0
+
+    def add(self, chunk: Any) -> None:
+        self._chunks.append(chunk)
+        self._characters += len(chunk) if isinstance(chunk, str | bytes) else 0
+        if self._characters > MOST_OUTPUT_BYTES or len(self._chunks) > _MOST_CHUNKS:
+            raise ValueError(f"the stream has over {MOST_OUTPUT_BYTES // 10**6} MB, or over {_MOST_CHUNKS:,} chunks")
+
+    def add_all(self, chunks: Iterator[Any]) -> None:
+        for chunk in chunks:
+            self.add(chunk)
+
+    def joined(self) -> Any:
+        is_text = all(isinstance(chunk, str) for chunk in self._chunks)
+        return "".join(self._chunks) if is_text else self._chunks

@@ -8,8 +8,8 @@ from itertools import islice, takewhile
 from typing import Any
 
 from evalfw.errors import ConfigError, describe
+from evalfw.masking import redact
 from evalfw.protocols import Trace, Tracker
-from evalfw.secrets import redact
 from evalfw.settings import TrackerSettings
 from evalfw.store import Run, Store
 from evalfw.text import digest

@@ -34,6 +34,9 @@ def _lost(check: Summary, summary: Summary) -> str:
 def _minimum(check: Summary, summary: Summary) -> str:
     value, form, is_kappa = check["value"], form_of(check["measure"]), check["measure"] == "kappa"
     minimum = f"{check['minimum']:{form}}"
+    if check.get("has_too_few_labels"):
+        found = "unknown" if value is None else f"{value:{form}}"
+        return f"{name_of(check)} is {found}, but on too few labels to show that it reaches {minimum}"
     if value is None:
         found = "unknown" + ", as the judge is not calibrated" * is_kappa
     else:
@@ -47,13 +50,18 @@ def _minimum(check: Summary, summary: Summary) -> str:
 def _change(check: Summary, summary: Summary) -> str:
     form, difference = form_of(check["measure"]), check["difference"]
     change = f"{name_of(check)} went from {check['a']:{form}} to {check['b']:{form}}, {Figure(difference, '+' + form)}"
+    if check.get("has_too_few_cases"):
+        return (
+            f"{change}: there are too few independent cases to tell a drop from noise, so this cannot pass. "
+            "Add cases or groups, or gate on a minimum in place of the baseline"
+        )
     if not check["passed"]:
         tolerance = " and the tolerance" if summary["baseline"]["tolerance"] else ""
         return f"{change}: a drop that is more than noise{tolerance}"
     if difference["low"] > 0:
         return f"{change}: better"
     if check["smallest_drop"] is None:
-        return f"{change}: cannot tell; no drop at all could show in so few independent cases, so set a minimum too"
+        return f"{change}: cannot tell; only a drop of nearly the whole scale could have shown"
     allowing = ", allowing for the other checks and any tolerance" if difference["high"] < 0 else ""
     cases = plural(check["cases"], "case")
     return f"{change}: cannot tell{allowing}; {cases} could have shown a drop of {check['smallest_drop']:{form}}"

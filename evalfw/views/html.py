@@ -17,6 +17,8 @@ from evalfw.views.headline import headline
 from evalfw.views.page import blocks_of, problems
 
 ASSETS = Path(__file__).parent / "assets"
+_LONG_INTEGER = re.compile(rb"[:,\[](-?\d{16,})(?=[,\]}])")
+_STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]|\\.)*+"|(?<=[:,\[])(-?\d{16,})(?=[,\]}])')
 
 
 def to_report(summary: Summary, cases: Iterable[bytes], total: int, trends: list[Summary]) -> Iterator[bytes]:
@@ -52,10 +54,17 @@ def page(name: str, scripts: Sequence[str], data: Iterable[bytes] = ()) -> Itera
         for ending, names in (("js", scripts), ("css", [name]))
     )
     script_hash = base64.b64encode(hashlib.sha256(script).digest())
-    inert = (chunk.replace(b"<", rb"\u003c") for chunk in data)
+    inert = (for_browser(chunk).replace(b"<", rb"\u003c") for chunk in data)
     slots = {b"{{script}}": [script], b"{{style}}": [style], b"{{hash}}": [script_hash], b"{{data}}": inert}
     for piece in re.split(rb"(\{\{\w+}})", (ASSETS / f"{name}.html").read_bytes()):
         yield from slots.get(piece, [piece])
+
+
+def for_browser(encoded: bytes) -> bytes:
+    """JSON in which long whole numbers are strings, since JavaScript would round an order number past 2^53."""
+    if not _LONG_INTEGER.search(encoded):
+        return encoded
+    return _STRING_OR_LONG_INTEGER.sub(lambda found: b'"%b"' % found[1] if found[1] else found[0], encoded)
 
 
 def _block(block: Block) -> Summary:

@@ -10,7 +10,7 @@ from evalfw.views.comparison import comparison, winner
 from evalfw.views.gate import gate
 from evalfw.views.probes import probes
 from evalfw.views.retrieval import ranking_table, rankings_of, slices
-from evalfw.views.scores import better_of_pair, causes, score_table, worst_cases
+from evalfw.views.scores import better_of_pair, causes, score_table, target_errors, worst_cases
 
 _FLIPS_SHOWN = 5
 
@@ -38,6 +38,7 @@ def _run(summary: Summary, is_brief: bool) -> Blocks:
         if is_brief and mode != "probe":
             yield from calibration.disagreements(judge) if mode else worst_cases(name, judge)
         yield from probes(name, judge)
+    yield from target_errors(summary)
     yield from causes(judges)
     for name, judge in judges.items() if mode == "calibrate" else ():
         yield from calibration.conclusion(name, judge)
@@ -68,6 +69,8 @@ def _sweep(summary: Summary) -> Blocks:
     yield from ranking_table([(names[n], each) for n, job in jobs.items() for each in rankings_of(job)], titles)
     for name, judge in judges.items():
         yield from probes(name, judge)
+    for number, job in jobs.items():
+        yield from target_errors(job, f" in job {number}")
     yield from causes(judges)
     for found in summary.get("choices", ()):
         yield from choice(found, jobs, titles, names)

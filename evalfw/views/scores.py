@@ -74,15 +74,22 @@ def case_lines(case: Summary, finding: str) -> Blocks:
 
 
 def causes(judges: dict[str, Summary]) -> Blocks:
-    lines = {
-        Line(f"{cause['count']:,} x {who}: {clip(cause['error'], 400)}", depth=1): None
+    lines = [
+        Line(f"{cause['count']:,} x {name}: {clip(cause['error'], 400)}", depth=1)
         for name, judge in judges.items()
         for cause in judge["causes"]
-        for who in [name if cause["status"] == "judge_error" else "target"]
-    }
+        if cause["status"] == "judge_error"
+    ]
     if lines:
         yield Heading("Commonest errors")
         yield from lines
+
+
+def target_errors(summary: Summary, whose: str = "") -> Blocks:
+    if count := summary.get("target_errors"):
+        yield Heading(f"Target errors{whose}: {count:,} of {summary['cases'] * summary['repeats']:,} cases")
+        for cause in summary["target_error_causes"]:
+            yield Line(f"{cause['count']:,} x target: {clip(cause['error'], 400)}", "bad", 1)
 
 
 def _scale(judge: Summary) -> str:

@@ -1,9 +1,9 @@
 """The model adapter for every LangChain chat model, through its structured output."""
 
 import json
-from collections.abc import Set
-from importlib import import_module
-from typing import Any, Literal, Self
+import socket
+from collections.abc import Iterator, Set
+from typing import Any, Self
 
 from langchain_core import exceptions
 from langchain_core.language_models import BaseChatModel
@@ -12,25 +12,38 @@ from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from langsmith import tracing_context
 
 from evalfw.plugin import (
-    BadRequest,
+    REPLY_LIMIT,
+    SYSTEM_ROLE,
     Outage,
     Reply,
     Request,
     Resources,
-    Throttled,
+    Stop,
+    TooLarge,
     Unavailable,
+    Unreachable,
     Unsupported,
-    Usage,
+    billed_in,
+    chat_completion_reply,
     classify,
     describe,
     digest,
 )
 from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, require_key
+from evalfw_langchain.client import bounded_client
 from evalfw_langchain.steps import usage_of
 
 _WITH_AIOHTTP_CLIENT = ("openai", "anthropic")
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete", "model_context_window_exceeded"}
-_REFUSED = {"refusal", "content_filter", "safety", "content_filtered", "guardrail_intervened"}
+_STOPS: dict[Stop, set[str]] = {
+    "filtered": {
+        *("content_filter", "content_filtered", "guardrail_intervened"),
+        *("safety", "prohibited_content", "blocklist", "spii", "recitation"),
+    },
+    "refused": {"refusal", "schema_enforcement_failed"},
+    "cut_off": {"length", "max_tokens", "max_output_tokens", "incomplete", "model_context_window_exceeded"},
+}
+# Retrying is the scheduler's work. To Google's client, 0 means its own default, and 1 means one attempt.
+_NO_RETRIES = {"openai": 0, "azure_openai": 0, "anthropic": 0, "google_genai": 1}
 _STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
 
@@ -42,10 +55,11 @@ class LangChainModel:
         self._settings = settings
         self._structured: dict[tuple[int, Set[str]], tuple[Runnable[Any, Any], set[str]]] = {}
         self._extra: dict[str, Any] = {"cache": False}
+        if settings.provider in _NO_RETRIES:
+            self._extra["max_retries"] = _NO_RETRIES[settings.provider]
+        self.limits_replies = settings.provider in _WITH_AIOHTTP_CLIENT
         if settings.provider in _WITH_AIOHTTP_CLIENT:
-            # It halves the CPU that a call takes. Our own client also lives and dies with our event loop.
-            client = import_module(str(settings.provider)).DefaultAioHttpClient(timeout=None)
-            self._extra |= {"http_async_client": client, "max_retries": 0}
+            self._extra["http_async_client"] = bounded_client(str(settings.provider))
         if settings.provider == "openai":
             self._extra["http_socket_options"] = ()  # They are for its own client, and it warns of them.
         self._plain = chat_model(settings, without={"temperature"}, **self._extra)
@@ -69,12 +83,18 @@ class LangChainModel:
         if key not in self._structured:
             self._structured[key] = self._structure(dict(request.schema or {}), unsupported)
         runnable, features = self._structured[key]
+        messages: list[BaseMessage] = [HumanMessage(f"{request.instructions}\n\n{request.prompt}")]
+        if SYSTEM_ROLE not in unsupported:
+            messages = [SystemMessage(request.instructions), HumanMessage(request.prompt)]
+            features = features | {SYSTEM_ROLE}
+        if request.max_tokens:
+            runnable, features = runnable.bind(max_tokens=request.max_tokens), features | {REPLY_LIMIT}
         try:
-            message = await _invoke(runnable, [SystemMessage(request.instructions), HumanMessage(request.prompt)])
+            message = await _invoke(runnable, messages)
         except Exception as error:
-            if completion := getattr(error, "completion", None):  # OpenAI's SDK raises on a reply that is cut off.
-                usage = completion.usage and Usage(completion.usage.prompt_tokens, completion.usage.completion_tokens)
-                return Reply(completion.choices[0].message.content or "", completion.model, usage, "cut_off")
+            # OpenAI's SDK raises on a reply that is cut off or filtered.
+            if completion := getattr(error, "completion", None):
+                return chat_completion_reply(completion.model_dump(), self._settings.name)
             raise self._fault(error, features) from error
         return _reply(message, self._settings.name)
 
@@ -93,7 +113,9 @@ class LangChainModel:
         options: dict[str, Any] = {}
         kind = model._llm_type
         if kind.endswith(("openai-chat", "anthropic-chat")):
-            if "json_schema" in unsupported or self._profile.get("structured_output") is False:
+            # Some of Anthropic's models take a schema although their profile says not, and a refusal is free.
+            is_said_not_to = self._profile.get("structured_output") is False and "openai" in kind
+            if "json_schema" in unsupported or is_said_not_to:
                 options = {"method": "function_calling"}
             else:
                 options = {"method": "json_schema", **({"strict": True} if "openai" in kind else {})}
@@ -108,20 +130,34 @@ class LangChainModel:
         return model.with_structured_output(schema, include_raw=True, **options), features
 
     def _fault(self, error: Exception, features: set[str]) -> Exception:
-        response = getattr(error, "response", None)
+        causes = list(_causes(error))
+        if too_large := next((cause for cause in causes if isinstance(cause, TooLarge)), None):
+            return too_large
+        response, key_env = getattr(error, "response", None), self._settings.api_key_env
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if isinstance(status, int) and status >= 300:
-            return classify(status, str(error), getattr(response, "headers", {}), features, self._settings.api_key_env)
+            body = getattr(error, "body", None)
+            said = json.dumps(body, default=str) if isinstance(body, dict | list) else str(error)
+            return classify(status, said, getattr(response, "headers", {}), features, key_env)
         match error:
-            case exceptions.ModelRateLimitError():
-                return Throttled(describe(error))
+            case exceptions.ModelRateLimitError():  # Google's has no status, and its wait is in the text.
+                return classify(429, describe(error), {}, features, key_env)
             case exceptions.ModelAuthenticationError() | exceptions.ModelNotFoundError():
                 return Outage(describe(error))
             case ValueError() if "temperature" in features and "temperature" in str(error):
                 return Unsupported("temperature")
             case exceptions.ModelError() if not error.is_retryable:
-                return BadRequest(describe(error))
+                return classify(400, describe(error), {}, features, key_env)
+        if any(isinstance(cause, ConnectionRefusedError | socket.gaierror) for cause in causes):
+            return Unreachable(describe(error))
         return Unavailable(describe(error))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The SDKs wrap what went wrong in errors of their own."""
+    while error is not None:
+        yield error
+        error = error.__cause__
 
 
 async def _invoke(runnable: Runnable[Any, Any], messages: list[BaseMessage]) -> Any:
@@ -142,12 +178,18 @@ def _reply(message: AIMessage, asked_model: str) -> Reply:
     about = message.response_metadata
     reasons = {str(about[key]).lower() for key in _STOP_KEYS if key in about}
     refusal = message.additional_kwargs.get("refusal")
-    stop: Literal["complete", "cut_off", "refused"]
-    stop = "refused" if refusal or reasons & _REFUSED else "cut_off" if reasons & _CUT_OFF else "complete"
+    stop: Stop = "refused" if refusal else next((each for each in _STOPS if reasons & _STOPS[each]), "complete")
     if message.tool_calls:
         text = json.dumps(message.tool_calls[0]["args"], ensure_ascii=False)
     elif message.invalid_tool_calls:
         text = message.invalid_tool_calls[0]["args"] or ""
     else:
         text = refusal or str(message.text)
-    return Reply(text, about.get("model_name") or about.get("model") or asked_model, usage_of(message), stop)
+    return Reply(
+        text=text,
+        model=about.get("model_name") or about.get("model") or asked_model,
+        usage=usage_of(message),
+        stop=stop,
+        billed_usd=billed_in(about.get("token_usage") or {}),
+        service_tier=about.get("service_tier"),
+    )

@@ -18,8 +18,19 @@ from evalfw.plugin import Step, Usage, describe
 def usage_of(message: AIMessage) -> Usage | None:
     if not (counts := message.usage_metadata):
         return None
-    cached = counts.get("input_token_details", {}).get("cache_read")
-    return Usage(counts["input_tokens"], counts["output_tokens"], cached or 0)
+    details = dict(counts.get("input_token_details", {}))
+
+    def total(*endings: str) -> int:
+        """On a service tier the keys have a prefix, as in `flex_cache_read`."""
+        return sum(count for key, count in details.items() if key.endswith(endings) and isinstance(count, int))
+
+    return Usage(
+        input_tokens=counts["input_tokens"],
+        output_tokens=max(counts["output_tokens"], counts["total_tokens"] - counts["input_tokens"]),
+        cache_read_tokens=total("cache_read"),
+        cache_write_tokens=total("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"),
+        long_cache_write_tokens=total("ephemeral_1h_input_tokens"),
+    )
 
 
 def plain(value: Any) -> Any:

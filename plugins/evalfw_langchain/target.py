@@ -21,6 +21,7 @@ from evalfw.plugin import (
     Output,
     Resources,
     as_text,
+    call_user_code,
     column,
     describe,
     import_object,
@@ -58,6 +59,7 @@ class LangChainTarget:
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings
+        self.keeps_time = bool(settings.app or settings.retriever)  # Only these run code of the user's.
         self._declared: DeclaredApp | None = None
         if settings.app:
             self._app = _load(settings.app, settings.args)
@@ -75,6 +77,11 @@ class LangChainTarget:
         self.reads = readable(columns, "target.prompt") | getattr(retriever, "reads", frozenset())
 
     async def run(self, case: Case) -> Output:
+        if self.keeps_time:
+            return await call_user_code(lambda: self._answer(case), self._settings.timeout_s)
+        return await self._answer(case)
+
+    async def _answer(self, case: Case) -> Output:
         app = self._declared.runnable(case) if self._declared else self._app
         recorder = StepRecorder()
         # A thread of its own, so that a graph with a checkpointer carries nothing from one case to the next.

@@ -1,6 +1,5 @@
 """A LangSmith evaluator as a judge, and a judge as a LangSmith evaluator."""
 
-import asyncio
 import inspect
 import uuid
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from evalfw.plugin import (
     Resources,
     Verdict,
     call,
+    call_user_code,
     example_row,
     fields_of,
     import_object,
@@ -72,8 +72,7 @@ class EvaluatorJudge:
             outputs=outputs,
         )
         with tracing_context(enabled=False):
-            async with asyncio.timeout(settings.timeout_s):
-                given = await call(self._evaluate, run, example)
+            given = await call_user_code(lambda: call(self._evaluate, run, example), settings.timeout_s)
         results: list[EvaluationResult] = [given] if isinstance(given, EvaluationResult) else given["results"]
         chosen = [result for result in results if settings.key in (None, result.key)]
         if len(chosen) != 1:

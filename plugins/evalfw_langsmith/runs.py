@@ -1,5 +1,6 @@
 """A case as LangSmith's runs and feedback."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,6 +13,8 @@ from evalfw.plugin import Score, Step, Trace, as_dict, stable_id
 
 Json = dict[str, Any]
 _LARGEST_SCORE = 99_999.9999
+LEAD_S = 3600
+"""How far in the future a time may be, since a cluster's clocks may be ahead of ours."""
 
 
 def feedback_score(value: float | None) -> Json:
@@ -36,6 +39,7 @@ class RunWriter:
     def __init__(self, project_id: str, shift: float) -> None:
         self._project_id = project_id
         self._shift = shift
+        self._latest = time.time() + LEAD_S
         parts = {"inputs": "HIDE_INPUTS", "outputs": "HIDE_OUTPUTS", "extra": "HIDE_METADATA"}
         self._hidden = [part for part, switch in parts.items() if get_env_var(switch) == "true"]
 
@@ -80,8 +84,12 @@ class RunWriter:
     def _id(self, trace: Trace, step: Step, number: int) -> str:
         return stable_id(self._project_id, trace.position, trace.case.repeat, number, at=step.started + self._shift)
 
+    def _shifted(self, moment: float) -> datetime:
+        """A case may be judged days after its target ran, and the target's shift would put that in the future."""
+        return datetime.fromtimestamp(min(moment + self._shift, self._latest), UTC)
+
     def _run(self, step: Step, run_id: str, parent: Json | None) -> Json:
-        started = datetime.fromtimestamp(step.started + self._shift, UTC)
+        started = self._shifted(step.started)
         order = f"{started:%Y%m%dT%H%M%S%f}Z{run_id}"
         metadata: Json = {"ls_model_name": step.model} if step.model else {}
         if usage := step.usage:
@@ -102,7 +110,7 @@ class RunWriter:
             "parent_run_id": parent and parent["id"],
             "dotted_order": f"{parent['dotted_order']}.{order}" if parent else order,
             "start_time": started,
-            "end_time": datetime.fromtimestamp(step.ended + self._shift, UTC),
+            "end_time": self._shifted(step.ended),
             "inputs": as_dict(step.input, "input"),
             "outputs": as_dict(step.output, "output"),
             "extra": {"metadata": metadata},

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, as_dict, batches, call, stable_id
 from evalfw_langsmith.client import connect
-from evalfw_langsmith.runs import RunWriter, feedback_score
+from evalfw_langsmith.runs import LEAD_S, RunWriter, feedback_score
 
 _MOST_REQUEST_BYTES = 15_000_000  # The limit is 20 MB, and the parts' headers add some.
 _OLDEST_S = 23 * 3600
@@ -39,10 +39,21 @@ class LangSmithTracker:
         shifts: list[float] = self._experiment.state.setdefault("shifts", [0.0])
         if resent and not (traces := await call(self._missing, traces, shifts)):
             return
-        if (age_s := time.time() - min(trace.target.started for trace in traces)) - shifts[-1] > _OLDEST_S:
-            shifts.append(round(age_s - _OLDEST_S / 2))
-            self._experiment.save_state()
-        await call(self._ingest, traces, RunWriter(self._project_id, shifts[-1]), self._example_id)
+        by_shift: dict[float, list[Trace]] = {}
+        for trace in traces:
+            by_shift.setdefault(self._shift_for(trace, shifts), []).append(trace)
+        for shift, shifted in by_shift.items():
+            await call(self._ingest, shifted, RunWriter(self._project_id, shift), self._example_id)
+
+    def _shift_for(self, trace: Trace, shifts: list[float]) -> float:
+        """LangSmith takes only times within a day of now, and a resumed run has both old cases and new ones."""
+        now = time.time()
+        for shift in shifts:
+            if now - _OLDEST_S <= trace.target.started + shift <= now + LEAD_S:
+                return shift
+        shifts.append(round(now - _OLDEST_S / 2 - trace.target.started))
+        self._experiment.save_state()
+        return shifts[-1]
 
     async def finish(self, summary: Mapping[str, Any], ended: float) -> None:
         await call(self._finish, summary)

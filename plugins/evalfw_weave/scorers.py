@@ -1,6 +1,5 @@
 """A Weave scorer as a judge, and a judge as a Weave scorer."""
 
-import asyncio
 from typing import Any
 
 import weave
@@ -18,6 +17,7 @@ from evalfw.plugin import (
     Resources,
     Verdict,
     call,
+    call_user_code,
     describe,
     fields_of,
     import_object,
@@ -55,8 +55,8 @@ class ScorerJudge:
             example["context"] = context
         op, arguments = prepare_scorer_op_args(self._scorer, example | case.extra, output.value)
         own = [self._scorer] if isinstance(self._scorer, weave.Scorer) else []
-        async with asyncio.timeout(self._settings.timeout_s):
-            result = await call(op.resolve_fn, *own, **arguments)  # The function itself, which traces nothing.
+        untraced = op.resolve_fn
+        result = await call_user_code(lambda: call(untraced, *own, **arguments), self._settings.timeout_s)
         result = result.model_dump() if isinstance(result, BaseModel) else result
         if not isinstance(result, dict):
             return verdict_from(result, None, self.bounds)

@@ -1,7 +1,7 @@
 """A search of a Weaviate collection. It only ever reads."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -101,6 +101,7 @@ class WeaviateTarget:
                 raise ConfigError(
                     f"target.{key}: {settings.collection} has no property {name!r}. {suggest(name, self._types)}"
                 )
+        self._note_loose_filters(config.properties)
         if config.multi_tenancy_config.enabled != bool(settings.tenant):
             problem = "no tenants, but target.tenant is set" if settings.tenant else "tenants: set target.tenant"
             raise ConfigError(f"{settings.collection} has {problem}.")
@@ -127,6 +128,16 @@ class WeaviateTarget:
         return Outage(
             f"{self.settings.address} answers on HTTP, but not on gRPC. Open that port, or set target.grpc_url."
         )
+
+    def _note_loose_filters(self, properties: Sequence[Any]) -> None:
+        """The app's own searches match in the same way, so these hits are the ones to judge."""
+        compared = {name for name, operator, _ in self._filters.conditions if operator in ("eq", "ne", "any", "all")}
+        for each in properties:
+            if each.name in compared and each.tokenization and each.tokenization.value != "field":
+                self._resources.note(
+                    f"Weaviate filters {each.name} word by word, so that `shoes` also matches `Running Shoes`. "
+                    "Only a property with `field` tokenization is compared whole."
+                )
 
     async def _embedder(self) -> Callable[[str], Awaitable[Any]] | None:
         if self.settings.embeddings:

@@ -1,3 +1,4 @@
+import json
 import random
 import re
 from pathlib import Path
@@ -42,7 +43,7 @@ def test_allowed_errors_count_as_fails_and_others_never_pass():
     result = recorded([1, 1, 1, None], "gate.pass_rate=0.8", "gate.max_errors=1")
     assert (result.summary["judges"]["recorded"]["pass_rate"]["value"], result.exit_code) == (1, 1)
     for scores in ([1, None], [None]):
-        result = recorded(scores, "gate.pass_rate=0", f"gate.max_errors={2 - len(scores)}")
+        result = recorded(scores, "gate.pass_rate=0.1", f"gate.max_errors={2 - len(scores)}")
         assert (result.summary["gate"], result.exit_code) == ("failed", 3)
 
 
@@ -57,6 +58,10 @@ def test_allowed_errors_count_as_fails_and_others_never_pass():
         ("gate.baseline=missing.json", "gate.baseline is no file"),
         ("gate.baseline=rows.jsonl", "not a file that `evalfw baseline` wrote"),
         ("gate.early_stop=true", "needs a minimum"),
+        ("gate.baseline=", "it is empty"),
+        ("gate.pass_rate=", "valid number"),
+        ("gate.pass_rate=0", "could never fail"),
+        ("gate.judges.relevance.mean=0", "could never fail"),
     ],
 )
 def test_a_gate_that_cannot_work_is_refused_before_any_call(model, word, message):
@@ -87,10 +92,10 @@ def test_cannot_tell_passes_and_says_what_could_have_been_shown():
 
 
 def test_a_run_that_lost_or_changed_cases_of_its_baseline_never_passes():
-    baseline([1, 1, 0])
-    assert recorded([1, 1], BASELINE).summary["checks"][0]["ids"] == ["2"]
-    assert recorded([1, 1, 1], BASELINE, input=["q0", "q1", "easier"]).exit_code == 1
-    assert recorded([1, 1, 0, 0], BASELINE).exit_code == 0
+    baseline([1] * 20)
+    assert recorded([1] * 19, BASELINE).summary["checks"][0]["ids"] == ["19"]
+    assert recorded([1] * 20, BASELINE, input=[*(f"q{n}" for n in range(19)), "easier"]).exit_code == 1
+    assert recorded([1] * 20 + [0], BASELINE).exit_code == 0
 
 
 def test_a_baseline_may_be_a_run_and_must_be_of_the_same_judges(model):
@@ -139,10 +144,63 @@ def test_a_drop_of_ten_points_is_caught():
     assert failures(0.15, 0.05, 1, 400) >= 0.9
 
 
-def test_a_baseline_that_could_not_fail_says_so():
-    groups = [n % 4 for n in range(100)]
-    result = recorded([0] * 100, f"gate.baseline={recorded([1] * 100, group=groups).id}", group=groups)
-    assert "no drop at all could show" in (result.out / "summary.md").read_text()
+@pytest.mark.parametrize("groups", range(1, 10))
+@pytest.mark.parametrize("tolerance", [0, 0.5])
+def test_losing_everything_never_passes_a_baseline(groups, tolerance):
+    group = [n % groups for n in range(40)]
+    words = f"gate.baseline={recorded([1] * 40, group=group).id}", f"gate.tolerance={tolerance}"
+    assert recorded([0] * 40, *words, group=group).exit_code == 1
+
+
+@pytest.mark.parametrize(("scores", "groups"), [([1] * 40, 4), ([1] * 2 + [0] * 38, 40)])
+def test_a_baseline_that_could_not_fail_says_so_and_does_not_pass(scores, groups):
+    group = [n % groups for n in range(40)]
+    result = recorded(scores, f"gate.baseline={recorded(scores, group=group).id}", group=group)
+    assert result.exit_code == 1 and "too few independent cases" in (result.out / "summary.md").read_text()
+
+
+def test_a_run_that_is_shown_to_be_better_passes_a_baseline_with_nothing_to_lose():
+    baseline([0] * 40)
+    assert recorded([1] * 40, BASELINE).exit_code == 0
+
+
+def test_a_drop_of_half_the_scale_does_not_pass_for_noise():
+    baseline([1] * 8)
+    assert recorded([0] * 4 + [1] * 4, BASELINE).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda card: card.update(cases={}),
+        lambda card: card.update(measures=[]),
+        lambda card: card.update(sources={}),
+        lambda card: card.update(config={}),
+        lambda card: card["cases"]["3"].update(values=[]),
+        lambda card: card["cases"]["3"].update(values=[-5, 1]),
+    ],
+)
+def test_a_damaged_baseline_is_named(edit):
+    baseline([1] * 20)
+    edit(card := json.loads(Path("baseline.json").read_text()))
+    write("baseline.json", json.dumps(card))
+    assert "baseline.json is damaged" in refusal("dataset.path=rows.jsonl", "judge=recorded", BASELINE)
+    with pytest.raises(evalfw.ConfigError, match=r"baseline\.json is damaged"):
+        evalfw.compare("baseline.json", "latest")
+
+
+def test_a_judge_that_the_baseline_lacks_needs_a_minimum():
+    baseline([1] * 20)
+    words = "dataset.path=rows.jsonl", "judge=recorded,regex", "judge.regex.pattern=a", BASELINE
+    assert "only one side has it" in refusal(*words)
+    assert evalfw.run(*words, "gate.judges.regex.pass_rate=1").exit_code == 0
+
+
+def test_one_judge_may_be_let_off_a_common_minimum_but_no_threshold_may_pass_everything():
+    recorded([1, 1])
+    words = "dataset.path=rows.jsonl", "judge=recorded,regex", "judge.regex.pattern=absent", "gate.pass_rate=1"
+    assert evalfw.run(*words, "gate.judges.regex.pass_rate=0").exit_code == 0
+    assert "could never fail" in refusal(*words, "judge.recorded.threshold=0")
 
 
 def test_a_search_is_held_to_its_baselines_cut_off():

@@ -85,6 +85,17 @@ def test_a_function_regenerates_with_its_feedback_argument(build, model):
         guard(echo)
 
 
+def test_the_message_is_checked_and_not_the_first_argument(build):
+    guard = build("judge=card", "guard.checks=input")
+    with pytest.raises(evalfw.Blocked):
+        guard(lambda user, message: message)("u1", CARD)
+
+
+def test_an_output_under_another_name_is_not_let_through_unjudged(build):
+    with pytest.raises(TypeError, match="not as answer="):
+        build("judge=card").check(input="q", answer=CARD)
+
+
 def test_a_stream_is_never_handed_out(build):
     def stream(question):
         yield CARD

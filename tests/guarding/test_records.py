@@ -32,7 +32,7 @@ def test_odd_values_and_secrets_do_not_spoil_a_record(build, model):
     assert guard.check(input="half \ud83d, \0", output="sk-openai-0123456789", big=10**30, gap=float("nan")).allowed
     [record] = kept(guard)
     assert (record.input, record.output) == ("half ?, \0", "[OPENAI_API_KEY]")
-    assert record.fields == {"big": 10**30, "gap": "nan"}
+    assert record.fields == {"big": 10**30, "gap": None}
 
 
 @pytest.mark.parametrize("sweep", [lambda build: build("judge=card").close(), lambda build: kept()])

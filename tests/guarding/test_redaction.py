@@ -123,3 +123,28 @@ def test_no_text_that_is_let_through_holds_a_match(build):
         assert decision.allowed and checking.check(output=decision.text).allowed
 
     holds()
+
+
+@pytest.mark.parametrize(
+    ("rule", "text"),
+    [(r"{type: regex, pattern: '\b\d{4}\b'", "pin:\n1234"), (r"{type: contains, text: 'C:\Users'", r"del C:\Users")],
+)
+def test_a_forbidden_text_is_not_disguised_by_the_json_around_it(build, rule, text):
+    write("conf/judge/rule.yaml", rule + ", negate: true}")
+    assert not build("judge=rule").check(output={"steps": [text]}).allowed
+
+
+@pytest.mark.parametrize("on_fail", ["block", "redact"])
+def test_a_pattern_that_backtracks_without_end_blocks_and_keeps_nothing(build, on_fail):
+    write("conf/judge/rule.yaml", "{type: regex, pattern: '(a|aa)+$', negate: true}")
+    decision = (guard := build("judge=rule", f"guard.on_fail={on_fail}")).check(output="a" * 200 + "b")
+    assert not decision.allowed and "backtracks" in decision.verdicts["rule"].error
+    assert kept(guard)[0].output == "[redacted]"
+
+
+def test_a_short_deadline_cuts_a_pattern_short(build):
+    """The pattern would take centuries, so any decision at all shows that it was stopped."""
+    write("conf/judge/rule.yaml", "{type: regex, pattern: '(a|aa)+$', negate: true}")
+    guard = build("judge=rule", "guard.deadline_s=0.05", "guard.on_error=allow")
+    decision = guard.check(output={str(n): "a" * (200 + n) + "!" for n in range(40)})
+    assert decision.allowed and decision.verdicts["rule"].status == "judge_error"

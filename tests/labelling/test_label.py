@@ -1,10 +1,12 @@
 import csv
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -77,10 +79,11 @@ def test_labelling_by_single_keys_with_the_verdict_hidden_until_then(page, model
         expect(page.locator("#count")).to_have_text("0 of 12 labelled")
         assert page.locator("#item").text_content() == first
         for done, key in enumerate("1111155555s", start=1):
+            expect(page.locator("#choices button").first).to_be_enabled()
             page.keyboard.press(key)
             expect(page.locator("#count")).to_have_text(f"{done} of 12 labelled")
         expect(page.locator("#figures")).to_contain_text("Corrected pass rate50%")
-    page.keyboard.press("1")
+    page.locator("#choices button").first.click()
     expect(page.locator("#problem")).to_contain_text("not saved")
     found = evalfw.calibrate("latest").summary["judges"]["relevance_1to5"]["agreement"]
     assert (found["labels"], found["accuracy"]["value"], len(model.requests)) == (10, 0.5, 12)
@@ -258,3 +261,119 @@ def test_calibrate_takes_a_file_that_is_named_and_otherwise_a_runs_labels_for_an
         3,
         1,
     ]
+
+
+def stored_labels():
+    """Each person's answer for each output."""
+    Path("all.jsonl").unlink(missing_ok=True)
+    cli("label", "latest", "--export", "all.jsonl")
+    lines = map(json.loads, Path("all.jsonl").read_text().splitlines()) if Path("all.jsonl").exists() else ()
+    return [given for line in lines for given in line["given"]]
+
+
+def answers():
+    return sorted(given["written"] for given in stored_labels())
+
+
+def sheet_of_one(name, label, by="first", saved_at=None, note=""):
+    if not Path("blank.csv").exists():
+        cli("label", "latest", "--sheet", "blank.csv", "--size", "1")
+    key = Path("blank.csv").read_text().splitlines()[-1].split(",")[0]
+    write(name, f"key,label,by,Note\n{key},{label},{by},{note}\n")
+    if saved_at:
+        os.utime(name, (saved_at, saved_at))
+    return cli("label", "latest", "--import", name)
+
+
+def test_a_double_press_labels_only_the_output_that_was_seen(page, run):
+    with labelling("latest") as link:
+        page.clock.install()
+        page.goto(link)
+        expect(page.locator("#count")).to_have_text("0 of 60 labelled")
+        page.clock.pause_at(datetime.now() + timedelta(hours=1))
+        page.keyboard.press("p")
+        expect(page.locator("#count")).to_have_text("1 of 60 labelled")
+        page.keyboard.press("p")
+        page.clock.run_for(500)
+        page.keyboard.press("f")
+        expect(page.locator("#count")).to_have_text("2 of 60 labelled")
+    assert answers() == ["fail", "pass"]
+
+
+@pytest.mark.parametrize("servers", [1, 2])
+def test_two_tabs_neither_overwrite_nor_undo_each_others_labels(run, servers):
+    with labelling("latest") as one, labelling("latest") as other:
+        first, second = f"{one}&tab=1", f"{[one, other][servers - 1]}&tab=2"
+        key = httpx.get(at(second, "state")).json()["item"]["key"]
+        httpx.post(at(first, "label"), json={"key": key, "label": "pass"})
+        state = httpx.post(at(second, "label"), json={"key": key, "label": "fail"}).json()
+        assert "Not saved" in state["problem"] and (state["done"], state["can_undo"]) == (1, False)
+        httpx.post(at(second, "undo"))
+    assert answers() == ["pass"]
+
+
+def test_an_older_file_does_not_revert_a_newer_label(run):
+    sheet_of_one("old.csv", "pass", saved_at=1e9)
+    cli("label", "latest", "--export", "old.jsonl")
+    sheet_of_one("new.csv", "fail")
+    Path("old.csv").touch()
+    for name in ("old.csv", "old.jsonl"):
+        assert "has a newer answer" in cli("label", "latest", "--import", name).stderr
+    assert "has a newer answer" in sheet_of_one("older.csv", "?", saved_at=1e8).stderr
+    [given] = stored_labels()
+    assert (given["written"], [each["written"] for each in given["earlier"]]) == ("fail", ["pass"])
+
+
+def test_an_export_keeps_the_files_newer_labels(run):
+    sheet_of_one("old.csv", "pass", saved_at=1e9)
+    shutil.copytree(".evalfw", "behind")
+    sheet_of_one("new.csv", "fail")
+    for store in (".evalfw", "behind"):
+        cli("label", "latest", "--export", "shared.jsonl", f"store={store}")
+    assert json.loads(Path("shared.jsonl").read_text())["label"] == "fail"
+
+
+def test_a_name_is_one_person_in_any_letter_case_and_a_note_is_kept(run):
+    sheet_of_one("a.csv", "pass", by="First", saved_at=1e9)
+    sheet_of_one("b.csv", "fail", by=" first", note="wrong price")
+    assert [(each["by"], each["written"], each["note"]) for each in stored_labels()] == [
+        ("First", "fail", "wrong price")
+    ]
+    with labelling("latest", "--by", "FIRST") as link:
+        assert httpx.get(at(link, "state")).json()["done"] == 1
+
+
+def test_a_sheet_whose_keys_were_sorted_alone_is_refused(run):
+    cli("label", "latest", "--sheet", "sample.csv", "--size", "2")
+    *head, first, second = list(csv.reader(Path("sample.csv").read_text().splitlines()))
+    first[0], second[0], first[-2] = second[0], first[0], "pass"
+    with Path("sample.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([*head, first, second])
+    assert "belongs to another row's key" in cli("label", "latest", "--import", "sample.csv").stderr
+
+
+def test_labels_from_the_page_count_beside_a_label_column(model):
+    scores_in_text(model)
+    judge([row | {"label": "pass"} for row in rows(20)])
+    with labelling("latest", "--by", "first") as link:
+        label_some(link, 20)
+    found = evalfw.calibrate("latest").summary["judges"]["relevance"]["agreement"]
+    assert (found["labels"], found["split"], found["people"]["who"]) == (12, 8, ["first", "label 1"])
+
+
+def test_labelling_goes_on_after_a_calibration(run):
+    for done in (0, 5):
+        with labelling("latest") as link:
+            assert label_some(link, 5)["done"] == done + 5
+        assert evalfw.calibrate("latest").summary["cases"] == done + 5
+
+
+def test_long_numbers_are_shown_as_they_are(page, model):
+    order = 2**53 + 1
+    result = judge([{"input": "q", "output": {"order": order, "quoted": f"[{order}]", "ids": [-order]}}])
+    with labelling("latest") as link:
+        page.goto(link)
+        expect(page.locator("#item")).to_contain_text(f"order{order}quoted[{order}]ids-{order}")
+    page.goto((result.out / "report.html").resolve().as_uri())
+    expect(page.locator("body")).to_contain_text(str(order))
+    assert str(order - 1) not in page.locator("body").inner_text()

@@ -190,3 +190,18 @@ def test_what_langsmith_is_told_to_hide_is_in_no_prompt_or_reason_either(langsmi
     model.always(verdict(1, "It says answer 0."))
     assert judge(1, TRACKED).exit_code == 0
     assert text not in str([langsmith.runs, langsmith.feedback])
+
+
+def test_old_cases_and_new_ones_of_one_run_all_arrive_near_now(langsmith, model):
+    """As after a resume, days later: one case is old, one was judged long after its target ran, and one is new."""
+    judge(3)
+    with closing(sqlite3.connect(".evalfw/store.sqlite")) as store, store:
+        for table, aged_cases in (("trials", 2), ("judgments", 1)):
+            aged = ", ".join(
+                f"'$.{key}', json_extract(CAST(body AS TEXT), '$.{key}') - 5 * 86400" for key in ("started", "ended")
+            )
+            store.execute(
+                f"UPDATE {table} SET body = json_set(CAST(body AS TEXT), {aged}) WHERE position < {aged_cases}"
+            )
+    assert cli("sync", "latest", TRACKED).returncode == 0
+    assert ["true_start_time" in run["extra"]["metadata"] for run in roots(langsmith)] == [True, True, False]

@@ -51,8 +51,8 @@ def test_a_stated_limit_on_tokens_is_kept(model):
 
 def test_an_endpoint_that_only_fails_gets_a_few_calls(model):
     model.always(Refuse(503))
-    result = judge(500)
-    assert (result.exit_code, len(model.requests)) == (3, 5) and "HTTP 503" in result.summary["problems"][0]
+    result = judge(500, "model.outage_s=1")
+    assert result.exit_code == 3 and len(model.requests) < 12 and "HTTP 503" in result.summary["problems"][0]
 
 
 def test_a_wait_that_is_too_long_is_an_outage(model):

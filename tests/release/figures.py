@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def read_json(file):
     text = file.read_text(encoding="utf-8")
@@ -21,3 +23,9 @@ def by_path(value, path=""):
     for key, child in children:
         found |= by_path(child, f"{path}.{key}")
     return found
+
+
+def differences(expected, found, paths=None):
+    """Both values at each path where they differ by more than rounding."""
+    pairs = {path: (expected.get(path, "missing"), found.get(path, "missing")) for path in paths or expected | found}
+    return {path: (then, now) for path, (then, now) in pairs.items() if now != pytest.approx(then, abs=1e-9)}

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.release.figures import by_path, read_json
+from tests.release.figures import by_path, differences, read_json
 from tests.release.scenarios import HERE, SCENARIOS
 
 RUN_ID = re.compile(r"r\d{8}-\d{6}-[0-9a-f]{4}")
@@ -41,4 +41,4 @@ def test_the_files_equal_their_snapshots(name, request):
         for file, content in written.items():
             write_snapshot(folder / file, content)
     expected = {file.name: read_json(file) for file in folder.iterdir()}
-    assert by_path(written) == pytest.approx(by_path(expected), abs=1e-9)
+    assert not differences(by_path(expected), by_path(written))

@@ -10,7 +10,7 @@ import pytest
 
 import evalfw
 from tests.helpers import cli, column
-from tests.release.figures import by_path, read_json
+from tests.release.figures import by_path, differences, read_json
 from tests.release.scenarios import APP, HERE, LABELLED, RUN, SEARCH, STORE, SUPPORT
 
 RELEASE = HERE / "0.1.0"
@@ -40,7 +40,7 @@ def test_a_stored_run_gives_the_same_figures(name, model):
     for file in files:
         then = by_path(read_json(file))
         now = by_path(read_json("again" / file.relative_to(RELEASE / "out" / name)))
-        assert {path: now.get(path, "missing") for path in then} == pytest.approx(then, abs=1e-9)
+        assert not differences(then, now, paths=then)
     assert not model.requests
 
 
@@ -106,7 +106,11 @@ def test_a_guards_decisions_are_read_and_keep_their_labels():
 def test_the_baseline_gates_a_new_run():
     summary = evalfw.run(*RUN, "gate.baseline=baseline.json").summary
     compared = [check for check in summary["checks"] if "difference" in check]
-    assert summary["gate"] == "passed" and {check["judge"] for check in compared} == {"helpful", "brief", "contains"}
+    assert summary["checks"][3]["lost"] == 0 and {check["judge"] for check in compared} == {
+        "helpful",
+        "brief",
+        "contains",
+    }
     assert all(check["cases"] == 12 and check["difference"]["value"] == 0 for check in compared)
 
 

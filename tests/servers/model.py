@@ -29,6 +29,7 @@ class Say:
     text: str
     stop: str = "complete"
     delay_s: float = 0
+    reply_tokens: int = 100
 
 
 @dataclass
@@ -36,9 +37,12 @@ class Refuse:
     status: int
     message: str = "Simulated failure."
     headers: dict = field(default_factory=dict)
+    more: dict = field(default_factory=dict)
+    """Further members of the error."""
 
 
 DROP = object()
+_FINISH_REASONS = {"cut_off": "length", "filtered": "content_filter"}
 
 
 def verdict(score, reasoning="Because."):
@@ -71,7 +75,7 @@ class ModelServer:
             request.transport.abort()
             return web.Response()
         if isinstance(answer, Refuse):
-            body = {"type": "error", "error": {"type": "error", "message": answer.message}}
+            body = {"type": "error", "error": {"type": "error", "message": answer.message, **answer.more}}
             return web.json_response(body, status=answer.status, headers=answer.headers)
         if isinstance(answer, dict):
             return web.json_response(answer)
@@ -95,10 +99,12 @@ def _completion(body, answer):
         "object": "chat.completion",
         "created": 0,
         "model": f"{body['model']}-2026",
-        "choices": [
-            {"index": 0, "message": message, "finish_reason": "length" if answer.stop == "cut_off" else "stop"}
-        ],
-        "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        "choices": [{"index": 0, "message": message, "finish_reason": _FINISH_REASONS.get(answer.stop, "stop")}],
+        "usage": {
+            "prompt_tokens": 1000,
+            "completion_tokens": answer.reply_tokens,
+            "total_tokens": 1000 + answer.reply_tokens,
+        },
     }
 
 
@@ -113,5 +119,5 @@ def _message(body, answer):
         "model": f"{body['model']}-2026",
         "content": [block],
         "stop_reason": {"complete": "end_turn", "cut_off": "max_tokens", "refused": "refusal"}[answer.stop],
-        "usage": {"input_tokens": 1000, "output_tokens": 100},
+        "usage": {"input_tokens": 1000, "output_tokens": answer.reply_tokens},
     }

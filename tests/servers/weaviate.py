@@ -67,6 +67,8 @@ class WeaviateStandIn(weaviate_pb2_grpc.WeaviateServicer):
                 schema = _SCHEMA_DEFAULTS | await request.json()
                 for each in schema["properties"]:
                     each |= {"indexFilterable": True, "indexSearchable": True}
+                    if each["dataType"] == ["text"]:
+                        each.setdefault("tokenization", "word")
                 for each in schema["vectorConfig"].values():
                     each |= {
                         "vectorIndexType": "flat",

@@ -165,3 +165,10 @@ def test_keys_are_sent_only_when_named(server, monkeypatch):
     assert server.stand_in.headers["Authorization"] == "Bearer weaviate-0123456789"
     monkeypatch.delenv("WEAVIATE_API_KEY")
     assert "WEAVIATE_API_KEY" in refusal(*words(server, "hat"), "target.connection=cloud")
+
+
+def test_a_filter_that_matches_word_by_word_is_pointed_out(server):
+    load(create(server))
+    for condition, is_noted in (("kind=shoes", True), ("price=80", False)):
+        notes = evalfw.run(*words(server, "boots"), "target.mode=bm25", f"target.filters.{condition}").summary["notes"]
+        assert any("word by word" in note for note in notes) == is_noted

@@ -1,10 +1,16 @@
+// No one reads an output this fast, so an answer that comes sooner is the second half of a double press.
+const SHORTEST_LOOK_MS = 400;
+const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
+
 let state = null;
 let isBusy = false;
+let isTooSoon = false;
+let lookTimer = null;
 let figuresTimer = null;
 
 async function ask(path, body) {
   const request = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path + location.search, request).catch(() => {
+  const response = await fetch(`${path}${location.search}&tab=${TAB}`, request).catch(() => {
     throw new Error("evalfw label is no longer running, so this was not saved. All your earlier labels are.");
   });
   if (!response.ok) throw new Error(await response.text());
@@ -17,7 +23,8 @@ async function step(path, body) {
   isBusy = true;
   try {
     state = await ask(path, body);
-    $("#problem").hidden = true;
+    Object.assign($("#problem"), { hidden: !state.problem, textContent: state.problem ?? "" });
+    holdAnswers(path === "label");
     draw();
     clearTimeout(figuresTimer); // They take the server a moment, which a quick run of keys should not wait for.
     figuresTimer = setTimeout(updateFigures, 400);
@@ -28,6 +35,16 @@ async function step(path, body) {
   }
 }
 
+function holdAnswers(isHeld) {
+  isTooSoon = isHeld;
+  clearTimeout(lookTimer);
+  if (!isHeld) return;
+  lookTimer = setTimeout(() => {
+    isTooSoon = false;
+    drawChoices();
+  }, SHORTEST_LOOK_MS);
+}
+
 async function updateFigures() {
   const figures = await ask("figures").catch(() => []);
   const rows = figures.map(([name, text]) => el("p", {}, el("span", { class: "faint" }, name), el("span", {}, text)));
@@ -36,7 +53,7 @@ async function updateFigures() {
 }
 
 function actions() {
-  const answer = (label) => state.item && (() => step("label", { key: state.item.key, label }));
+  const answer = (label) => state.item && !isTooSoon && (() => step("label", { key: state.item.key, label }));
   return [
     ...state.choices.map((choice) => ({ key: choice.key, name: choice.name, act: answer(choice.name) })),
     { key: "s", name: "Cannot tell", act: answer(null), style: "faint" },
@@ -51,16 +68,20 @@ function drawLast({ label, verdict, agrees }) {
   $("#last").replaceChildren(heading, el("p", { class: "faint" }, verdict.reasoning ?? verdict.error));
 }
 
+function drawChoices() {
+  const buttons = actions().map(({ key, name, act, style }) =>
+    el("button", { class: style, ...(act ? { onclick: act } : { disabled: "" }) }, key !== name && el("kbd", {}, key), name),
+  );
+  $("#choices").replaceChildren(...buttons);
+}
+
 function draw() {
   $("#about").textContent = `${state.judge} · ${state.title} · as ${state.by}`;
   $("#count").textContent = `${state.done} of ${state.goal} labelled`;
   $("#sample").textContent = state.is_random ? "A random sample" : "Not a random sample: these labels do not correct the estimate";
   $("#sample").className = state.is_random ? "faint" : "note";
   Object.assign($("progress"), { max: state.goal, value: state.done });
-  const buttons = actions().map(({ key, name, act, style }) =>
-    el("button", { class: style, ...(act ? { onclick: act } : { disabled: "" }) }, key !== name && el("kbd", {}, key), name),
-  );
-  $("#choices").replaceChildren(...buttons);
+  drawChoices();
   const fields = Object.entries(state.item?.fields ?? {}).map(([title, value]) => field(title, value));
   $("#item").replaceChildren(...(state.item ? fields : [el("p", { class: "good" }, "Every one has a label. Press Ctrl-C in the terminal when you are done.")]));
   $("#last").hidden = !state.last;
