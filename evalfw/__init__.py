@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalfw.api import arun, calibrate, compare, guard, load_judge, probe, run
-    from evalfw.errors import ConfigError, EvalError
-    from evalfw.guarding.decision import Blocked, Decision
-    from evalfw.guarding.guard import Guard
+    from evalfw.core.errors import ConfigError, EvalError
+    from evalfw.guards.decision import Blocked, Decision
+    from evalfw.guards.guard import Guard
     from evalfw.reporting.result import Result
 
 __all__ = [
@@ -27,11 +27,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Blocked": "guarding.decision",
-    "ConfigError": "errors",
-    "Decision": "guarding.decision",
-    "EvalError": "errors",
-    "Guard": "guarding.guard",
+    "Blocked": "guards.decision",
+    "ConfigError": "core.errors",
+    "Decision": "guards.decision",
+    "EvalError": "core.errors",
+    "Guard": "guards.guard",
     "Result": "reporting.result",
 }
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from evalfw.config.compose import Composer
-from evalfw.guarding.guard import Guard
+from evalfw.core.background import wait_for
+from evalfw.guards.guard import Guard
 from evalfw.reporting.result import Result
-from evalfw.running.background import wait_for
 from evalfw.running.compare import compare_runs
 from evalfw.running.execute import execute
 from evalfw.running.modes import calibration_order, probe_order

@@ -1,15 +1,9 @@
 """Everything that a plugin may import."""
 
-from evalfw.calling import PerProcess, call, import_object
-from evalfw.code_version import source_of
-from evalfw.datasets.columns import USUAL_NAMES
-from evalfw.datasets.examples import example_row, fields_of
-from evalfw.errors import ConfigError, Outage, TooLarge, describe, suggest
-from evalfw.isolation import call_user_code
-from evalfw.judges.function import CodeJudgeSettings, verdict_from
-from evalfw.masking import redact
-from evalfw.models.completions import billed_in, chat_completion_reply
-from evalfw.models.faults import (
+from evalfw.core.calling import PerProcess, call, import_object
+from evalfw.core.code_version import source_of
+from evalfw.core.errors import ConfigError, Outage, TooLarge, describe, suggest
+from evalfw.core.faults import (
     MOST_REPLY_BYTES,
     REPLY_LIMIT,
     SYSTEM_ROLE,
@@ -22,7 +16,9 @@ from evalfw.models.faults import (
     Unsupported,
     classify,
 )
-from evalfw.protocols import (
+from evalfw.core.isolation import call_user_code
+from evalfw.core.masking import redact
+from evalfw.core.protocols import (
     Dataset,
     Experiment,
     Judge,
@@ -38,10 +34,10 @@ from evalfw.protocols import (
     Trace,
     Tracker,
 )
-from evalfw.records import Case, Failure, Hit, Judgment, Output, Step, Usage, Verdict
-from evalfw.registry import AnyModel, AnyTarget
-from evalfw.secrets import read_secret, secret_headers
-from evalfw.settings import (
+from evalfw.core.records import Case, Failure, Hit, Judgment, Output, Step, Usage, Verdict
+from evalfw.core.registry import AnyModel, AnyTarget
+from evalfw.core.secrets import read_secret, secret_headers
+from evalfw.core.settings import (
     DatasetSettings,
     JudgeSettings,
     ModelSettings,
@@ -51,13 +47,17 @@ from evalfw.settings import (
     TrackerSettings,
     text_or_file,
 )
-from evalfw.tables import read_table
-from evalfw.tables.source import columns_of
-from evalfw.tables.trec import read_run, trec_id
-from evalfw.targets.answers import APP_GIVES, AppSettings, to_hit, to_output
-from evalfw.targets.templates import column, columns_in, fill, readable
-from evalfw.text import as_text, digest, fold, is_blank, is_conversation
-from evalfw.tracker_kit import as_dict, batches, stable_id
+from evalfw.core.text import as_text, digest, fold, is_blank, is_conversation
+from evalfw.core.tracker_kit import as_dict, batches, stable_id
+from evalfw.pieces.datasets.columns import USUAL_NAMES
+from evalfw.pieces.datasets.examples import example_row, fields_of
+from evalfw.pieces.formats import read_table
+from evalfw.pieces.formats.source import columns_of
+from evalfw.pieces.formats.trec import read_run, trec_id
+from evalfw.pieces.judges.function import CodeJudgeSettings, verdict_from
+from evalfw.pieces.models.completions import billed_in, chat_completion_reply
+from evalfw.pieces.targets.answers import APP_GIVES, AppSettings, to_hit, to_output
+from evalfw.pieces.targets.templates import column, columns_in, fill, readable
 
 __all__ = [
     "APP_GIVES",

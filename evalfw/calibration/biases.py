@@ -5,8 +5,8 @@ from typing import Any
 
 from evalfw.calibration.families import families, family
 from evalfw.calibration.sheet import Sheet
-from evalfw.judges.probes import PREFIX
-from evalfw.records import Judgment
+from evalfw.core.records import Judgment
+from evalfw.pieces.judges.probes import PREFIX
 from evalfw.stats.means import Estimate, mean_of
 from evalfw.store import Grading
 

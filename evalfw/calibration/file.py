@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalfw.errors import ConfigError, Outage
-from evalfw.files import write_atomically
+from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.files import write_atomically
 from evalfw.store import Calibration, Grading, Run, from_stored
 
 ENDING = ".calibration.json"

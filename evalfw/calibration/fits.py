@@ -6,7 +6,7 @@ import numpy as np
 
 from evalfw.calibration.conclusion import FEWEST_OF_A_KIND
 from evalfw.calibration.pairs import Pairs
-from evalfw.judges.cascade import is_within
+from evalfw.pieces.judges.cascade import is_within
 from evalfw.stats.fitting import FOLDS, best_band, best_threshold, cross_validated
 from evalfw.stats.resampling import Array
 

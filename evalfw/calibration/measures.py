@@ -10,7 +10,7 @@ from evalfw.calibration.conclusion import conclude
 from evalfw.calibration.fits import fit_judge
 from evalfw.calibration.pairs import CORNERS, Pairs
 from evalfw.calibration.sheet import Sheet
-from evalfw.judges.pairwise import WINNERS
+from evalfw.pieces.judges.pairwise import WINNERS
 from evalfw.stats import agreement
 from evalfw.stats.means import mean_of
 from evalfw.stats.resampling import Array, Statistic, resample

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evalfw.core.records import Judgment
+from evalfw.core.text import as_text, fold, is_blank
 from evalfw.labels.items import Item, items_of
 from evalfw.labels.source import LabelSource, Opinions, label_applies, written_labels
-from evalfw.records import Judgment
 from evalfw.store import Record, Run
 from evalfw.store.labels import GivenLabel
-from evalfw.text import as_text, fold, is_blank
 
 _WORST_KEPT = 10
 _USUAL_WRITERS = ("written_by", "model", "system", "author")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.running.baseline import write_baseline
 from evalfw.running.lookup import split_folder
 from evalfw.views.blocks import plural

@@ -5,7 +5,7 @@ import argparse
 from evalfw.cli.main import VERBS
 from evalfw.cli.stored import with_progress
 from evalfw.cli.summary import conclude
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.running.compare import compare_runs
 
 

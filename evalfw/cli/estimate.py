@@ -6,8 +6,8 @@ from evalfw.cli.main import VERBS
 from evalfw.cli.stored import with_progress
 from evalfw.cli.terminal import show, table
 from evalfw.config.compose import Composer
-from evalfw.errors import Exit
-from evalfw.models.forecast import USUAL_REPLY_TOKENS
+from evalfw.core.errors import Exit
+from evalfw.engine.scheduling.forecast import USUAL_REPLY_TOKENS
 from evalfw.running.execute import estimate_order
 from evalfw.views.blocks import dollars
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from evalfw.cli.terminal import show
-from evalfw.errors import ConfigError, Exit
-from evalfw.files import write_atomically
+from evalfw.core.errors import ConfigError, Exit
+from evalfw.core.files import write_atomically
 
 _STARTER = Path(__file__).parents[1] / "demos" / "starter"
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show, warn
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.labelling import piles
 from evalfw.labelling.desk import Desk
 from evalfw.labelling.exchange import export, read_exported

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalfw.cli.terminal import Styled, show, table
 from evalfw.config.files import GROUPS, ConfFolders
-from evalfw.errors import ConfigError, Exit, suggest
+from evalfw.core.errors import ConfigError, Exit, suggest
 
 
 def main(arguments: list[str]) -> Exit:

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from evalfw.cli.terminal import warn
-from evalfw.errors import ConfigError, EvalError, Exit, suggest
+from evalfw.core.errors import ConfigError, EvalError, Exit, suggest
 
 VERBS = {
     "init": "write a small working conf/ to start from",

@@ -2,7 +2,7 @@
 
 from evalfw.cli.stored import parse_words, with_progress
 from evalfw.cli.summary import conclude
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.running.execute import execute
 from evalfw.running.modes import probe_order
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show
-from evalfw.errors import ConfigError, Exit
+from evalfw.core.errors import ConfigError, Exit
+from evalfw.pieces.formats.writing import write_sheet
 from evalfw.reporting.export import result_rows
 from evalfw.running.lookup import split_folder
 from evalfw.running.rebuild import rebuild
-from evalfw.tables.writing import write_sheet
 
 
 def main(arguments: list[str]) -> Exit:

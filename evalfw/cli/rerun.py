@@ -2,7 +2,7 @@
 
 from evalfw.cli.stored import parse, with_progress
 from evalfw.cli.summary import conclude
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.running.rerun import rerun
 
 

@@ -10,9 +10,9 @@ from evalfw.cli.summary import conclude
 from evalfw.cli.terminal import show
 from evalfw.config.compose import Composer
 from evalfw.config.files import GROUPS
-from evalfw.errors import ConfigError, Exit
+from evalfw.core.errors import ConfigError, Exit
+from evalfw.core.yaml_text import dump
 from evalfw.running.execute import execute
-from evalfw.yaml_text import dump
 
 _EXAMPLES = """examples:
   evalfw                          the retail demo, which needs no key

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS
 from evalfw.cli.terminal import show, table
-from evalfw.errors import ConfigError, Exit
+from evalfw.core.errors import ConfigError, Exit
+from evalfw.core.text import as_text
 from evalfw.running.lookup import existing_store, find_runs, split_folder
 from evalfw.store import Run, Store, working_on
 from evalfw.store.deletion import clear_cache, delete_runs
-from evalfw.text import as_text
 from evalfw.views.blocks import clip
 
 

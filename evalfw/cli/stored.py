@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
 from evalfw.cli.terminal import command, confirm
-from evalfw.errors import EvalError, describe
-from evalfw.isolation import EngineLoop
+from evalfw.core.errors import EvalError, describe
+from evalfw.core.isolation import EngineLoop
 from evalfw.running.lookup import split_folder
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalfw.cli.terminal import command, render, warn
-from evalfw.errors import Exit
-from evalfw.records import Summary
+from evalfw.core.errors import Exit
+from evalfw.core.records import Summary
 from evalfw.reporting.result import Result
 from evalfw.views.blocks import Heading, Line
 from evalfw.views.page import blocks_of, problems

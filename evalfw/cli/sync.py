@@ -3,7 +3,7 @@
 from evalfw.cli.stored import parse, with_progress
 from evalfw.cli.summary import upload_problems
 from evalfw.cli.terminal import render, warn
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.running.lookup import find_runs
 from evalfw.running.resume import sync
 from evalfw.views.page import uploads

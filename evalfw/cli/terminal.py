@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from evalfw.masking import redact
+from evalfw.core.masking import redact
 from evalfw.views.blocks import Block, Heading, Line, Table, printable
 
 _STYLES = {"": "", "good": "green", "bad": "red", "note": "yellow"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evalfw.text import digest
+from evalfw.core.text import digest
 
 _NOT_SET_UP = ("config.out", "config.store", "config.run.cache")
 _FLIPS_NAMED = 20

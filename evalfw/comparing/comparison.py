@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from evalfw.comparing.pooling import add_pooled_measures
 from evalfw.comparing.scorecard import Scorecard, Source
+from evalfw.core.records import Summary
 from evalfw.measuring.cases import Cases
 from evalfw.measuring.measures import QRELS, Measure
-from evalfw.records import Summary
 from evalfw.stats.paired import Difference, holm
 
 LEVEL = 0.05

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from evalfw.core.text import digest
 from evalfw.labels.items import plain
 from evalfw.measuring.cases import slice_columns, slices_of
 from evalfw.measuring.measures import QRELS, Measure, Measurer, counted, errors_as, hits_of, judged_grades
 from evalfw.store import Record, Run, Store, from_stored
-from evalfw.text import digest
 
 FORMAT = 1
 _ROUNDING = 1e-6

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from evalfw.comparing.changes import differing
 from evalfw.comparing.comparison import Pairing, conclusions
 from evalfw.comparing.scorecard import Scorecard
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
+from evalfw.core.records import Summary
 from evalfw.measuring.lines import Line
 from evalfw.measuring.measures import Measure
-from evalfw.records import Summary
 
 _FLIPS_SHOWN = 50
 _SLICED_BY = ("pass_rate", "ndcg@", "sdcg@")

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from evalfw.comparing.comparison import Pairing, conclusions
 from evalfw.comparing.pooling import add_pooled_measures
 from evalfw.comparing.scorecard import Scorecard, Source, sources_of
+from evalfw.core.records import Summary
 from evalfw.measuring.cases import Cases
 from evalfw.measuring.measures import QRELS, Measure, leading_measure
-from evalfw.records import Summary
 from evalfw.stats.means import Estimate
 from evalfw.store import Run, Store
 

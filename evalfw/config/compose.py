@@ -22,7 +22,7 @@ from evalfw.config.loader import our_loader, whole_loader
 from evalfw.config.resolving import resolve
 from evalfw.config.source import NAMED_GROUPS
 from evalfw.config.words import Word, read_word
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
 
 MOST_JOBS = 1000
 SWEEP_FLAGS = ("-m", "--multirun")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalfw.errors import ConfigError
-from evalfw.masking import current_masker
-from evalfw.secrets import credentials_in_urls, is_existing_path, is_name_of_credential, is_sent_credential
+from evalfw.core.errors import ConfigError
+from evalfw.core.masking import current_masker
+from evalfw.core.secrets import credentials_in_urls, is_existing_path, is_name_of_credential, is_sent_credential
 
 _SENT_WITH_REQUESTS = ("headers", "query")
 """The endings of keys whose members go into a request, such as `headers` and `params.default_query`."""

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 import yaml
 
-from evalfw import registry
-from evalfw.errors import ConfigError, suggest
-from evalfw.settings import FILE_NAME
-from evalfw.yaml_text import Loader, explain
+from evalfw.core import registry
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.settings import FILE_NAME
+from evalfw.core.yaml_text import Loader, explain
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, model_validator
 
-from evalfw.errors import suggest
-from evalfw.settings import Settings
+from evalfw.core.errors import suggest
+from evalfw.core.settings import Settings
 
 RANKING_MEASURE = re.compile(r"mrr|map|(?:ndcg|sdcg|precision|recall)@([1-9]\d{0,3})")
 _JUDGES_MEASURES = ("pass_rate", "mean", "kappa", "win_rate", "position_consistency", "corrected_pass_rate")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from evalfw.config.gate import Number
-from evalfw.settings import Names, Settings
+from evalfw.core.settings import Names, Settings
 
 Side = Literal["input", "output"]
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from evalfw import registry
 from evalfw.config.files import ConfFolders, Config, merge, read_yaml
 from evalfw.config.resolving import resolve
 from evalfw.config.source import CHOSEN, NAMED_GROUPS
-from evalfw.errors import ConfigError, suggest
+from evalfw.core import registry
+from evalfw.core.errors import ConfigError, suggest
 
 _DEMO_TARGET = "retail_search"
 _DEEPEST_PANEL = 5

@@ -15,14 +15,14 @@ from pydantic import (
     model_validator,
 )
 
-from evalfw import registry
 from evalfw.config.credentials import refuse_credentials
 from evalfw.config.files import ConfFolders
 from evalfw.config.gate import GateSettings
 from evalfw.config.guard import GuardSettings
-from evalfw.errors import ConfigError, suggest
-from evalfw.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
-from evalfw.settings import Settings, as_several
+from evalfw.core import registry
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyTracker
+from evalfw.core.settings import Settings, as_several
 from evalfw.store import Run
 
 

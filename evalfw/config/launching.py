@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import ConfFolders
 from evalfw.config.loader import whole_loader
-from evalfw.errors import ConfigError, Outage, describe
+from evalfw.core.errors import ConfigError, Outage, describe
 
 _NAME = "evalfw_launch"
 _QUIET = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null", "hydra.job.chdir=false"]

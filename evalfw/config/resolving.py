@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from evalfw.config.files import Config
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
 
 
 def resolve(config: Config) -> Config:

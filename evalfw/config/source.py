@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import ConfFolders, Config
 from evalfw.config.resolving import explaining_interpolation
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
 
 CHOSEN = "_chosen_"
 """Marks a judge or tracker that was chosen by name, unlike one that an experiment only adjusts."""

@@ -13,8 +13,8 @@ from hydra.core.override_parser.types import Glob, Transformer
 from hydra.errors import HydraException
 
 from evalfw.config.files import GROUPS, ConfFolders, Config
-from evalfw.errors import ConfigError
-from evalfw.yaml_text import Loader
+from evalfw.core.errors import ConfigError
+from evalfw.core.yaml_text import Loader
 
 _SWEEP_FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle)\(.*\)")
 # A quoted text, a bracketed value or a plain run, up to a comma that is outside of them.

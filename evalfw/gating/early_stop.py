@@ -2,7 +2,7 @@
 
 import asyncio
 
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
 from evalfw.gating.minimums import as_measured, minimums
 from evalfw.measuring.measures import Measurer, errors_as
 from evalfw.measuring.stopped import random_order, share_and_weight

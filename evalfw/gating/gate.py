@@ -4,10 +4,10 @@ from typing import Any
 
 from evalfw.comparing.comparison import Compared, Pairing
 from evalfw.comparing.scorecard import Scorecard
+from evalfw.core.records import Summary
 from evalfw.gating.minimums import as_measured, minimums
 from evalfw.measuring.measures import ERROR, Measure, errors_as, leading_measure
 from evalfw.measuring.tally import Tally
-from evalfw.records import Summary
 from evalfw.stats.paired import holm
 from evalfw.store.grading import FEWEST_LABELS
 

@@ -1,6 +1,6 @@
 """Which measures a gate holds to a minimum, and whether this run can have them at all."""
 
-from evalfw.errors import ConfigError, suggest
+from evalfw.core.errors import ConfigError, suggest
 from evalfw.measuring.measures import QRELS, Measure, Measurer
 from evalfw.stats.ranking import NEEDING_A_POOL
 from evalfw.store import Run

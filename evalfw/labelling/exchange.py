@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from evalfw.errors import ConfigError
-from evalfw.files import write_atomically
+from evalfw.core.errors import ConfigError
+from evalfw.core.files import write_atomically
+from evalfw.core.text import is_blank
 from evalfw.store.labels import GivenLabel, LabelBook, newest
-from evalfw.text import is_blank
 
 _OPTIONAL = ("note", "source", "earlier")
 

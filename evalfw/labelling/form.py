@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evalfw.datasets.label_scale import LabelScale
-from evalfw.judges.pairwise import WINNERS
+from evalfw.core.label_scale import LabelScale
+from evalfw.pieces.judges.pairwise import WINNERS
 from evalfw.store import Grading
 
 _MOST_CHOICES = 10

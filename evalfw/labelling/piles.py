@@ -6,13 +6,13 @@ from pathlib import Path
 
 from evalfw.calibration.sheet import Sheet
 from evalfw.config.job import validate_job
-from evalfw.errors import ConfigError, suggest
-from evalfw.guarding.log import escalated_decisions
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.records import Case, Output
+from evalfw.guards.log import escalated_decisions
 from evalfw.labelling.form import Form
 from evalfw.labels.items import Item, items_of
 from evalfw.labels.source import LabelSource
 from evalfw.measuring.cases import Cases
-from evalfw.records import Case, Output
 from evalfw.running.grading import bare_grading
 from evalfw.running.standalone import Bench
 from evalfw.store import Run, Store

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from pydantic_core import to_json
 
-from evalfw.errors import ConfigError, EvalError
+from evalfw.core.errors import ConfigError, EvalError
 from evalfw.labelling.desk import Desk
 from evalfw.views.html import for_browser, page
 

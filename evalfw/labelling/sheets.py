@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from evalfw.errors import ConfigError
-from evalfw.judges.fields import field_text
+from evalfw.core.errors import ConfigError
+from evalfw.core.fields import field_text
+from evalfw.core.protocols import Row
+from evalfw.core.text import as_text, fold
 from evalfw.labelling.desk import Desk
-from evalfw.protocols import Row
+from evalfw.pieces.formats import read_table
+from evalfw.pieces.formats.writing import write_sheet
 from evalfw.reporting.folder import checksum
 from evalfw.store.labels import GivenLabel, LabelBook, person
-from evalfw.tables import read_table
-from evalfw.tables.writing import write_sheet
-from evalfw.text import as_text, fold
 
 # A letter in front keeps a spreadsheet from taking a key for a number, and says how the row was drawn.
 _RANDOM, _DOUBTFUL = "r", "d"

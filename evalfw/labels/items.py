@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evalfw.judges.fields import field_value
-from evalfw.judges.judging import parts_of
-from evalfw.records import Case, Judgment, Output
+from evalfw.core.fields import field_value
+from evalfw.core.judging import parts_of
+from evalfw.core.records import Case, Judgment, Output
+from evalfw.core.text import as_text, digest
 from evalfw.store import Grading, Record
-from evalfw.text import as_text, digest
 
 USUAL_FIELDS = ("input", "reference", "context", "output", "output_b")
 KEY_COLUMN = "label_key"

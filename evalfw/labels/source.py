@@ -4,9 +4,9 @@ from pathlib import Path
 from statistics import fmean, median_high, median_low
 from typing import Any, NamedTuple
 
-from evalfw.datasets.label_scale import Label
+from evalfw.core.label_scale import Label
+from evalfw.core.records import Case, Output
 from evalfw.labels.items import Item, plain
-from evalfw.records import Case, Output
 from evalfw.store import Grading, Run
 from evalfw.store.labels import GivenLabel, LabelBook, person
 

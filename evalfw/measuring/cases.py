@@ -4,10 +4,10 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from evalfw.records import Case
+from evalfw.core.records import Case
+from evalfw.core.text import as_text, fold
 from evalfw.stats.means import Estimate, by_cluster, mean_interval
 from evalfw.store import Run
-from evalfw.text import as_text, fold
 
 MOST_SLICES = 50
 """Of one column; the smallest beyond these are not shown."""

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from evalfw.core.records import Judgment, Output
 from evalfw.labels.source import label_applies
-from evalfw.records import Judgment, Output
+from evalfw.pieces.formats.trec import trec_id
 from evalfw.store import Record
-from evalfw.tables.trec import trec_id
 
 Line = dict[str, Any]
 

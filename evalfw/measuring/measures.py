@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from evalfw.config.gate import RANKING_MEASURE, GateSettings
-from evalfw.judges.cascade import is_within
-from evalfw.judges.probes import PREFIX
-from evalfw.records import Hit, Judgment
+from evalfw.core.records import Hit, Judgment
+from evalfw.pieces.formats.trec import trec_id
+from evalfw.pieces.judges.cascade import is_within
+from evalfw.pieces.judges.probes import PREFIX
 from evalfw.stats.ranking import NO_GRADE, Grade, measure, measure_names
 from evalfw.store import Grading, Record, Run, Store
-from evalfw.tables.trec import trec_id
 
 ABSENT = math.nan
 ERROR = -math.inf

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from evalfw.records import Call, Charge
+from evalfw.core.records import Call, Charge
 
 
 def percentiles(seconds: Sequence[float]) -> dict[str, float]:

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from evalfw.calibration.biases import ProbeTally
 from evalfw.calibration.sheet import Sheet
+from evalfw.core.records import Trial
 from evalfw.labels.source import LabelSource
 from evalfw.measuring.cases import Cases, slice_columns, slices_of
 from evalfw.measuring.judge_tally import JudgeTally
 from evalfw.measuring.lines import Line, lines_of
 from evalfw.measuring.measures import ERROR, Measure, Measurer, counted, hits_of
 from evalfw.measuring.stopped import Stopping
-from evalfw.records import Trial
+from evalfw.pieces.formats.trec import trec_id
 from evalfw.stats.means import Estimate
 from evalfw.store import Record, Run, Store
-from evalfw.tables.trec import trec_id
 
 if TYPE_CHECKING:
     from evalfw.calibration.pairs import Pairs

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from evalfw.calibration.file import save_calibration
+from evalfw.core.yaml_text import dump
 from evalfw.measuring.tally import Tally
 from evalfw.reporting import folder, trec
 from evalfw.reporting.result import Result
@@ -18,7 +19,6 @@ from evalfw.store import Run, Store
 from evalfw.views.html import to_report
 from evalfw.views.junit import to_junit
 from evalfw.views.markdown import to_markdown
-from evalfw.yaml_text import dump
 
 
 @dataclass

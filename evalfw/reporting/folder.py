@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from evalfw.errors import ConfigError, Outage
-from evalfw.files import replacing, write_atomically
+from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.files import replacing, write_atomically
 
 FILES = (
     "summary.json",

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 
 
 @dataclass(frozen=True)

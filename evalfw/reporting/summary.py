@@ -8,12 +8,12 @@ from itertools import pairwise
 
 from evalfw.calibration.biases import self_preference
 from evalfw.calibration.correction import corrected_estimates
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
+from evalfw.core.records import Summary
 from evalfw.gating.gate import check_gate
 from evalfw.measuring.measures import ERROR, QRELS, Measure, counted
 from evalfw.measuring.spending import percentiles, total_spending, unrecorded_spending
 from evalfw.measuring.tally import Tally
-from evalfw.records import Summary
 from evalfw.reporting.remarks import notes_of, problems_of
 from evalfw.store import Grading
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from evalfw.comparing.agreement import agreement, rival_judges
 from evalfw.comparing.winner import find_winners
-from evalfw.errors import Exit
+from evalfw.core.errors import Exit
 from evalfw.measuring.spending import total_spending
 from evalfw.measuring.tally import Tally
 from evalfw.reporting.files import Report

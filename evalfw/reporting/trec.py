@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalfw.measuring.measures import hits_of
+from evalfw.pieces.formats.trec import trec_id
 from evalfw.store import Record, Run
-from evalfw.tables.trec import trec_id
 
 
 def run_lines(run: Run, record: Record) -> Iterator[bytes]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.store import Run, Store
 
 _MOST_POINTS = 30

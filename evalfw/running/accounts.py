@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from evalfw.records import Charge, Judgment
+from evalfw.core.records import Charge, Judgment
 from evalfw.store import Run, Store
 
 

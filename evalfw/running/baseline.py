@@ -5,8 +5,8 @@ from pathlib import Path
 from evalfw.comparing.comparison import incomparable
 from evalfw.comparing.scorecard import FORMAT, Scorecard, sources_of
 from evalfw.config.gate import GateSettings
-from evalfw.errors import ConfigError
-from evalfw.files import write_atomically
+from evalfw.core.errors import ConfigError
+from evalfw.core.files import write_atomically
 from evalfw.measuring.tally import Tally
 from evalfw.reporting.remarks import problems_of
 from evalfw.running.lookup import find_run

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from evalfw.config.job import Job, Plan
-from evalfw.datasets.cases import MAY_BE_BLANK
-from evalfw.errors import ConfigError
-from evalfw.judges.fields import field_value
-from evalfw.records import NO_USAGE, Output
+from evalfw.core.errors import ConfigError
+from evalfw.core.fields import field_value
+from evalfw.core.records import NO_USAGE, Output
+from evalfw.core.text import is_blank
+from evalfw.pieces.datasets.cases import MAY_BE_BLANK
 from evalfw.running.workshop import Built
 from evalfw.store import Record, Run
-from evalfw.text import is_blank
 
 
 def check_judges(plan: Plan, judges: dict[str, Built], is_live: bool, lacks_text: bool = False) -> None:

@@ -12,12 +12,12 @@ from typing import Any
 
 from evalfw.config.job import validate_job
 from evalfw.config.launching import Launcher
-from evalfw.errors import EvalError, Outage, describe
-from evalfw.masking import redact
-from evalfw.models.budget import Budget
-from evalfw.protocols import Reply
-from evalfw.records import Charge
-from evalfw.running.background import wait_for
+from evalfw.core.background import wait_for
+from evalfw.core.errors import EvalError, Outage, describe
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Reply
+from evalfw.core.records import Charge
+from evalfw.engine.scheduling.budget import Budget
 from evalfw.running.estimate import ask_judges, sending_nothing
 from evalfw.running.pipeline import run_jobs
 from evalfw.running.prepare import Preparer, ReadyJob, sharing_outputs

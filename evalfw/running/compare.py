@@ -7,7 +7,7 @@ from pathlib import Path
 from evalfw.comparing.scorecard import Scorecard
 from evalfw.comparing.two_runs import Side, compare
 from evalfw.config.compose import Composer
-from evalfw.errors import ConfigError, Exit
+from evalfw.core.errors import ConfigError, Exit
 from evalfw.measuring.lines import lines_of
 from evalfw.reporting import folder
 from evalfw.reporting.files import write_views

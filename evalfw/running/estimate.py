@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evalfw.judges.judging import judge_output, parts_of
-from evalfw.models.forecast import DryRun
-from evalfw.models.scheduler import Scheduler
-from evalfw.records import Case, Hit, Output, Usage
+from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.records import Case, Hit, Output, Usage
+from evalfw.engine.scheduling.forecast import DryRun
+from evalfw.engine.scheduling.scheduler import Scheduler
 from evalfw.running.prepare import ReadyJob, sharing_outputs
 from evalfw.running.workshop import Workshop
 from evalfw.store import Store

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from evalfw.config.compose import Order
 from evalfw.config.job import Job, Plan
-from evalfw.errors import ConfigError, EvalError, Outage
-from evalfw.masking import redact
-from evalfw.models.budget import Budget
+from evalfw.core.errors import ConfigError, EvalError, Outage
+from evalfw.core.masking import redact
+from evalfw.engine.scheduling.budget import Budget
 from evalfw.reporting.files import keep_findings, write_results, write_views
 from evalfw.reporting.folder import check, claim, follow, pointer
 from evalfw.reporting.result import Result

@@ -10,13 +10,13 @@ from typing import Any
 from evalfw.calibration.file import ENDING, find_calibration
 from evalfw.config.files import ConfFolders
 from evalfw.config.job import Job, Plan
-from evalfw.datasets.label_scale import LabelScale, find_scale, with_threshold
+from evalfw.core.label_scale import LabelScale, find_scale, with_threshold
+from evalfw.core.records import Case
+from evalfw.core.settings import JudgeSettings
+from evalfw.core.text import digest
 from evalfw.labels.source import written_labels
-from evalfw.records import Case
 from evalfw.running.workshop import Built
-from evalfw.settings import JudgeSettings
 from evalfw.store import Grading, Store, StoredDataset
-from evalfw.text import digest
 
 DEMO_LABELS = "demo:labelled_answers.csv"
 # How scores are got or read, and not what they are.

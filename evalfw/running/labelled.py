@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from evalfw.errors import ConfigError, suggest
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.protocols import Resources, Row, Table
+from evalfw.core.settings import DatasetSettings
 from evalfw.labels.items import KEY_COLUMN, items_of
-from evalfw.protocols import Resources, Row, Table
+from evalfw.pieces.formats.source import columns_of
 from evalfw.running.lookup import find_runs
-from evalfw.settings import DatasetSettings
 from evalfw.store.labels import LabelBook
-from evalfw.tables.source import columns_of
 
 
 class LabelledDataset:

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from evalfw.config.job import Job
-from evalfw.datasets.cases import read_cases, sample
-from evalfw.datasets.columns import map_columns
-from evalfw.datasets.qrels import name_topic_column, with_qrels
-from evalfw.errors import ConfigError, suggest
-from evalfw.judges.fields import field_value
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.fields import field_value
+from evalfw.core.protocols import Table
+from evalfw.core.records import Case, Output
+from evalfw.core.text import digest, fold, is_blank
 from evalfw.labels.items import content_key, plain
 from evalfw.labels.source import written_labels
-from evalfw.protocols import Table
-from evalfw.records import Case, Output
+from evalfw.pieces.datasets.cases import read_cases, sample
+from evalfw.pieces.datasets.columns import map_columns
+from evalfw.pieces.datasets.qrels import name_topic_column, with_qrels
 from evalfw.running.grading import uses_labels
 from evalfw.running.workshop import Workshop
 from evalfw.store import Store, StoredDataset
 from evalfw.store.labels import LabelBook
-from evalfw.text import digest, fold, is_blank
 
 
 class Loader:

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from evalfw.errors import ConfigError, suggest
+from evalfw.core.errors import ConfigError, suggest
 from evalfw.reporting.folder import owner
 from evalfw.store import FILE, Run, Store, Sweep
 

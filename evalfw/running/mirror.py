@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from evalfw.config.job import Job
-from evalfw.protocols import Tracker
+from evalfw.core.protocols import Tracker
 from evalfw.running.workshop import Workshop
 from evalfw.store import Run, Store
 from evalfw.tracking.uploader import Uploader

@@ -7,7 +7,7 @@ from typing import Any
 
 from evalfw.config.compose import Composer, Order
 from evalfw.config.job import Plan, validate_job
-from evalfw.errors import ConfigError, suggest
+from evalfw.core.errors import ConfigError, suggest
 from evalfw.running.lookup import find_runs, split_folder
 from evalfw.running.rerun import rejudging_order
 from evalfw.store.labels import LabelBook

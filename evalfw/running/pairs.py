@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
+from evalfw.core.protocols import Resources, Row, Table
+from evalfw.core.records import Output
+from evalfw.core.settings import DatasetSettings
 from evalfw.labels.items import plain
 from evalfw.measuring.measures import hits_of
-from evalfw.protocols import Resources, Row, Table
-from evalfw.records import Output
+from evalfw.pieces.formats.source import columns_of
 from evalfw.running.lookup import find_run
-from evalfw.settings import DatasetSettings
-from evalfw.tables.source import columns_of
 
 
 class PairedRuns:

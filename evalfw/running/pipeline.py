@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalfw.errors import Outage
-from evalfw.judges.judging import judge_output, parts_of
-from evalfw.masking import redact
-from evalfw.models.budget import PAYER
-from evalfw.records import Judgment, Trial
+from evalfw.core.errors import Outage
+from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.masking import redact
+from evalfw.core.records import Judgment, Trial
+from evalfw.engine.scheduling.budget import PAYER
 from evalfw.running.accounts import Account
 from evalfw.running.prepare import ReadyJob, sharing_outputs
 from evalfw.running.progress import Progress

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evalfw.config.job import Job, Plan
+from evalfw.core.text import digest
+from evalfw.engine.scheduling.scheduler import Scheduler
 from evalfw.gating.minimums import refuse_sure_passes
-from evalfw.judges.probes import Probed
 from evalfw.measuring.measures import Measurer
-from evalfw.models.scheduler import Scheduler
+from evalfw.pieces.judges.probes import Probed
 from evalfw.reporting.folder import pointer
 from evalfw.running.baseline import load_baseline
 from evalfw.running.checks import check_judges, check_prices, check_stored
@@ -20,7 +21,6 @@ from evalfw.running.loading import Loader
 from evalfw.running.provenance import git_state, own_files, package_versions
 from evalfw.running.workshop import Built, Workshop
 from evalfw.store import Run, Store, StoredDataset
-from evalfw.text import digest
 
 if TYPE_CHECKING:
     from evalfw.gating.early_stop import EarlyStop

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from evalfw.records import Judgment
+from evalfw.core.records import Judgment
 
 
 class Resumable(NamedTuple):

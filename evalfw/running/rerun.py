@@ -10,7 +10,7 @@ from typing import Any
 from evalfw.comparing.changes import Snapshot, changes, snapshot
 from evalfw.config.compose import Composer, Order
 from evalfw.config.files import Config, read_yaml
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
 from evalfw.measuring.tally import Tally
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import summarise

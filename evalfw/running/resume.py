@@ -9,10 +9,10 @@ from pathlib import Path
 
 from evalfw.config.compose import Composer, split_launcher
 from evalfw.config.job import Job, Plan
-from evalfw.errors import ConfigError
+from evalfw.core.errors import ConfigError
+from evalfw.core.records import NO_USAGE, Call, Charge
+from evalfw.engine.scheduling.budget import Budget
 from evalfw.measuring.tally import Tally
-from evalfw.models.budget import Budget
-from evalfw.records import NO_USAGE, Call, Charge
 from evalfw.reporting.folder import follow, pointer
 from evalfw.reporting.result import Result
 from evalfw.reporting.summary import summarise, with_uploads

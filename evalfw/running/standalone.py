@@ -4,20 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.util import Finalize
 from typing import Any
 
-from evalfw.calling import PerProcess
 from evalfw.config.compose import Composer
 from evalfw.config.job import Job, Plan
-from evalfw.datasets.cases import MAY_BE_BLANK, as_items
-from evalfw.errors import ConfigError
-from evalfw.judges.judging import judge_output
-from evalfw.models.budget import Budget
-from evalfw.protocols import Judge
-from evalfw.records import Case, Judgment, Output
-from evalfw.running.background import JUDGING
+from evalfw.core.background import JUDGING
+from evalfw.core.calling import PerProcess
+from evalfw.core.errors import ConfigError
+from evalfw.core.judging import judge_output
+from evalfw.core.protocols import Judge
+from evalfw.core.records import Case, Judgment, Output
+from evalfw.core.text import fold, is_blank
+from evalfw.engine.scheduling.budget import Budget
+from evalfw.pieces.datasets.cases import MAY_BE_BLANK, as_items
+from evalfw.pieces.targets.answers import passage
 from evalfw.running.progress import Progress
 from evalfw.running.workshop import Workshop
-from evalfw.targets.answers import passage
-from evalfw.text import fold, is_blank
 
 _NOT_RUN = {"target": "{type: recorded}", "dataset": "{type: file, path: unread}"}
 

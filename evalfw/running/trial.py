@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from pydantic_core import to_json
 
-from evalfw.errors import Outage, describe
-from evalfw.isolation import TimeIsUp, is_interruption
-from evalfw.judges.judging import copy_of_case
-from evalfw.masking import redact
-from evalfw.protocols import Target
-from evalfw.records import Case, Output, Step, Trial
+from evalfw.core.errors import Outage, describe
+from evalfw.core.isolation import TimeIsUp, is_interruption
+from evalfw.core.judging import copy_of_case
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Target
+from evalfw.core.records import Case, Output, Step, Trial
+from evalfw.core.values import json_value, opaque_kind
 from evalfw.store import from_stored
-from evalfw.values import json_value, opaque_kind
 
 
 async def try_target(target: Target, case: Case, timeout_s: float) -> Trial:

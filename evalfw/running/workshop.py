@@ -5,18 +5,18 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from evalfw import registry
-from evalfw.code_version import source_of
 from evalfw.config.job import Job
-from evalfw.masking import redact
-from evalfw.models.budget import Budget
-from evalfw.models.endpoint import Endpoint
-from evalfw.models.limiter import Limiter
-from evalfw.models.scheduler import Cache, Scheduler
-from evalfw.protocols import Judge, Reply, Target
+from evalfw.core import registry
+from evalfw.core.code_version import source_of
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Judge, Reply, Target
+from evalfw.core.settings import JudgeSettings, ModelSettings, PieceSettings, TargetSettings
+from evalfw.core.text import digest
+from evalfw.engine.scheduling.budget import Budget
+from evalfw.engine.scheduling.endpoint import Endpoint
+from evalfw.engine.scheduling.limiter import Limiter
+from evalfw.engine.scheduling.scheduler import Cache, Scheduler
 from evalfw.running.progress import Progress
-from evalfw.settings import JudgeSettings, ModelSettings, PieceSettings, TargetSettings
-from evalfw.text import digest
 
 
 class _MemoryCache(dict[str, Reply]):

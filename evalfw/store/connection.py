@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from evalfw.errors import ConfigError, Outage
+from evalfw.core.errors import ConfigError, Outage
 
 FILE = "store.sqlite"
 FORMAT = 1

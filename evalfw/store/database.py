@@ -10,12 +10,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalfw.masking import current_masker
-from evalfw.protocols import Reply
-from evalfw.records import Case, Judgment, Trial
+from evalfw.core.masking import current_masker
+from evalfw.core.protocols import Reply
+from evalfw.core.records import Case, Judgment, Trial
+from evalfw.core.text import digest
 from evalfw.store.connection import connect, damaged, transaction
 from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored, masked, masks_in, to_stored
-from evalfw.text import digest
 
 _PAGE = 500
 

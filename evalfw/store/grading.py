@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evalfw.datasets.label_scale import LabelScale
+from evalfw.core.label_scale import LabelScale
 
 FEWEST_LABELS = 30
 """On which a judge can be trusted."""

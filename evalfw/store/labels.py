@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evalfw.datasets.label_scale import LabelScale
-from evalfw.errors import ConfigError, Outage
+from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.label_scale import LabelScale
 from evalfw.store.rows import from_stored, to_stored
 
 _FILE = "labels.sqlite"

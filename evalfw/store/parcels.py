@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from evalfw.protocols import Reply
+from evalfw.core.protocols import Reply
 from evalfw.store.connection import FILE, transaction
 from evalfw.store.database import Store
 from evalfw.store.rows import Run

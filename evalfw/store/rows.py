@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from evalfw.masking import current_masker
-from evalfw.records import Case, Charge, Judgment, Trial
+from evalfw.core.masking import current_masker
+from evalfw.core.records import Case, Charge, Judgment, Trial
 from evalfw.store.grading import Grading
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evalfw.core.protocols import Experiment, Row, Score, Table, Trace
+from evalfw.core.records import Judgment, Output, Step, Trial
+from evalfw.core.text import as_text
 from evalfw.labels.items import Item, items_of
 from evalfw.labels.source import LabelSource, label_applies
-from evalfw.protocols import Experiment, Row, Score, Table, Trace
-from evalfw.records import Judgment, Output, Step, Trial
 from evalfw.store import Grading, Record, Run, Store
-from evalfw.text import as_text
 
 _AGREES = "_agrees"
 _MOST_VALUE_BYTES = 500_000

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from itertools import islice, takewhile
 from typing import Any
 
-from evalfw.errors import ConfigError, describe
-from evalfw.masking import redact
-from evalfw.protocols import Trace, Tracker
-from evalfw.settings import TrackerSettings
+from evalfw.core.errors import ConfigError, describe
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Trace, Tracker
+from evalfw.core.settings import TrackerSettings
+from evalfw.core.text import digest
 from evalfw.store import Run, Store
-from evalfw.text import digest
 from evalfw.tracking.traces import Tracer, experiment_of
 
 _MISTAKES = (AttributeError, NameError, TypeError)

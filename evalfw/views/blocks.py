@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 
 Tone = Literal["", "good", "bad", "note"]
 

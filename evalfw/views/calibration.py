@@ -1,6 +1,6 @@
 """What `calibrate` found of one judge."""
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, dollars, plural
 from evalfw.views.scores import case_lines, score_of
 from evalfw.views.trust import TONES

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evalfw.records import Summary
-from evalfw.text import as_text
+from evalfw.core.records import Summary
+from evalfw.core.text import as_text
 from evalfw.views.blocks import Blocks, Heading, Line, clip
 
 

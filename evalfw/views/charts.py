@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalfw.records import Summary
-from evalfw.text import as_text
+from evalfw.core.records import Summary
+from evalfw.core.text import as_text
 from evalfw.views.blocks import Figure, clip, dollars
 
 

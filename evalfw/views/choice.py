@@ -1,6 +1,6 @@
 """Which of a sweep's calibrated judges to choose."""
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, dollars
 from evalfw.views.trust import TONES
 

@@ -1,7 +1,7 @@
 """How two runs differ, and which job of a sweep wins."""
 
-from evalfw.records import Summary
-from evalfw.text import as_text
+from evalfw.core.records import Summary
+from evalfw.core.text import as_text
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, clip, form_of, name_of, plural
 from evalfw.views.changes import setting_changes
 from evalfw.views.scores import WIDTH, score_of

@@ -1,6 +1,6 @@
 """The gate's checks, in words."""
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Figure, Heading, Line, clip, form_of, name_of, plural
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Figure, Tone, dollars, form_of, name_of, plural
 from evalfw.views.gate import describe_check
 from evalfw.views.page import outcome, problems

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Block, Cell, Figure, Heading, Line
 from evalfw.views.charts import charts_of
 from evalfw.views.headline import headline

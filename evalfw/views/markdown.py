@@ -2,7 +2,7 @@
 
 import re
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Block, Heading, Line, printable
 from evalfw.views.page import blocks_of, outcome, problems
 

@@ -1,7 +1,7 @@
 """All that is shown of a run, a sweep or a comparison, in order."""
 
-from evalfw.records import Summary
-from evalfw.text import as_text
+from evalfw.core.records import Summary
+from evalfw.core.text import as_text
 from evalfw.views import calibration, trust
 from evalfw.views.blocks import Blocks, Cell, Heading, Line, clip, dollars
 from evalfw.views.changes import changes_since

@@ -1,6 +1,6 @@
 """What `probe` found."""
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Figure, Heading, Table, plural
 
 _PROBES = {

@@ -1,6 +1,6 @@
 """Ranking measures, and breakdowns by slice."""
 
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, clip, form_of
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from evalfw.records import Summary
-from evalfw.text import as_text
+from evalfw.core.records import Summary
+from evalfw.core.text import as_text
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, clip, dollars
 
 WIDTH = 100

@@ -1,7 +1,7 @@
 """What a run knows of how far its judges can be trusted, and what people would have given."""
 
 from evalfw.calibration.correction import FEWEST_TO_CORRECT
-from evalfw.records import Summary
+from evalfw.core.records import Summary
 from evalfw.views.blocks import Blocks, Cell, Figure, Heading, Line, Table, Tone, plural
 
 TONES: dict[str, Tone] = {"trusted": "good", "not trusted": "bad"}

@@ -8,7 +8,7 @@ import evalfw
 from evalfw.config.compose import Composer
 from evalfw.config.files import ConfFolders
 from evalfw.config.job import validate_job
-from evalfw.yaml_text import Loader, dump
+from evalfw.core.yaml_text import Loader, dump
 from tests.helpers import OPENAI, dataset, judge, refusal, write
 
 QA = "dataset.path=qa.csv"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalfw
-from evalfw.tables import read_table
+from evalfw.pieces.formats import read_table
 from tests.helpers import reference_data, refusal, write
 
 CLEAN = [

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import evalfw
-from evalfw.guarding.outbox import MOST_WAITING
+from evalfw.guards.outbox import MOST_WAITING
 from tests.guarding.kit import CARD, RELEVANCE, eventually, fail_bad, kept, stored_bytes
 from tests.helpers import column, refusal, write
 from tests.servers.model import Refuse

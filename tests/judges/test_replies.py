@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalfw.judges.prompt import read_object
+from evalfw.pieces.judges.prompt import read_object
 from tests.helpers import column, judge, only, write
 from tests.servers.model import Say, verdict
 

@@ -1,9 +1,9 @@
 import genai_prices
 import pytest
 
-from evalfw.models.prices import PriceList
-from evalfw.records import Usage
-from evalfw.settings import ModelSettings
+from evalfw.core.records import Usage
+from evalfw.core.settings import ModelSettings
+from evalfw.engine.scheduling.prices import PriceList
 
 
 @pytest.mark.parametrize("label", ["openai:gpt-4.1-mini", "anthropic:claude-sonnet-4-5", "google_genai:gemini-2.5-pro"])

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalfw
-from evalfw.masking import Masker
+from evalfw.core.masking import Masker
 from tests.helpers import OPENAI, cli, column, dataset, files_holding, judge, only, refusal, write
 from tests.servers.langsmith import KEY, LangSmithServer
 from tests.servers.loopback import serving

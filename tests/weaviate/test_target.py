@@ -12,7 +12,7 @@ from weaviate.classes.config import Configure, DataType, Property
 from weaviate.classes.data import DataObject
 
 import evalfw
-from evalfw.errors import Outage
+from evalfw.core.errors import Outage
 from tests.helpers import OPENAI, SMALL, column, dataset, only, refusal, write
 from tests.servers.loopback import closed_port
 from tests.servers.weaviate import weaviate_stand_in
@@ -148,7 +148,7 @@ def test_objects_that_fail_to_load_are_reported(server):
 def test_a_server_that_goes_down_stops_the_run_and_fails_no_case(server):
     load(create(server))
     write("vectors.py", "def embed(text):\n    server.is_down = text == 'second'\n    return [1.0, 0.0]")
-    evalfw.calling.import_object("vectors:embed").__globals__["server"] = server.stand_in
+    evalfw.core.calling.import_object("vectors:embed").__globals__["server"] = server.stand_in
     rows = [{"query": query} for query in ("first", "second", "third")]
     result = evalfw.run(*words(server, rows), "target.embeddings=vectors:embed", "target.concurrency=1")
     assert (result.exit_code, column(result, "error")) == (3, [None] * 3)

@@ -1,0 +1,83 @@
+"""Asks one judge about one output, and holds it to the rules of measurement."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalfw.core.errors import Outage, describe
+from evalfw.core.isolation import is_interruption
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Judge
+from evalfw.core.records import Case, Failure, Judgment, Output, Verdict
+from evalfw.core.text import is_blank, well_formed
+from evalfw.core.values import copy_of
+
+
+async def judge_output(name: str, judge: Judge, case: Case, output: Output, part: str | None = None) -> Judgment:
+    """After an outage the judgment is `skipped`, with the cause as its error: the case itself was never judged."""
+    started = time.time()
+    if is_blank(output.value) and not output.tool_calls and _judges_one_output(judge):
+        reason = "The output is empty." if output.hits is None else "The search found nothing."
+        return Judgment(name, "scored", part, judge.bounds[0], False, reason, started=started, ended=started)
+    try:
+        result = _checked(await judge.judge(copy_of_case(_unlabelled(case)), _copy_of_output(output)), judge)
+    except BaseException as error:
+        if is_interruption(error):
+            raise
+        result = Failure(describe(error), fatal=isinstance(error, Outage))
+
+    judgment = Judgment(name, "scored", part, started=started, ended=time.time(), call=result.call, parts=result.parts)
+    if isinstance(result, Verdict):
+        judgment.score = float(result.score)
+        judgment.passed = judgment.score >= judge.threshold
+        judgment.reasoning = well_formed(str(result.reasoning or ""))
+        judgment.grade = None if result.grade is None else well_formed(str(result.grade))
+    else:
+        judgment.status = "skipped" if result.fatal else "judge_error"
+        judgment.error = redact(str(result.error))
+        if result.call and not result.call.attempts:
+            judgment.call = None
+    return judgment
+
+
+def _checked(result: object, judge: Judge) -> Verdict | Failure:
+    low, high = judge.bounds
+    if not isinstance(result, Verdict | Failure):
+        return Failure(f"a judge should return a Verdict or a Failure, not {type(result).__name__}")
+    if isinstance(result, Verdict) and not low <= result.score <= high:
+        problem = f"the score {result.score} is off the scale, {low:g} to {high:g}"
+        return Failure(problem, result.call, parts=result.parts)
+    return result
+
+
+def copy_of_case(case: Case) -> Case:
+    """For code that may change what it is given."""
+    return replace(case, **{name: copy_of(value) for name, value in vars(case).items() if type(value) in (dict, list)})
+
+
+def _copy_of_output(output: Output) -> Output:
+    hits = output.hits and [replace(hit, fields=copy_of(hit.fields)) for hit in output.hits]
+    return Output(copy_of(output.value), copy_of(output.context), hits, copy_of(output.tool_calls), output.steps)
+
+
+def first_failure(parts: Sequence[Judgment]) -> Failure | None:
+    """A verdict made of some of its parts would be another judge's, so one failed part fails the whole."""
+    failed = [part for part in parts if part.status != "scored"]
+    if not failed:
+        return None
+    worst = min(failed, key=lambda part: part.status != "skipped")
+    is_fatal = worst.status == "skipped"
+    return Failure(str(worst.error) if is_fatal else f"{worst.part}: {worst.error}", None, is_fatal, tuple(parts))
+
+
+def parts_of(output: Output) -> list[tuple[Output, str | None]]:
+    """Each hit is judged on its own, so that its verdict holds wherever it is ranked."""
+    return [(Output(hit.fields, hits=[hit]), hit.id) for hit in output.hits] if output.hits else [(output, None)]
+
+
+def _judges_one_output(judge: Judge) -> bool:
+    return "output_b" not in judge.needs and not judge.needs.isdisjoint(("output", "context", "tool_calls"))
+
+
+def _unlabelled(case: Case) -> Case:
+    return case if case.label is None and case.qrels is None else replace(case, label=None, qrels=None)

@@ -1,0 +1,199 @@
+"""What a plugin implements, and what it is given.
+
+A piece is a class with a nested `Settings`, built as `Piece(settings, resources)`. Building is cheap and checks the
+settings. A piece that holds a connection or a model is also an async context manager, entered before the first case.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from evalfw.core.records import Case, Failure, Output, Step, Usage, Verdict
+from evalfw.core.settings import JudgeSettings, ModelSettings, TargetSettings
+
+
+class Row(NamedTuple):
+    place: str
+    """Where to find the row in its source, such as `line 7`."""
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: Sequence[str]
+    rows: Iterable[Row]
+    details: Mapping[str, str] = field(default_factory=dict)
+    """What was found out in reading, such as a version or an encoding. It is shown, and recorded in the run."""
+    is_private: bool = False
+    """Whether it holds text that a guard kept, which goes to no tracker unasked."""
+
+
+class Dataset(Protocol):
+    async def load(self) -> Table: ...
+
+
+class Target(Protocol):
+    gives: Set[str]
+    """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`.
+
+    A target that reads more of a row than its input also lists those columns, in `reads`. One that costs and
+    changes nothing sets `is_free`, which lets `evalfw estimate` call it. One that gives its `timeout_s` to
+    `call_user_code` sets `keeps_time`, and is then not timed a second time.
+    """
+
+    async def run(self, case: Case) -> Output:
+        """An exception fails this case; an `Outage` stops the run."""
+
+
+class Judge(Protocol):
+    needs: Set[str]
+    """The fields that it cannot judge without.
+
+    A judge may also have `levels`, the names and values of its scale's points, and a `version`, if its verdicts
+    depend on more than its settings: a new one voids its calibration.
+    """
+    bounds: tuple[float, float]
+    threshold: float
+
+    async def judge(self, case: Case, output: Output) -> Verdict | Failure: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    instructions: str
+    """The part that is the same for every case. It goes first, so that providers' prefix caches apply."""
+    prompt: str
+    schema: Mapping[str, Any] | None = None
+    choices: tuple[str, ...] = ()
+    """For a small model, in place of a schema: the words whose probabilities it replies with, as a JSON object."""
+    repeat: int = 0
+    max_tokens: int | None = None
+    """Under a budget, the longest reply that can be paid for. It takes the place of the model's own setting."""
+
+
+type Stop = Literal["complete", "cut_off", "refused", "filtered", "broken_off"]
+"""Why a reply ended. The model itself `refused`; the provider `filtered` it, or had a fault."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    model: str
+    """The model that really answered."""
+    usage: Usage | None = None
+    stop: Stop = "complete"
+    billed_usd: float | None = None
+    """Where the provider says what it charged."""
+    service_tier: str | None = None
+
+
+class Model(Protocol):
+    """Translates one request for one provider. Retrying, limiting, caching and validating are the scheduler's work.
+
+    One that passes on a request's `max_tokens` sets `limits_replies`, which lets more calls go at once under a budget.
+    """
+
+    endpoint: str
+    """Where requests really go: a part of the cache key, and what rate limits are shared by."""
+    small: bool
+    """Whether it weighs `choices` and writes no JSON."""
+
+    async def complete(self, request: Request, unsupported: Set[str]) -> Reply:
+        """Make one attempt, leaving out the `unsupported` features. Raise a `ModelError` or an `Outage`."""
+
+
+class ScheduledModel(Protocol):
+    """A model as judges see it."""
+
+    small: bool
+
+    async def ask(self, request: Request, read: Callable[[str], Verdict]) -> Verdict | Failure:
+        """The first reply that `read` accepts. It refuses a reply by raising `ValueError`."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A run as a tracker sees it."""
+
+    id: str
+    name: str
+    started: float
+    metadata: Mapping[str, Any]
+    """The config, the git commit and the versions of packages."""
+    target: str
+    judges: Sequence[str]
+    repeats: int
+    dataset: Table
+    """Each row has an `id`, an `input` and perhaps a `reference`: what stays the same from run to run."""
+    dataset_digest: str
+    size: int
+    state: dict[str, Any]
+    """The tracker's own, kept for a later `sync` whenever it calls `save_state`."""
+    save_state: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Score:
+    judge: str
+    score: float | None
+    """None after a judge error. A crashed target's case has the scale's minimum, as in the summary."""
+    normalised: float | None
+    passed: bool | None
+    reasoning: str | None
+    step: Step
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One case in one repeat."""
+
+    position: int
+    case: Case
+    target: Step
+    scores: list[Score]
+
+    @property
+    def ended(self) -> float:
+        return max([self.target.ended, *(score.step.ended for score in self.scores)])
+
+
+class Tracker(Protocol):
+    """Each method returns only once the service has acknowledged it, and may be called again after it raised.
+
+    Building one with no key raises `Outage`, and the run goes on without it. One that takes a guard's decisions also
+    has a sync `log(traces, resent)`, which is called on a thread of its own.
+    """
+
+    async def start(self, experiment: Experiment) -> str:
+        """Create the experiment or find it again, and give its link."""
+
+    async def send(self, traces: Sequence[Trace], resent: bool) -> None:
+        """If `resent`, some of these may have arrived before, and must not be duplicated."""
+
+    async def finish(self, summary: Mapping[str, Any], ended: float) -> None: ...
+
+
+class Resources(Protocol):
+    """What a run lends to the piece that is being built."""
+
+    key: str
+    """The piece's place in the config, such as `judge.tone`, for messages."""
+    folder: Path
+    """The store's folder, for caches."""
+
+    def model(self, own: ModelSettings | None = None, params: Mapping[str, Any] | None = None) -> ScheduledModel:
+        """The piece's `own` model or else the run's, with `params` laid over its parameters."""
+
+    def target(self, settings: TargetSettings) -> Target:
+        """Another target, such as the search behind a RAG app. It is entered before this piece is."""
+
+    def judge(self, name: str, settings: JudgeSettings) -> Judge:
+        """Another judge, such as a member of a panel."""
+
+    def note(self, text: str) -> None:
+        """Record something that a reader of the summary should know."""
+
+    def say(self, text: str) -> None:
+        """Tell the user now what is taking time."""

@@ -1,0 +1,165 @@
+"""The settings that every piece of a kind has. A plugin's own settings extend one of these."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from evalfw.core.errors import suggest
+
+
+def as_several(value: Any) -> Any:
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",")]
+    return [value] if isinstance(value, int) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(as_several)]
+"""A list of names, which may also be typed as `a` or `a,b`."""
+
+FILE_NAME = re.compile(r"[^\n{]+\.(md|txt|json|ya?ml)", re.IGNORECASE)
+
+
+def text_or_file(value: Any) -> Any:
+    """The text of the file that `value` names, if it looks like a file's name; otherwise `value`."""
+    if not (isinstance(value, str) and FILE_NAME.fullmatch(value)):
+        return value
+    try:
+        return Path(value).read_text(encoding="utf-8-sig").rstrip() + "\n"
+    except OSError as error:
+        raise ValueError(f"cannot read the file {value}: {error.strerror}") from None
+    except UnicodeError:
+        raise ValueError(f"cannot read the file {value}: save it as UTF-8") from None
+
+
+class Settings(BaseModel):
+    """Frozen, and refuses an unknown key by naming the nearest."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
+            known = {field.alias or name for name, field in cls.model_fields.items()}
+            for key in data.keys() - known:
+                others = f" What is sent to a model goes under params, as in params.{key}." * ("params" in known)
+                raise ValueError(f"no setting named {key!r}. {suggest(key, known)}{others}")
+        return data
+
+
+class PieceSettings(Settings):
+    type: str
+    """An entry-point name, or `module:Class`."""
+
+
+class Columns(Settings):
+    """Which column plays each role, where its name is not a usual one."""
+
+    id: str | None = None
+    input: str | None = None
+    output: str | None = None
+    output_b: str | None = None
+    reference: str | None = None
+    context: str | None = None
+    label: Names | dict[str, Names] | None = None
+    """A column for each person; with several judges, under each judge's name."""
+    group: str | None = None
+    weight: str | None = None
+    """Never found by its name: a column called `weight` is as likely to hold kilograms."""
+
+    def named(self) -> dict[str, str]:
+        """The column of each role that is given one. Labels' roles are as `label`, `label 2` and `label.JUDGE`."""
+        named = {role: column for role, column in self if isinstance(column, str)}
+        for judge, columns in self.label.items() if isinstance(self.label, dict) else [("", self.label or ())]:
+            named |= {label_role(judge, number): column for number, column in enumerate(columns, start=1)}
+        return named
+
+
+def label_role(judge: str, person: int) -> str:
+    return "label" + f".{judge}" * bool(judge) + f" {person}" * (person > 1)
+
+
+class DatasetSettings(PieceSettings):
+    columns: Columns = Field(default_factory=Columns)
+    labels: Literal["random"] | None = None
+    """Declares that the rows with a label are a random sample of all the rows."""
+    label_scale: Literal["pass_fail", "judge"] | dict[str, float] | None = None
+    label_threshold: str | None = None
+    written_by: str | None = None
+    """The column that says which model wrote each output."""
+    slices: Names = ()
+    qrels: str | None = None
+
+
+class TargetSettings(PieceSettings):
+    timeout_s: PositiveFloat = 120
+    concurrency: PositiveInt = 8
+
+
+class JudgeSettings(PieceSettings):
+    @property
+    def inner(self) -> Mapping[str, JudgeSettings]:
+        """The judges that this one is made of."""
+        return {}
+
+    def leaves(self) -> list[JudgeSettings]:
+        return [leaf for member in self.inner.values() for leaf in member.leaves()] or [self]
+
+
+class TrackerSettings(PieceSettings):
+    project: Annotated[str, Field(min_length=1)] = "evalfw"
+
+
+class Price(Settings):
+    """Dollars per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+    long_cache_write: NonNegativeFloat | None = None
+
+
+class Limits(Settings):
+    concurrency: PositiveInt | None = None
+    requests_per_minute: PositiveFloat | None = None
+    tokens_per_minute: PositiveFloat | None = None
+
+
+class ModelSettings(PieceSettings):
+    name: str
+    provider: str | None = None
+    """Whose list of prices applies."""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    timeout_s: PositiveFloat = 120
+    retries: NonNegativeInt = 4
+    outage_s: NonNegativeFloat = 90
+    """How long the provider may be down before the run stops."""
+    limits: Limits = Field(default_factory=Limits)
+    price: Price | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.name}" if self.provider else self.name

@@ -1,0 +1,186 @@
+"""Makes single attempts at a model, within its rate limit, its deadline and the budget."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from evalfw.core.errors import Outage, TooLarge
+from evalfw.core.faults import REPLY_LIMIT, Rejected, SendAgain, Throttled, Unavailable, Unsupported
+from evalfw.core.masking import redact
+from evalfw.core.protocols import Model, Reply, Request
+from evalfw.core.records import NO_USAGE, Charge, Usage
+from evalfw.core.settings import ModelSettings
+from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote
+from evalfw.engine.scheduling.deadlines import Deadline, RecentAnswers
+from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, Forecaster, guess_tokens
+from evalfw.engine.scheduling.limiter import Limiter
+from evalfw.engine.scheduling.prices import PriceList
+
+LONGEST_WAIT_S = 300
+
+
+@dataclass(slots=True)
+class Attempts:
+    """What has happened to one request so far."""
+
+    made: int = 0
+    last_reply: Reply | None = None
+    seconds: float = 0.0
+    usage: Usage = NO_USAGE
+    cost_usd: float | None = 0.0
+    charged_usd: float = 0.0
+
+    def add_cost(self, charge: Charge, is_known: bool) -> None:
+        self.charged_usd += charge.charged_usd
+        if self.cost_usd is not None:
+            self.cost_usd = self.cost_usd + charge.cost_usd if is_known else None
+
+
+class Endpoint:
+    def __init__(
+        self, model: Model, settings: ModelSettings, limiter: Limiter, budget: Budget, note: Callable[[str], None]
+    ) -> None:
+        self.model = model
+        self.settings = settings
+        self.limiter = limiter
+        self.prices = PriceList(settings)
+        self.forecaster = Forecaster(settings)
+        self.answers = RecentAnswers()
+        self.outage: str | None = None
+        self._budget = budget
+        self._note = note
+        self._unsupported: frozenset[str] = frozenset()
+        self._throttled_since: float | None = None
+        self._markup = 1.0
+        """The most by which a bill has exceeded the listed price."""
+
+    async def attempt(self, request: Request, attempts: Attempts) -> Reply:
+        await self.limiter.acquire(lambda: self.outage is not None)
+        try:
+            return await self.attempt_at_once(request, attempts)
+        finally:
+            self.limiter.release()
+
+    async def attempt_at_once(self, request: Request, attempts: Attempts) -> Reply:
+        """Without waiting for its turn."""
+        if self.outage:
+            raise Outage(self.outage)
+        likely = self.forecaster.likely(guessed := guess_tokens(request))
+        self.limiter.sending(likely.input_tokens + likely.output_tokens)
+        hold = await self._budget.hold(quote := self._quote(guessed, likely))
+        if self._budget.usd is not None and self._can_limit and hold.reply_tokens != self.forecaster.users_limit:
+            request = replace(request, max_tokens=self._limit_for(hold, quote))
+        reply = await self._paid_attempt(request, attempts, hold, quote)
+        if reply.usage:
+            attempts.usage += reply.usage
+            self.forecaster.learn(guessed, reply.usage, request.max_tokens)
+        if _reached_our_limit(request, reply):
+            if hold.reply_tokens < quote.most_reply_tokens:
+                raise BudgetSpent("run.budget_usd is spent.")
+            if hold.reply_tokens < LONGEST_REPLY_TOKENS:
+                raise SendAgain("the next limit is higher")
+        return reply
+
+    def give_up(self, outage: Outage) -> str:
+        """Ends all attempts, and gives the cause. A guard's next request tries again."""
+        cause = str(outage)
+        if not isinstance(outage, BudgetSpent):
+            cause = redact(f"{self.settings.label} cannot be used: {outage}")
+        if self.limiter.is_live:
+            return cause
+        self.outage = self.outage or cause
+        self.limiter.wake()
+        return self.outage
+
+    @property
+    def _can_limit(self) -> bool:
+        return getattr(self.model, "limits_replies", False) and REPLY_LIMIT not in self._unsupported
+
+    def _limit_for(self, hold: Hold, quote: Quote) -> int | None:
+        """The user's own limit is only ever lowered, and none is needed where replies are free."""
+        if not quote.usd_per_reply_token or hold.reply_tokens > (self.forecaster.users_limit or hold.reply_tokens):
+            return None
+        return hold.reply_tokens
+
+    def _quote(self, guessed_tokens: int, likely: Usage) -> Quote:
+        def usd(usage: Usage) -> float:
+            return self._markup * (self.prices.cost_usd(usage) or 0)
+
+        unanswered_usd = usd(self.forecaster.unanswered(guessed_tokens))
+        if self._budget.usd is None:
+            return Quote(unanswered_usd, unanswered_usd)
+        longest_prompt = Usage(self.forecaster.most_prompt_tokens(guessed_tokens))
+        return Quote(
+            likely_usd=usd(likely),
+            unanswered_usd=unanswered_usd,
+            likely_prompt_usd=usd(Usage(likely.input_tokens)),
+            most_prompt_usd=usd(longest_prompt),
+            usd_per_reply_token=(usd(longest_prompt + Usage(0, 1000)) - usd(longest_prompt)) / 1000,
+            most_reply_tokens=self.forecaster.most_reply_tokens(self._can_limit),
+        )
+
+    async def _paid_attempt(self, request: Request, attempts: Attempts, hold: Hold, quote: Quote) -> Reply:
+        """A refusal is free. A reply that we did not wait for may well be finished, and billed."""
+        final, is_known = Charge(1), True
+        try:
+            reply = await self._send(request, attempts)
+            cost_usd = self.prices.cost_of(reply)
+            if cost_usd is None:
+                final, is_known = Charge(1, charged_usd=quote.likely_usd), False
+            else:
+                final = Charge(1, cost_usd, cost_usd)
+                if listed_usd := self.prices.cost_usd(reply.usage):
+                    self._markup = max(self._markup, cost_usd / listed_usd)
+            return reply
+        except (TimeoutError, TooLarge, asyncio.CancelledError) as error:
+            final, is_known = hold.charge, self.prices.cost_usd(NO_USAGE) is not None
+            if isinstance(error, TimeoutError):
+                raise Unavailable(f"no reply within {self.settings.timeout_s:g} s (model.timeout_s)") from None
+            if isinstance(error, TooLarge):
+                raise Rejected(str(error)) from None
+            raise
+        finally:
+            self._budget.settle(hold, final)
+            attempts.add_cost(final, is_known)
+
+    async def _send(self, request: Request, attempts: Attempts) -> Reply:
+        attempts.made += 1
+        timeout_s = self.settings.timeout_s
+        deadline = Deadline(timeout_s, self.answers)
+        try:
+            async with deadline:
+                reply = await self.model.complete(request, self._unsupported)
+        except Unsupported as error:
+            self._unsupported |= {error.feature}
+            self._note(f"{self.settings.label} does not take {error.feature}, so it was asked without.")
+            raise
+        except Throttled as error:
+            self._throttled_since = self._throttled_since or deadline.sent
+            if time.monotonic() + error.wait_s - self._throttled_since > LONGEST_WAIT_S:
+                raise Outage(f"its rate limit lets nothing through for over {LONGEST_WAIT_S} s. {error}") from None
+            self.limiter.throttled(error.wait_s)
+            raise
+        except TimeoutError:
+            self._slow_down()
+            raise
+        attempts.seconds = time.monotonic() - deadline.sent
+        if reply.stop == "broken_off":
+            return reply
+        self.answers.add(deadline.sent)
+        self._throttled_since = None
+        if attempts.seconds > timeout_s:
+            self._slow_down()
+        else:
+            self.limiter.answered(attempts.seconds)
+        return reply
+
+    def _slow_down(self) -> None:
+        timeout_s = self.settings.timeout_s
+        self.limiter.overloaded(self.answers.received_after(time.monotonic() - timeout_s), timeout_s)
+
+
+def _reached_our_limit(request: Request, reply: Reply) -> bool:
+    if request.max_tokens is None or reply.usage is None:
+        return False
+    return reply.stop == "cut_off" and reply.usage.output_tokens >= 0.9 * request.max_tokens

@@ -1,0 +1,83 @@
+"""What tokens cost: what the provider says that it billed, the user's own price, or else the one in genai-prices."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from evalfw.core.protocols import Reply
+from evalfw.core.records import Usage
+from evalfw.core.settings import ModelSettings, Price
+
+
+class _Band(NamedTuple):
+    """Some models cost more for a long prompt."""
+
+    above_tokens: int
+    price: Price
+
+
+class PriceList:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._bands: dict[str | None, list[_Band]] = {}
+
+    def cost_of(self, reply: Reply) -> float | None:
+        if reply.billed_usd is not None:
+            return reply.billed_usd
+        return self.cost_usd(reply.usage, reply.service_tier)
+
+    def cost_usd(self, usage: Usage | None, service_tier: str | None = None) -> float | None:
+        """None where the price or the usage is unknown. By default, at the service tier that is asked for."""
+        price = self._settings.price
+        if price and price.input == price.output == 0:
+            return 0.0
+        if usage is None or (price := self.price_at(usage.input_tokens, service_tier)) is None:
+            return None
+        cache_read = price.input if price.cache_read is None else price.cache_read
+        cache_write = price.input if price.cache_write is None else price.cache_write
+        long_cache_write = cache_write if price.long_cache_write is None else price.long_cache_write
+        return (
+            (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * price.input
+            + usage.cache_read_tokens * cache_read
+            + (usage.cache_write_tokens - usage.long_cache_write_tokens) * cache_write
+            + usage.long_cache_write_tokens * long_cache_write
+            + usage.output_tokens * price.output
+        ) / 1e6
+
+    def price_at(self, input_tokens: int, service_tier: str | None = None) -> Price | None:
+        service_tier = service_tier or self._settings.params.get("service_tier")
+        if service_tier not in self._bands:  # The look-up is slow.
+            self._bands[service_tier] = self._look_up(service_tier)
+        return next((band.price for band in self._bands[service_tier] if input_tokens > band.above_tokens), None)
+
+    def _look_up(self, service_tier: str | None) -> list[_Band]:
+        """The band of the longest prompts comes first."""
+        if self._settings.price:
+            return [_Band(-1, self._settings.price)]
+        if not self._settings.provider:
+            return []
+        from genai_prices.data_snapshot import get_snapshot
+
+        try:
+            _, model = get_snapshot().find_provider_model(self._settings.name, None, self._settings.provider, None)
+        except LookupError:
+            return []
+        listed = model.get_prices(datetime.now(UTC), {"service_tier": service_tier} if service_tier else None)
+        rates = {
+            "input": listed.input_mtok,
+            "output": listed.output_mtok,
+            "cache_read": listed.cache_read_mtok,
+            "cache_write": listed.cache_write_mtok,
+            "long_cache_write": listed.cache_write_1h_mtok,
+        }
+        if rates["input"] is None or rates["output"] is None:
+            return []
+        starts = {-1, *(tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ()))}
+        return [
+            _Band(start, Price(**{name: _rate_above(rate, start) for name, rate in rates.items() if rate is not None}))
+            for start in sorted(starts, reverse=True)
+        ]
+
+
+def _rate_above(rate: Any, start: int) -> float:
+    reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= start]
+    return float(reached[-1] if reached else getattr(rate, "base", rate))

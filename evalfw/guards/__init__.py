@@ -1,0 +1,1 @@
+"""Judges in front of a live app."""

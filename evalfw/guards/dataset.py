@@ -1,0 +1,57 @@
+"""Guards' decisions as a dataset, so that live failures become tests."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from evalfw.core.errors import ConfigError
+from evalfw.core.protocols import Resources, Row, Table
+from evalfw.core.settings import DatasetSettings
+from evalfw.core.text import is_blank
+from evalfw.guards.log import FILE, KeptDecision, read_decisions
+from evalfw.pieces.formats.source import columns_of
+
+_FILTERS: dict[str, dict[str, Any]] = {
+    "all": {},
+    "failed": {"outcome": "failed"},
+    "passed": {"outcome": "passed"},
+    "errors": {"outcome": "error"},
+    "escalated": {"action": "escalate"},
+}
+
+
+class DecisionsDataset:
+    class Settings(DatasetSettings):
+        only: Literal["all", "failed", "passed", "errors", "escalated"] = "all"
+        guard: str | None = None
+        store: Path | None = None
+        """The guard's store, where that is not the run's."""
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._settings = settings
+        self._folder = settings.store or resources.folder
+
+    async def load(self) -> Table:
+        settings = self._settings
+        decisions = read_decisions(self._folder, guard=settings.guard, **_FILTERS[settings.only])
+        rows = [Row(f"decision {kept.id}", _row(kept)) for kept in decisions]
+        if not rows:
+            wanted = f"dataset.only={settings.only}" + (
+                f" and dataset.guard={settings.guard}" if settings.guard else ""
+            )
+            raise ConfigError(
+                f"{self._folder / FILE} has no unexpired decisions with {wanted}. "
+                "If the guard's store is another, name it with dataset.store=FOLDER."
+            )
+        return Table("decisions", columns_of(rows), rows, is_private=True)
+
+
+def _row(kept: KeptDecision) -> dict[str, Any]:
+    context = {} if kept.context is None else {"context": kept.context}
+    return kept.fields | {
+        "id": kept.id,
+        "input": "(none)" if is_blank(kept.input) else kept.input,  # A case must have one.
+        "output": kept.output,
+        **context,
+        "guard_name": kept.guard,
+        "guard_action": kept.action,
+    }

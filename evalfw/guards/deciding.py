@@ -1,0 +1,136 @@
+"""Judges one text within the deadline, and decides what becomes of it."""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from evalfw.config.job import Job
+from evalfw.core.records import Judgment
+from evalfw.guards.check import Check
+from evalfw.guards.decision import ALLOWING, Action, Decision
+from evalfw.guards.log import KeptDecision, Outcome
+from evalfw.guards.redaction import Redaction
+from evalfw.guards.vetting import private_rules, unfit_for_inputs
+from evalfw.pieces.datasets.cases import as_items
+from evalfw.pieces.judges.rules import DEADLINE, Rule
+from evalfw.running.standalone import Bench
+
+_DAY_S = 86_400
+_WITHHELD = "Not kept, as the judge saw text that is redacted here."
+
+
+class Ruling(NamedTuple):
+    decision: Decision
+    kept: KeptDecision
+    feedback: str
+    """Why it failed, unredacted, for the app that wrote it."""
+
+
+class Decider:
+    def __init__(self, job: Job, bench: Bench) -> None:
+        self.name = job.guard.name or "+".join(job.judge)
+        self.private = private_rules(job, bench)
+        self._settings = job.guard
+        self._bench = bench
+        self._redacts = job.guard.on_fail == "redact"
+
+    async def decide(self, check: Check, may_regenerate: bool) -> Ruling:
+        DEADLINE.set(time.monotonic() + self._settings.deadline_s)
+        redaction = Redaction(self.private.values(), check.fields)
+        # The judges see what would be let through. So where that is redacted, no match reaches a model.
+        verdicts = await self._verdicts(check, redaction.fields if self._redacts else check.fields)
+        failed = {name: verdict for name, verdict in verdicts.items() if verdict.passed is False}
+        has_error = any(verdict.passed is None for verdict in verdicts.values())
+        is_redacted = self._redacts and redaction.fields["output"] != check.fields["output"]
+        text = redaction.fields["output"] if is_redacted else check.text
+
+        action: Action
+        if not self._is_mended(check, redaction, failed) if is_redacted else failed:
+            action = self._on_fail(may_regenerate)
+        elif has_error and self._settings.on_error != "allow":
+            action = self._settings.on_error
+        else:
+            action = "redact" if is_redacted else "allow"
+        if action not in ALLOWING:
+            text = None if action == "block" else self._settings.fallback
+
+        shown = {name: redaction.verdict(verdict) for name, verdict in verdicts.items()}
+        decision = Decision(check.id, action, text, shown, check.attempt)
+        outcome: Outcome = "failed" if failed or is_redacted else "error" if has_error else "passed"
+        feedback = "\n".join(f"{name}: {verdict.reasoning}" for name, verdict in failed.items())
+        return Ruling(decision, self._kept(check, redaction, decision, outcome), feedback)
+
+    async def _verdicts(self, check: Check, seen: dict[str, Any]) -> dict[str, Judgment]:
+        tasks = {
+            name: asyncio.create_task(self._verdict(name, check, check.fields if name in self.private else seen))
+            for name in self._bench.judges
+        }
+        try:
+            done, _ = await asyncio.wait(tasks.values(), timeout=max(0.001, DEADLINE.get() - time.monotonic()))
+        finally:
+            for task in tasks.values():
+                task.cancel()
+        late = f"no verdict within {self._settings.deadline_s:g} s (guard.deadline_s)"
+        return {
+            name: task.result() if task in done and not task.cancelled() else Judgment(name, "judge_error", error=late)
+            for name, task in tasks.items()
+        }
+
+    async def _verdict(self, name: str, check: Check, fields: dict[str, Any]) -> Judgment:
+        judge = self._bench.judges[name].piece
+        if check.side == "input" and (problem := unfit_for_inputs(judge)):
+            return Judgment(name, "judge_error", error=problem)
+        for field, kind in check.unreadable.items():
+            # Only of a rule is it known that it looks at nothing but what it needs.
+            if field == check.side or field in judge.needs or not isinstance(judge, Rule):
+                return Judgment(name, "judge_error", error=f"the {field} is a {kind}; it should be text or JSON values")
+        verdict = await self._bench.judge(name, fields)
+        # An outage skips the rest of a run. Here it is this check's error, and the next check tries again.
+        return replace(verdict, status="judge_error") if verdict.status == "skipped" else verdict
+
+    def _is_mended(self, check: Check, redaction: Redaction, failed: dict[str, Judgment]) -> bool:
+        """Whether the redacted text can stand in for the app's own, and no judge objects to it."""
+        return isinstance(check.text, type(redaction.fields["output"])) and all(
+            name in self.private and redaction.satisfies(self.private[name]) for name in failed
+        )
+
+    def _on_fail(self, may_regenerate: bool) -> Action:
+        action = self._settings.on_fail
+        if action == "redact" or (action == "regenerate" and not may_regenerate):
+            return "block" if self._settings.fallback is None else "fallback"
+        return action
+
+    def _kept(self, check: Check, redaction: Redaction, decision: Decision, outcome: Outcome) -> KeptDecision:
+        verdicts = dict(decision.verdicts)
+        if redaction.matched and not self._redacts:
+            verdicts |= {name: _withheld(verdicts[name]) for name in verdicts.keys() - self.private.keys()}
+        others = dict(redaction.fields)
+        context = others.pop("context", None)
+        return KeptDecision(
+            id=check.id,
+            guard=self.name,
+            started=check.started,
+            ended=time.time(),
+            expires=check.started + self._settings.keep_days * _DAY_S,
+            side=check.side,
+            outcome=outcome,
+            action=decision.action,
+            shadow=self._settings.shadow,
+            attempt=check.attempt,
+            input=others.pop("input", None),
+            output=others.pop("output"),
+            context=None if context is None else as_items(context),
+            fields=others,
+            verdicts=verdicts,
+        )
+
+
+def _withheld(verdict: Judgment) -> Judgment:
+    """A judge may repeat a match in words that no rule would find."""
+    return replace(
+        verdict,
+        reasoning=verdict.reasoning and _WITHHELD,
+        error=verdict.error and _WITHHELD,
+        parts=tuple(map(_withheld, verdict.parts)),
+    )

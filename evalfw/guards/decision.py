@@ -1,0 +1,44 @@
+"""What a guard tells its caller."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evalfw.core.errors import EvalError
+from evalfw.core.records import Judgment
+
+Action = Literal["allow", "redact", "block", "fallback", "regenerate", "escalate"]
+ALLOWING: tuple[Action, ...] = ("allow", "redact")
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: str
+    action: Action
+    text: Any
+    """What to use: the text that was checked, its redacted or regenerated form, the fallback, or None."""
+    verdicts: dict[str, Judgment] = field(default_factory=dict)
+    attempt: int = 1
+
+    @property
+    def allowed(self) -> bool:
+        return self.action in ALLOWING
+
+    def unwrap(self) -> Any:
+        """The text to use. Raises `Blocked` where there is none."""
+        if self.allowed or self.text is not None:
+            return self.text
+        # The reasoning may quote the text, and an exception's message often reaches logs and customers.
+        causes = [
+            f"{name} {'gave no verdict' if verdict.passed is None else 'failed it'}"
+            for name, verdict in self.verdicts.items()
+            if not verdict.passed
+        ]
+        blocked = Blocked(f"Blocked, as {' and '.join(causes) or 'it could not be redacted'}. See .decision.verdicts.")
+        blocked.decision = self
+        raise blocked
+
+
+class Blocked(EvalError):
+    """A guard let nothing through, and has no fallback."""
+
+    decision: Decision

@@ -1,1 +1,0 @@
-"""The scheduler that fronts every model, and the OpenAI wire format."""

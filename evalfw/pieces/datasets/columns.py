@@ -1,0 +1,85 @@
+"""Decides which of a table's columns plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.protocols import Table
+from evalfw.core.settings import Columns, label_role
+from evalfw.core.text import fold
+
+USUAL_NAMES = {
+    "id": ("id",),
+    "input": ("input", "question", "query", "prompt", "messages", "user_input", "search_term", "search_query"),
+    "output": ("output", "answer", "response", "actual_output", "prediction"),
+    "output_b": ("output_b",),
+    "reference": ("reference", "answer", "references", "expected", "expected_output", "ground_truth"),
+    "context": ("context", "contexts", "retrieved_contexts", "retrieval_context"),
+    "label": ("label", "human_score"),
+    "group": ("group",),
+}
+
+
+_ONE_OF_SEVERAL_LABELS = re.compile(r"(label|annotator|rater)_?\d+")
+
+
+def map_columns(
+    table: Table, chosen: Columns, needs: Mapping[str, str], judges: Iterable[str], is_recorded: bool
+) -> dict[str, str]:
+    """The column of each role that has one. `needs` says, of each field that must be there, who needs it."""
+    if not table.columns:
+        raise ConfigError(f"{table.name} has no rows.")
+    by_folded = {fold(column): column for column in reversed(table.columns)}
+    mapping = {}
+    for role, column in chosen.named().items():
+        if fold(column) not in by_folded:
+            raise ConfigError(
+                f"dataset.columns.{role}: {table.name} has no column {column!r}. {suggest(column, table.columns)}"
+            )
+        mapping[role] = by_folded[fold(column)]
+    if chosen.label is None:
+        mapping |= _usual_labels([column for column in table.columns if column not in mapping.values()], judges)
+
+    for role, names in USUAL_NAMES.items():
+        if role == "label" and any(each.startswith("label") for each in mapping):
+            continue
+        # Where a target gives the output, `answer` is left to be the reference.
+        usable = [name for name in names if role != "output" or name != "answer" or is_recorded]
+        found = [by_folded[name] for name in usable if name in by_folded and by_folded[name] not in mapping.values()]
+        if role in mapping or not found:
+            continue
+        if len(found) == 1 or fold(found[0]) == role:
+            mapping[role] = found[0]
+        elif role in needs:
+            raise ConfigError(
+                f"{table.name}: {' or '.join(map(repr, found))} could be the {role}. "
+                f"Say which, as in dataset.columns.{role}={found[0]}."
+            )
+
+    others = {fold(column) for column in table.columns if column not in mapping.values()}
+    for field, who in sorted(needs.items()):
+        if roles := [
+            role for role, column in mapping.items() if fold(column) == field != role and field not in USUAL_NAMES
+        ]:
+            raise ConfigError(f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that.")
+        if field not in mapping and (field in USUAL_NAMES or fold(field) not in others):
+            fix = f" Name it with dataset.columns.{field}=COLUMN." if field in USUAL_NAMES else ""
+            raise ConfigError(
+                f"{table.name} has no {field} column, which {who} needs. "
+                f"Its columns are: {', '.join(table.columns)}.{fix}"
+            )
+    return mapping
+
+
+def _usual_labels(columns: list[str], judges: Iterable[str]) -> dict[str, str]:
+    """Columns such as `correctness_label`; failing those and a plain `label`, such as `label_1` and `label_2`."""
+    of_judges = {
+        label_role(judge, 1): column
+        for judge in judges
+        for column in columns
+        if fold(column) in (f"{fold(judge)}_label", f"label_{fold(judge)}")
+    }
+    if of_judges or any(fold(column) in USUAL_NAMES["label"] for column in columns):
+        return of_judges
+    people = (column for column in columns if _ONE_OF_SEVERAL_LABELS.fullmatch(fold(column)))
+    return {label_role("", number): column for number, column in enumerate(people, start=1)}

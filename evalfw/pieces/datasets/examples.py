@@ -1,0 +1,46 @@
+"""Other tools keep a case as dicts of inputs and of reference outputs, under whatever keys their users chose."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evalfw.core.text import fold
+from evalfw.pieces.datasets.columns import USUAL_NAMES
+
+
+def example_row(inputs: Mapping[str, Any], outputs: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """An `answer` among the inputs is the text to judge; among the outputs, it is the reference."""
+    inputs, outputs = dict(inputs), dict(outputs)
+    row = {key: value for key, value in metadata.items() if not _role_of(key, ("input", "output", "reference"))}
+    row |= {key: outputs.pop(key) for key in list(outputs) if _role_of(key, ("label", "context"))}
+    if outputs:
+        key = _key_for(outputs, "reference") or _key_for(outputs, "output")
+        row["reference"] = outputs.pop(key) if key else _whole(outputs)
+        row |= outputs if key else {}
+    if key := _key_for(inputs, "output"):
+        row["output"] = inputs.pop(key)
+    if not _key_for(inputs, "input"):
+        row["input"] = _whole({key: value for key, value in inputs.items() if not _role_of(key, ("context", "label"))})
+    return row | inputs
+
+
+def fields_of(row: Mapping[str, Any], result: Any) -> dict[str, Any]:
+    """What a judge is given, from a row and from what an app gave for it."""
+    fields = dict(row)
+    fields |= {role: row[key] for role in ("input", "reference", "context") if (key := _key_for(row, role))}
+    if isinstance(result, Mapping):
+        fields |= {"context": result[key]} if (key := _key_for(result, "context")) else {}
+        fields |= {"tool_calls": result["tool_calls"]} if "tool_calls" in result else {}
+        result = result[key] if (key := _key_for(result, "output")) else _whole(result)
+    return {key: value for key, value in fields.items() if not _role_of(key, ("label",))} | {"output": result}
+
+
+def _key_for(values: Mapping[str, Any], role: str) -> str | None:
+    return next((key for name in USUAL_NAMES[role] for key in values if fold(key) == name), None)
+
+
+def _role_of(key: str, roles: tuple[str, ...]) -> bool:
+    return any(fold(key) in USUAL_NAMES[role] for role in roles)
+
+
+def _whole(values: Mapping[str, Any]) -> Any:
+    return next(iter(values.values()), None) if len(values) < 2 else dict(values)

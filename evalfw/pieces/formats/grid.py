@@ -1,0 +1,77 @@
+"""Finds the header in a grid of cells, and names each row's cells by it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from evalfw.core.protocols import Row, Table
+from evalfw.core.text import fold
+from evalfw.pieces.formats.source import Source
+
+Line = tuple[int, list[str]]
+"""A line's number in its file, and its cells."""
+
+HEADER_WITHIN = 20
+"""How many filled lines are searched for the header."""
+
+
+def filled(lines: Iterable[Line]) -> Iterator[Line]:
+    return (line for line in lines if any(map(str.strip, line[1])))
+
+
+def best_header(head: list[Line], expected: Collection[str]) -> tuple[tuple[int, bool], Line]:
+    """The first line with the most expected names, and how convincing it is. A lone cell is more likely a title."""
+    names = set(map(fold, expected))
+
+    def merit(line: Line) -> tuple[int, bool]:
+        cells = {fold(cell) for cell in line[1]} - {""}
+        return len(cells & names), len(cells) > 1
+
+    header = max(head, key=merit, default=(0, []))
+    return merit(header), header
+
+
+def _rival(head: list[Line], header: Line, known: int) -> Line | None:
+    """Where names hardly mark the header: another line that is shaped at least as much like it."""
+    at = head.index(header)
+    widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
+    if known == 1 and at and widths[at - 1] >= widths[at] > 2:
+        return head[at - 1]
+    if not known and head[at + 2 :] and widths[at + 1] >= widths[at]:
+        is_set_apart = head[at + 1][0] - header[0] > 1 == head[at + 2][0] - head[at + 1][0]
+        has_gaps = not all(map(str.strip, header[1][1:] or header[1]))  # pandas leaves its index column unnamed.
+        if is_set_apart or (has_gaps and widths[at + 1] > widths[at]):
+            return head[at + 1]
+    return None
+
+
+def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str, details: dict[str, str]) -> Table:
+    """`unit` is what the file's lines are called. A `row` of a sheet may end early; a `line` of text may not."""
+    (known, _), header = best_header(head, source.expected)
+    if head and (rival := _rival(head, header, known)):
+        raise source.error(
+            f"{unit} {header[0]}",
+            f"either this or {unit} {rival[0]} could be the header. Make the header the first {unit}, with a name "
+            "for each column and the data right under it.",
+        )
+    header_number, names = header[0], [cell.strip() for cell in header[1]]
+    while names and not names[-1]:
+        names.pop()
+    columns = [name for name in names if name]
+    for name, count in Counter(map(fold, columns)).items():
+        if count > 1:
+            raise source.error(f"{unit} {header_number}", f"the header has {count} columns named {name!r}.")
+
+    def rows() -> Iterator[Row]:
+        width = len(names)
+        with source.explaining_errors():
+            for number, cells in filled(lines):
+                if number <= header_number:
+                    continue
+                if any(map(str.strip, cells[width:])) or (len(cells) < width and unit == "line"):
+                    fix = "Put quotes around text that holds the separator." if unit == "line" else "Name each column."
+                    raise source.error(f"{unit} {number}", f"{len(cells)} cells, but the header has {width}. {fix}")
+                values = dict(zip(names, cells + [""] * (width - len(cells)), strict=False))
+                values.pop("", None)
+                yield Row(f"{unit} {number}", values)
+
+    return Table(source.name, columns, rows(), details)

@@ -1,0 +1,35 @@
+"""JSON Lines."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
+
+from evalfw.core.protocols import Row, Table
+from evalfw.core.values import within_depth
+from evalfw.pieces.formats.source import Source, columns_of
+
+
+def read(source: Source) -> Table:
+    return Table(source.name, columns_of(_rows(source)), _rows(source))
+
+
+def _rows(source: Source) -> Iterator[Row]:
+    with source.open_unicode() as file:
+        for number, line in enumerate(file, start=1):
+            if line.isspace():
+                continue
+            try:
+                value = _parse(line)
+            except ValueError as error:
+                problem = re.sub(r" at line \d+ column", " at column", str(error))
+                raise source.error(f"line {number}", f"not one whole JSON object: {problem}.") from None
+            yield source.row(f"line {number}", value)
+
+
+def _parse(line: str) -> Any:
+    try:
+        return from_json(line)
+    except ValueError:
+        return from_json(within_depth(line))

@@ -1,0 +1,68 @@
+"""How a small model is asked: one question, read by the probabilities of the words that could answer it."""
+
+from typing import Any
+
+from pydantic_core import from_json
+
+from evalfw.core.protocols import Request
+from evalfw.core.records import Verdict
+from evalfw.core.text import as_text, is_conversation
+from evalfw.pieces.judges.rubric_settings import PLACEHOLDER, RubricSettings, ShortForm
+from evalfw.pieces.judges.scale import Scale
+
+_MOST_CHOICES = 10
+_YES_OR_NO = " Answer yes or no."
+
+
+class SmallPrompt:
+    def __init__(self, settings: RubricSettings, scale: Scale, short: ShortForm | None) -> None:
+        low, high = self._bounds = scale.bounds
+        self._short = short
+        self._instructions = self._question = ""
+        self._values = {"yes": high, "no": low} if short is None or short.yes_is_good else {"yes": low, "no": high}
+        if short:
+            return
+        # The model can only weigh single tokens, so levels are shown as digits unless they already are.
+        are_digits = all(level in range(_MOST_CHOICES) for level in scale.levels)
+        has_choices = 0 < len(scale.levels) < _MOST_CHOICES + are_digits
+        words = {level: str(level if are_digits else n) for n, level in enumerate(scale.levels, 1) if has_choices}
+        if words:
+            self._values = {word: scale.levels[level] for level, word in words.items()}
+            self._question = f"Score, from {min(words.values())} to {max(words.values())}:"
+        else:
+            self._question = f"By the rubric, does this deserve the best score?{_YES_OR_NO}"
+        lines = [f"Rubric: {settings.rubric.strip()}"]
+        for point, meaning in scale.meanings.items():
+            lines.append(f"{words.get(point, point)} = {f'{point}. ' if scale.is_named else ''}{meaning.strip()}")
+        for example in settings.examples:
+            point = scale.reply_for(example.score, "examples")
+            lines.append(f"\nExample:\n{listed(example.shown)}\n{example.reasoning} Score: {words.get(point, point)}")
+        self._instructions = "\n".join(lines)
+
+    def request(self, fields: dict[str, Any], repeat: int) -> Request:
+        if self._short:
+            prompt = PLACEHOLDER.sub(lambda name: _plain(fields[name[1]]), self._short.question.strip()) + _YES_OR_NO
+        else:
+            prompt = f"{listed(fields)}\n{self._question}"
+        return Request(self._instructions, prompt, choices=tuple(self._values), repeat=repeat)
+
+    def read(self, text: str) -> Verdict:
+        probabilities: dict[str, float] = from_json(text)
+        expected = sum(probabilities[word] * value for word, value in self._values.items())
+        shown = ["yes"] if "yes" in self._values else self._values
+        low, high = self._bounds  # Rounding can carry a sum of probabilities just past 1.
+        score = min(high, max(low, round(expected, 4)))
+        return Verdict(score, ", ".join(f"P({word}) = {probabilities[word]:.3f}" for word in shown))
+
+
+def listed(fields: dict[str, Any]) -> str:
+    return "\n".join(f"{name.capitalize()}: {_plain(value)}" for name, value in fields.items())
+
+
+def _plain(value: Any) -> str:
+    """Without JSON's punctuation, which a small model's vocabulary lacks."""
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_plain(item)}" for name, item in value.items())
+    if isinstance(value, list) and not is_conversation(value):
+        return " / ".join(map(_plain, value))
+    return as_text(value)

@@ -1,0 +1,1 @@
+"""The model adapters that need no vendor SDK."""

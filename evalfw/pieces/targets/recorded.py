@@ -1,0 +1,16 @@
+"""The target for outputs that are already in the dataset."""
+
+from evalfw.core.protocols import Resources
+from evalfw.core.records import Case, Output
+from evalfw.core.settings import TargetSettings
+
+
+class RecordedTarget:
+    gives: frozenset[str] = frozenset()
+    is_free = True
+
+    def __init__(self, settings: TargetSettings, resources: Resources) -> None:
+        pass
+
+    async def run(self, case: Case) -> Output:
+        return Output(case.output)
