@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import aiohttp
 
 import evalfw
-from evalfw.guards.log import read_decisions
+from evalfw.store.decisions import read_decisions
 from harness import print_table, server
 from make_rows import make_row
 

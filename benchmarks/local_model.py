@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import evalfw
-from evalfw.views.blocks import Figure
+from evalfw.results.blocks import Figure
 from harness import print_table
 
 

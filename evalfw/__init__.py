@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evalfw.api import arun, calibrate, compare, guard, load_judge, probe, run
+    from evalfw.commands.result import Result
     from evalfw.core.errors import ConfigError, EvalError
     from evalfw.guards.decision import Blocked, Decision
     from evalfw.guards.guard import Guard
-    from evalfw.reporting.result import Result
 
 __all__ = [
     "Blocked",
@@ -32,7 +32,7 @@ _HOMES = {
     "Decision": "guards.decision",
     "EvalError": "core.errors",
     "Guard": "guards.guard",
-    "Result": "reporting.result",
+    "Result": "commands.result",
 }
 
 

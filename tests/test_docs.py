@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evalfw.config.compose import Composer
+from evalfw.commands.settings import composer
 from tests.helpers import ROOT, SMALL, cli, write
 from tests.servers.langsmith import KEY, LangSmithServer
 from tests.servers.loopback import serving
@@ -36,16 +36,9 @@ def test_a_pages_examples_work(page, model, monkeypatch):
             if named := re.match(r"# (\S+\.\w+)\n", code):
                 file = write(named[1], code[named.end() :])
                 if language == "yaml":
-                    assert (
-                        Composer()
-                        .order(
-                            [
-                                f"{file.parent.name}={file.stem}",
-                                *["dataset.path=a", "judge=[]"] * (file.parent.name == "target"),
-                            ]
-                        )
-                        .plans
-                    )
+                    group = file.parent.name
+                    needed = ["dataset.path=a", "judge=[]"] if group == "target" else []
+                    assert composer().sweep([f"{group}={file.stem}", *needed]).jobs
             elif language == "python":
                 runpy.run_path(write("example.py", code))
             elif language == "sh":

@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line: flags in, and text and an exit code out."""

@@ -2,13 +2,13 @@
 
 from evalfw.cli.stored import parse_words, with_progress
 from evalfw.cli.summary import conclude
+from evalfw.commands.judge_tests import calibration_spec
 from evalfw.core.errors import Exit
-from evalfw.running.execute import execute
-from evalfw.running.modes import calibration_order
+from evalfw.workflows.evaluate import evaluate
 
 
 def main(arguments: list[str]) -> Exit:
-    order = calibration_order(
+    spec = calibration_spec(
         parse_words("calibrate", arguments, "a run whose outputs were labelled with `evalfw label`")
     )
-    return conclude(with_progress(lambda progress: execute(order, progress)))
+    return conclude(with_progress(lambda progress: evaluate(spec, progress)))

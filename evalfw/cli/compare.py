@@ -5,8 +5,8 @@ import argparse
 from evalfw.cli.main import VERBS
 from evalfw.cli.stored import with_progress
 from evalfw.cli.summary import conclude
+from evalfw.commands.compare import compare_runs
 from evalfw.core.errors import Exit
-from evalfw.running.compare import compare_runs
 
 
 def main(arguments: list[str]) -> Exit:

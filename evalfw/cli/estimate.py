@@ -3,13 +3,13 @@
 import argparse
 
 from evalfw.cli.main import VERBS
-from evalfw.cli.stored import with_progress
+from evalfw.cli.stored import with_progress, words_of
 from evalfw.cli.terminal import show, table
-from evalfw.config.compose import Composer
+from evalfw.commands.settings import composer
 from evalfw.core.errors import Exit
 from evalfw.engine.scheduling.forecast import USUAL_REPLY_TOKENS
-from evalfw.running.execute import estimate_order
-from evalfw.views.blocks import dollars
+from evalfw.results.blocks import dollars
+from evalfw.workflows.evaluate import estimate_cost
 
 
 def main(arguments: list[str]) -> Exit:
@@ -17,8 +17,8 @@ def main(arguments: list[str]) -> Exit:
     parser.add_argument("words", nargs="*", metavar="key=value", help="as for the run itself")
     parser.add_argument("-m", "--multirun", action="store_true", help="of a sweep")
     flags = parser.parse_intermixed_args(arguments)
-    order = Composer().order([*flags.words, *["-m"] * flags.multirun])
-    estimate = with_progress(lambda progress: estimate_order(order, progress))
+    spec = composer().sweep(words_of(flags))
+    estimate = with_progress(lambda progress: estimate_cost(spec, progress))
     rows = [
         [
             each.model,
@@ -28,7 +28,8 @@ def main(arguments: list[str]) -> Exit:
         for each in estimate.models
     ]
     calls = sum(each.calls for each in estimate.models)
-    unknown = ", and more at unknown prices" * any(each.cost_usd is None and each.calls for each in estimate.models)
+    has_unknown = any(each.cost_usd is None and each.calls for each in estimate.models)
+    unknown = ", and more at unknown prices" if has_unknown else ""
     show(
         [
             *table([["Model", "Calls", "Cached", "Input tokens", "Output tokens", "Cost"], *rows]),

@@ -11,15 +11,17 @@ from tempfile import TemporaryDirectory
 
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show, warn
+from evalfw.commands.words import split_folder
 from evalfw.core.errors import Exit
-from evalfw.labelling import piles
-from evalfw.labelling.desk import Desk
-from evalfw.labelling.exchange import export, read_exported
-from evalfw.labelling.server import serving
-from evalfw.labelling.sheets import FilledSheet, read_sheet, write_sample
-from evalfw.running.lookup import USUAL_STORE, existing_store, find_run, split_folder
-from evalfw.store.labels import LabelBook, person
-from evalfw.views.blocks import plural
+from evalfw.core.job import USUAL_STORE
+from evalfw.features.labelling.exported import export, read_exported
+from evalfw.features.labelling.queue import of_escalated, of_run
+from evalfw.features.labelling.server import serving
+from evalfw.features.labelling.session import LabelSession
+from evalfw.features.labelling.sheets import FilledSheet, read_sheet, write_sample
+from evalfw.results.blocks import plural
+from evalfw.results.lookup import existing_store, find_run
+from evalfw.store.labels import LabelStore, person
 
 _QUEUE = "queue"
 
@@ -30,35 +32,35 @@ def main(arguments: list[str]) -> Exit:
     started()
     with ExitStack() as stack:
         if flags.run == _QUEUE:
-            pile = piles.of_queue(folder := folder or USUAL_STORE, flags.judge)
+            queue = of_escalated(folder := folder or USUAL_STORE, flags.judge)
         else:
             store, run = stack.enter_context(find_run(_outputs_named(flags.run, folder), folder))
-            pile, folder = piles.of_run(store, run, flags.judge, flags.doubtful), store.folder
-        book, judge = LabelBook(folder), pile.form.judge
-        desk = Desk(pile, book, flags.by, flags.size)
+            queue, folder = of_run(store, run, flags.judge, is_doubtful=flags.doubtful), store.folder
+        label_store, judge = LabelStore(folder), queue.form.judge
+        session = LabelSession(queue, label_store, flags.by, flags.size)
         if flags.export:
-            show([f"Wrote {plural(export(book, judge, flags.export), 'label')} to {flags.export}."])
+            show([f"Wrote {plural(export(label_store, judge, flags.export), 'label')} to {flags.export}."])
         elif flags.sheet:
-            count = write_sample(desk, flags.sheet, flags.size)
+            count = write_sample(session, flags.sheet, flags.size)
             show([f"Wrote {plural(count, 'output')} to {flags.sheet}. Once it is filled in, give it to --import."])
         else:
             if flags.returned:
-                _import(flags.returned, desk, book, flags.by)
+                _import(flags.returned, session, label_store, flags.by)
             else:
                 with suppress(KeyboardInterrupt):
-                    asyncio.run(_serve(desk, flags.port, opens=sys.stdout.isatty() and not flags.no_open))
-            calibrate = f"judge={judge} model=NAME" if flags.run == _QUEUE else pile.title
-            figures = (f"{name}: {text}" for name, text in desk.figures())
+                    asyncio.run(_serve(session, flags.port, opens=sys.stdout.isatty() and not flags.no_open))
+            calibrate = f"judge={judge} model=NAME" if flags.run == _QUEUE else queue.title
+            figures = (f"{name}: {text}" for name, text in session.figures())
             show([*figures, f"For the whole picture: evalfw calibrate {calibrate}"])
     return Exit.DONE
 
 
-def _import(path: Path, desk: Desk, book: LabelBook, by: str | None) -> None:
+def _import(path: Path, session: LabelSession, label_store: LabelStore, by: str | None) -> None:
     if path.suffix.lower() == ".jsonl":
-        sheet = FilledSheet(read_exported(path, desk.pile.form.judge))
+        sheet = FilledSheet(read_exported(path, session.queue.form.judge))
     else:
-        sheet = read_sheet(desk, book, path, by)
-    outdated = book.merge(sheet.labels)
+        sheet = read_sheet(session, label_store, path, by)
+    outdated = label_store.merge(sheet.labels)
     people = ", ".join(sorted({person(each.by): each.by for each in sheet.labels}.values()))
     show([f"Saved {plural(len(sheet.labels) - len(outdated), 'label')}, by {people}."])
     if outdated:
@@ -102,8 +104,8 @@ def _positive(text: str) -> int:
     return int(text)
 
 
-async def _serve(desk: Desk, port: int, opens: bool) -> None:
-    async with serving(desk, port) as link:
+async def _serve(session: LabelSession, port: int, opens: bool) -> None:
+    async with serving(session, port) as link:
         show([f"Label at {link}", "Each label is saved at once. Ctrl-C ends."])
         with TemporaryDirectory() as private:
             if opens:  # Through a file, since other users can read a browser's command line, and so the token.

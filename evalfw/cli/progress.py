@@ -5,8 +5,8 @@ import time
 from typing import Any
 
 from evalfw.cli.terminal import show
-from evalfw.running.progress import Progress
-from evalfw.views.blocks import dollars
+from evalfw.engine.progress import Progress
+from evalfw.results.blocks import dollars
 
 _PLAIN_LINE_EVERY_S = 10
 

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show
+from evalfw.commands.export import result_rows
+from evalfw.commands.result import Result
+from evalfw.commands.words import split_folder
 from evalfw.core.errors import ConfigError, Exit
+from evalfw.features.comparison.two_runs import Comparison
 from evalfw.pieces.formats.writing import write_sheet
-from evalfw.reporting.export import result_rows
-from evalfw.running.lookup import split_folder
-from evalfw.running.rebuild import rebuild
+from evalfw.workflows.report import rebuild
 
 
 def main(arguments: list[str]) -> Exit:
@@ -26,12 +28,12 @@ def main(arguments: list[str]) -> Exit:
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
     flags = parser.parse_args(arguments)
     started()
-    result = rebuild(flags.run, store, out)
-    page = result.out / "report.html"
+    report = rebuild(flags.run, store, out)
+    page = report.out / "report.html"
     if flags.csv:
-        if "measures" in result.summary:
+        if isinstance(report.summary, Comparison):
             raise ConfigError("A comparison has no rows to export. Export each of its runs.")
-        write_sheet(flags.csv, result_rows(result))
+        write_sheet(flags.csv, result_rows(Result.of(report)))
     elif sys.stdout.isatty() and not flags.no_open:
         webbrowser.open(page.resolve().as_uri())
     show([f"Wrote {path}" for path in (page, flags.csv) if path])

@@ -2,10 +2,10 @@
 
 from evalfw.cli.stored import parse, with_progress
 from evalfw.cli.summary import conclude
+from evalfw.commands.stored import rerun_run
 from evalfw.core.errors import Exit
-from evalfw.running.rerun import rerun
 
 
 def main(arguments: list[str]) -> Exit:
     parsed = parse("rerun", arguments, "whatever is to differ")
-    return conclude(with_progress(lambda progress: rerun(*parsed, progress)))
+    return conclude(with_progress(lambda progress: rerun_run(*parsed, progress)))

@@ -5,14 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 from evalfw.cli.main import VERBS
-from evalfw.cli.stored import with_progress
+from evalfw.cli.stored import with_progress, words_of
 from evalfw.cli.summary import conclude
 from evalfw.cli.terminal import show
+from evalfw.commands.settings import Config
 from evalfw.config.compose import Composer
-from evalfw.config.files import GROUPS
+from evalfw.config.files import GROUPS, ConfFolders
 from evalfw.core.errors import ConfigError, Exit
 from evalfw.core.yaml_text import dump
-from evalfw.running.execute import execute
+from evalfw.workflows.evaluate import evaluate
 
 _EXAMPLES = """examples:
   evalfw                          the retail demo, which needs no key
@@ -28,7 +29,7 @@ common keys:
 def main(arguments: list[str]) -> Exit:
     parser = _parser()
     flags = parser.parse_intermixed_args(arguments)
-    composer = Composer(flags.config_dir)
+    composer = Composer(Config, ConfFolders.standard(flags.config_dir))
     if flags.help:
         show([_help(parser, composer)])
     elif flags.version:
@@ -36,10 +37,10 @@ def main(arguments: list[str]) -> Exit:
     elif flags.info:
         composer.show_info(flags.info, flags.words)
     else:
-        order = composer.order([*flags.words, *["-m"] * flags.multirun])
+        spec = composer.sweep(words_of(flags))
         if not flags.cfg:
-            return conclude(with_progress(lambda progress: execute(order, progress)))
-        show(["---\n".join(_config(plan.job.snapshot(), flags.package) for plan in order.plans)])
+            return conclude(with_progress(lambda progress: evaluate(spec, progress)))
+        show(["---\n".join(_config(each.job.snapshot(), flags.package) for each in spec.jobs)])
     return Exit.DONE
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from evalfw.cli.main import VERBS
 from evalfw.cli.terminal import show, table
+from evalfw.commands.words import split_folder
 from evalfw.core.errors import ConfigError, Exit
 from evalfw.core.text import as_text
-from evalfw.running.lookup import existing_store, find_runs, split_folder
+from evalfw.results.blocks import clip
+from evalfw.results.lookup import existing_store, find_runs
 from evalfw.store import Run, Store, working_on
 from evalfw.store.deletion import clear_cache, delete_runs
-from evalfw.views.blocks import clip
 
 
 def main(arguments: list[str]) -> Exit:
@@ -50,7 +51,8 @@ def _delete(reference: str, folder: Path | None) -> None:
 def _row(run: Run, store: Store) -> list[str]:
     notes = [f"{key}={as_text(value)}" for key, value in run.varied.items()]
     notes += [f"{verb} {other}" for verb, other in (("retries", run.parent), ("rejudges", run.rejudges)) if other]
-    notes += [run.mode] * (run.mode != "run")
+    if run.mode != "run":
+        notes.append(run.mode)
     texts = [run.dataset.name, run.config["target"]["type"], ", ".join(run.judges), " ".join(notes)]
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.started))
     return [run.id, started, _status(run, store), *(clip(text, 50) for text in texts), f"{run.dataset.size:,}"]

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.progress import ShownProgress
 from evalfw.cli.terminal import command, confirm
+from evalfw.commands.words import split_folder
 from evalfw.core.errors import EvalError, describe
 from evalfw.core.isolation import EngineLoop
-from evalfw.running.lookup import split_folder
 
 
 class Arguments(NamedTuple):
@@ -27,7 +27,7 @@ def parse(verb: str, arguments: list[str], words_help: str) -> Arguments:
     parser.add_argument("words", nargs="*", metavar="key=value", help=f"store=FOLDER; {words_help}")
     parser.add_argument("-m", "--multirun", action="store_true", help=argparse.SUPPRESS)
     parsed = parser.parse_intermixed_args(arguments)
-    store, words = split_folder("store", [*parsed.words, *["-m"] * parsed.multirun])
+    store, words = split_folder("store", words_of(parsed))
     return Arguments(parsed.run, store, words)
 
 
@@ -38,7 +38,11 @@ def parse_words(verb: str, arguments: list[str], run_help: str) -> list[str]:
     parser.add_argument("words", nargs="*", metavar="key=value", help="as for a run")
     parser.add_argument("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
     parsed = parser.parse_intermixed_args(arguments)
-    return [*parsed.words, *["-m"] * parsed.multirun]
+    return words_of(parsed)
+
+
+def words_of(flags: argparse.Namespace) -> list[str]:
+    return [*flags.words, "-m"] if flags.multirun else list(flags.words)
 
 
 def with_progress[T](work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) -> T:

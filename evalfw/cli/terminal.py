@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from evalfw.core.masking import redact
-from evalfw.views.blocks import Block, Heading, Line, Table, printable
+from evalfw.results.blocks import Block, Heading, Line, Table, printable
 
 _STYLES = {"": "", "good": "green", "bad": "red", "note": "yellow"}
 

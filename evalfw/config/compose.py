@@ -6,8 +6,6 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 from hydra._internal.defaults_list import create_defaults_list
@@ -16,63 +14,94 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 
 from evalfw.config.files import GROUPS, ROOT, ConfFolders, Config
-from evalfw.config.implied import complete_pieces, drop_keys, expand_members, expand_model, expand_models, names_model
-from evalfw.config.job import Plan, validate_job
+from evalfw.config.implied import (
+    choose_judges,
+    complete_named_pieces,
+    complete_target_and_dataset,
+    drop_keys,
+    expand_members,
+    expand_model,
+    expand_models,
+    names_model,
+)
 from evalfw.config.loader import our_loader, whole_loader
 from evalfw.config.resolving import resolve
 from evalfw.config.source import NAMED_GROUPS
+from evalfw.config.spec import JobSpec, LauncherChoice, SweepSpec
+from evalfw.config.validation import validate
 from evalfw.config.words import Word, read_word
 from evalfw.core.errors import ConfigError
+from evalfw.core.job import Job
+from evalfw.core.settings import Settings
 
 MOST_JOBS = 1000
 SWEEP_FLAGS = ("-m", "--multirun")
 _ONE_FOR_A_SWEEP = ("store", "out", "run.budget_usd", "run.concurrency", "run.max_calls", "run.shards", "run.workers")
 
 
-@dataclass(frozen=True)
-class Order:
-    """All that one command asks for."""
-
-    plans: list[Plan]
-    sweeping: bool = False
-    launcher: tuple[str, ...] = ()
-    """Hydra's own words, the choice of a launcher first."""
-
-
 class Composer:
-    def __init__(self, user_folder: Path | None = None, own: Path = Path("conf")) -> None:
-        self.conf = ConfFolders.standard(user_folder, own)
+    def __init__(self, job_type: type[Job], conf: ConfFolders | None = None) -> None:
+        """`job_type` has a section for each feature."""
+        self.conf = conf or ConfFolders.standard()
+        self._job_type = job_type
         self._loader = our_loader(self.conf)
 
-    def order(self, texts: Sequence[str], stored: Config | None = None) -> Order:
+    def sweep(self, texts: Sequence[str], stored: Config | None = None) -> SweepSpec:
         """The jobs that the words describe. With a `stored` config, the words say only what is to differ from it."""
-        sweeping = any(text in SWEEP_FLAGS for text in texts)
-        launcher, texts = split_launcher([text for text in texts if text not in SWEEP_FLAGS])
-        alternatives = [read_word(text, self.conf, sweeping) for text in texts]
-        alternatives = [*self._experiments_sweep(alternatives), *alternatives]
+        launcher, texts = split_launcher(texts)
+        alternatives = self._alternatives(texts)
+        swept = [words[0].key for words in alternatives if len(words) > 1]
+        if shared := [key for key in swept if key in _ONE_FOR_A_SWEEP]:
+            raise ConfigError(f"{shared[0]} cannot be swept: it holds for a sweep as a whole.")
+        jobs = [self._job(words, swept, stored) for words in itertools.product(*alternatives)]
+        judges = [leaf for spec in jobs for judge in spec.job.judge.values() for leaf in judge.leaves()]
+        sweeps_model = any(key.partition(".")[0] == "model" for key in swept)
+        if sweeps_model and not any(judge.takes_runs_model for judge in judges):
+            raise ConfigError("Sweeping `model` would change nothing: each judge names its own model, or uses none.")
+        return SweepSpec(jobs, is_sweep=bool(swept) or any(text in SWEEP_FLAGS for text in texts), launcher=launcher)
+
+    def judging[S: Settings](self, kind: type[S], texts: Sequence[str]) -> tuple[S, bool]:
+        """The part of a job that `kind` has, with no target or dataset; and whether the model was named."""
+        alternatives = [words for words in self._alternatives(texts) if words[0].group not in ("target", "dataset")]
+        if swept := [words[0].key for words in alternatives if len(words) > 1]:
+            raise ConfigError(f"Only a run can be a sweep. Give one value for {' and '.join(swept)}.")
+        config = self._config([words[0] for words in alternatives], has_cases=False)
+        is_named = names_model(config.get("model"))
+        return self._part(kind, expand_models(config, self.conf)), is_named
+
+    def part_of_stored[S: Settings](self, kind: type[S], texts: Sequence[str], stored: Config) -> S:
+        """The part of a stored job that `kind` has. The code of its other pieces may be gone by now."""
+        return self._part(kind, self._amended(stored, [words[0] for words in self._alternatives(texts)]))
+
+    def _part[S: Settings](self, kind: type[S], config: Config) -> S:
+        others = self._job_type.model_fields.keys() - kind.model_fields.keys()
+        return validate(kind, {key: value for key, value in config.items() if key not in others})
+
+    def _alternatives(self, texts: Sequence[str]) -> list[list[Word]]:
+        """For each word, its one value or the several that are swept."""
+        is_sweep, list_keys = any(text in SWEEP_FLAGS for text in texts), self._job_type.list_keys
+        typed = [read_word(text, self.conf, is_sweep, list_keys) for text in texts if text not in SWEEP_FLAGS]
+        alternatives = [*self._experiments_sweep(typed), *typed]
         if not 0 < (count := math.prod(map(len, alternatives))) <= MOST_JOBS:
             raise ConfigError(f"This sweep has {count:,} jobs; it may have from 1 to {MOST_JOBS:,}.")
-        swept = [words[0].key for words in alternatives if len(words) > 1]
-        for key in set(swept) & set(_ONE_FOR_A_SWEEP):
-            raise ConfigError(f"{key} cannot be swept: it holds for a sweep as a whole.")
-        plans = []
-        for words in itertools.product(*alternatives):
-            config = self._amended(stored, words) if stored else self._config(words)
-            is_named, varied = names_model(config.get("model")), {w.key: w.value for w in words if w.key in swept}
-            job = validate_job(config if stored else expand_models(config, self.conf))
-            plans.append(
-                Plan(job, varied, conf=self.conf, experiment=_choices(words).get("experiment"), names_model=is_named)
-            )
-        judges = [leaf for plan in plans for judge in plan.job.judge.values() for leaf in judge.leaves()]
-        if any(key.partition(".")[0] == "model" for key in swept) and all(getattr(j, "model", True) for j in judges):
-            raise ConfigError("Sweeping `model` would change nothing: each judge names its own model, or uses none.")
-        return Order(plans, sweeping or bool(swept), launcher)
+        return alternatives
+
+    def _job(self, words: Sequence[Word], swept: list[str], stored: Config | None) -> JobSpec:
+        config = self._amended(stored, words) if stored else self._config(words, has_cases=True)
+        is_named = names_model(config.get("model"))
+        return JobSpec(
+            job=validate(self._job_type, config if stored else expand_models(config, self.conf)),
+            varied={word.key: word.value for word in words if word.key in swept},
+            conf=self.conf,
+            experiment=_choices(words).get("experiment"),
+            names_model=is_named,
+        )
 
     def show_info(self, kind: str, texts: Sequence[str]) -> None:
         """Hydra's `--info`."""
         from hydra._internal.hydra import Hydra
 
-        choices = _choices([word for text in texts for word in read_word(text, self.conf, sweeping=False)])
+        choices = _choices([word for text in texts for word in read_word(text, self.conf, is_sweep=False)])
         with self._explaining_hydra():
             Hydra(ROOT, whole_loader(self.conf)).show_info(kind, ROOT, _overrides(choices))
 
@@ -97,32 +126,41 @@ class Composer:
             )
         return [[Word(key, value) for value in values] for key, values in sweeps[0].items() if key not in chosen]
 
-    def _config(self, words: Sequence[Word]) -> Config:
+    def _config(self, words: Sequence[Word], *, has_cases: bool) -> Config:
         """The whole config of one job, resolved, but with its models as they were written."""
         choices = _choices(words)
         edits = [word for word in words if word.key not in choices]
+        edited_keys = [word.key for word in edits]
         config = self._compose(choices)
         config.pop("sweep", None)
         if choices.keys() >= {"dataset", "experiment"}:  # The experiment's path and columns are another dataset's.
             config["dataset"] = self._compose({"dataset": choices["dataset"]}).get("dataset")
-        complete_pieces(config, choices, [word.key for word in edits], self.conf)
+        demo_judges = None
+        if has_cases:
+            demo_judges = complete_target_and_dataset(config, edited_keys, self.conf)
+        else:
+            config = {key: value for key, value in config.items() if key not in ("target", "dataset")}
+        choose_judges(config, choices, edited_keys, demo_judges, self.conf)
+        complete_named_pieces(config, choices, edited_keys, self.conf)
         _apply(edits, config)
         _expand_members(config, self.conf)
         return resolve(config)
 
+    def _chosen(self, choices: dict[str, Any]) -> Config:
+        """Only the groups that are chosen, each complete."""
+        config = self._compose(choices)
+        complete_named_pieces(config, choices, [], self.conf)
+        (config.get("target") or {}).pop("demo", None)
+        config = expand_models(resolve(config), self.conf)
+        return {group: config[group] for group in choices}
+
     def _amended(self, stored: Config, words: Sequence[Word]) -> Config:
         """A stored config is resolved already: its rubrics are text, and are not read for `${...}` again."""
-        choices, config = _choices(words), copy.deepcopy(stored)
+        choices = _choices(words)
         if "experiment" in choices:
             raise ConfigError("An experiment cannot be laid over a stored run. Run it by itself.")
-        fresh = self._config(
-            [Word("dataset.path", "unread"), Word("judge", []), *(Word(*pair) for pair in choices.items())]
-        )
-        fresh = expand_models(fresh, self.conf)
-        config |= {group: fresh[group] for group in choices}
+        config = copy.deepcopy(stored) | self._chosen(choices)
         edits = [word for word in words if word.key not in choices]
-        if "dataset" in choices and config["dataset"].get("path") == "unread":
-            del config["dataset"]["path"]
         for word in edits:
             *parents, last = word.key.split(".")
             if last == "model" and word.value:
@@ -153,7 +191,7 @@ class Composer:
             raise ConfigError(str(error) or str(error.__cause__)) from None
 
 
-def split_launcher(texts: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+def split_launcher(texts: Sequence[str]) -> tuple[LauncherChoice | None, list[str]]:
     """The words for Hydra's launcher, and the others."""
     hydras = [text for text in texts if text.lstrip("+").startswith(("hydra.", "hydra/"))]
     for text in hydras:
@@ -162,13 +200,13 @@ def split_launcher(texts: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
     launcher = tuple(sorted(hydras, key=lambda text: not text.startswith("hydra/")))
     if launcher and not launcher[0].startswith("hydra/"):
         raise ConfigError(f"{launcher[0]} needs a launcher, as in hydra/launcher=ray.")
-    if "hydra/launcher=basic" in launcher:  # Hydra's own runs jobs one by one; ours runs them together.
-        launcher = ()
-    if launcher:
-        from evalfw.config.launching import check_launcher
+    others = [text for text in texts if text not in hydras]
+    if not launcher or "hydra/launcher=basic" in launcher:  # Hydra's own runs jobs one by one; ours runs them together.
+        return None, others
+    from evalfw.config.launching import check_launcher
 
-        check_launcher(launcher)
-    return launcher, [text for text in texts if text not in hydras]
+    check_launcher(launcher)
+    return LauncherChoice(launcher), others
 
 
 def _apply(edits: Sequence[Word], config: Config) -> None:
@@ -178,8 +216,9 @@ def _apply(edits: Sequence[Word], config: Config) -> None:
 
 def _expand_members(config: Config, conf: ConfFolders) -> None:
     """Again, for those that the words gave."""
-    for name, judge in config["judge"].items() if isinstance(config.get("judge"), dict) else ():
-        expand_members(judge, f"judge.{name}", conf)
+    if isinstance(config.get("judge"), dict):
+        for name, judge in config["judge"].items():
+            expand_members(judge, f"judge.{name}", conf)
 
 
 def _choices(words: Sequence[Word]) -> dict[str, Any]:

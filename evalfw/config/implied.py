@@ -12,8 +12,8 @@ _DEMO_TARGET = "retail_search"
 _DEEPEST_PANEL = 5
 
 
-def complete_pieces(config: Config, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
-    """Gives the job a target, a dataset and judges. The demo's defaults apply to the demo alone."""
+def complete_target_and_dataset(config: Config, edited_keys: list[str], conf: ConfFolders) -> list[str] | None:
+    """The demo's defaults apply to the demo alone. Gives the judges that it names, if it is a demo."""
     for key in edited_keys:
         if key in ("target.type", "dataset.type") or key in ("target", "dataset"):
             config.setdefault(key.partition(".")[0], {}).setdefault("type", None)
@@ -24,9 +24,8 @@ def complete_pieces(config: Config, choices: Config, edited_keys: list[str], con
         dataset.setdefault("type", "qrels")
     if "type" not in target:
         is_demo = not has_path and "type" not in dataset
-        if not is_demo and (
-            keys := [key for key in edited_keys if key.startswith("target.")] + [f"target.{key}" for key in target]
-        ):
+        keys = [key for key in edited_keys if key.startswith("target.")] + [f"target.{key}" for key in target]
+        if keys and not is_demo:
             raise ConfigError(f"{keys[0]} is set, but no target is chosen. {suggest('', conf.options('target'))}")
         target = merge(conf.load("target", _DEMO_TARGET if is_demo else "recorded"), target)
     demo = target.pop("demo", {})
@@ -35,25 +34,44 @@ def complete_pieces(config: Config, choices: Config, edited_keys: list[str], con
             raise ConfigError("This target needs a dataset: add dataset.path=FILE.")
         dataset = merge(conf.load("dataset", "file" if has_path else demo["dataset"]), dataset)
     config |= {"target": target, "dataset": dataset}
+    judges: list[str] | None = demo.get("judge")
+    return judges
 
-    edited = {
-        group: {key.split(".")[1] for key in edited_keys if key.startswith(f"{group}.")} for group in NAMED_GROUPS
-    }
-    defined = {key.split(".")[1] for key in edited_keys if key.count(".") == 2 and key.endswith((".rubric", ".type"))}
-    if "judge" not in choices and "judge" not in config and not edited["judge"] & defined - set(demo.get("judge", ())):
-        if "judge" not in demo:
-            raise ConfigError(f"Choose a judge, as in judge=relevance. {suggest('', conf.options('judge'))}")
-        config["judge"] = {name: {} for name in demo["judge"]}
+
+def choose_judges(
+    config: Config, choices: Config, edited_keys: list[str], demo_judges: list[str] | None, conf: ConfFolders
+) -> None:
+    """Where none is chosen or defined, a demo gets its own, and any other job is refused."""
+    own = _edited("judge", edited_keys) & _defined(edited_keys) - set(demo_judges or ())
+    if "judge" in choices or "judge" in config or own:
+        return
+    if demo_judges is None:
+        raise ConfigError(f"Choose a judge, as in judge=relevance. {suggest('', conf.options('judge'))}")
+    config["judge"] = {name: {} for name in demo_judges}
+
+
+def complete_named_pieces(config: Config, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
+    """The judges and the trackers, of which a job may have several."""
     for group in NAMED_GROUPS:
         config[group] = pieces = _named_pieces(group, config.get(group) or {}, group in choices, conf)
-        for name in edited[group] - pieces.keys():
-            if name not in defined:
+        for name in _edited(group, edited_keys) - pieces.keys():
+            if name not in _defined(edited_keys):
                 hint = suggest(name, pieces) if pieces else f"Add {group}={name}."
                 raise ConfigError(f"{group}.{name}.* is set, but this run has no {group} named {name!r}. {hint}")
             pieces[name] = {}
     for name, judge in config["judge"].items():
         judge.setdefault("type", "rubric")
         expand_members(judge, f"judge.{name}", conf)
+
+
+def _edited(group: str, keys: list[str]) -> set[str]:
+    """The names of the group's pieces that the keys set something of."""
+    return {key.split(".")[1] for key in keys if key.startswith(f"{group}.")}
+
+
+def _defined(keys: list[str]) -> set[str]:
+    """The names of the pieces that the keys define from nothing."""
+    return {key.split(".")[1] for key in keys if key.count(".") == 2 and key.endswith((".rubric", ".type"))}
 
 
 def expand_members(judge: Any, key: str, conf: ConfFolders) -> None:
@@ -94,10 +112,11 @@ def names_model(chosen: Any) -> bool:
 
 def expand_models(config: Config, conf: ConfFolders) -> Config:
     config["model"] = expand_model(config.get("model"), conf)
-    pieces = [config["target"], *config["judge"].values()]
+    pieces = [config.get("target"), *config["judge"].values()]
     while pieces:
         if isinstance(piece := pieces.pop(), dict):
-            pieces += members.values() if isinstance(members := piece.get("members"), dict) else []
+            if isinstance(members := piece.get("members"), dict):
+                pieces += members.values()
             if piece.get("model"):
                 piece["model"] = expand_model(piece["model"], conf)
     return config

@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import ConfFolders
 from evalfw.config.loader import whole_loader
+from evalfw.config.spec import LauncherChoice
 from evalfw.core.errors import ConfigError, Outage, describe
 
 _NAME = "evalfw_launch"
@@ -37,9 +38,9 @@ def check_launcher(words: Sequence[str]) -> tuple[Any, Any]:
 
 
 class Launcher:
-    def __init__(self, words: Sequence[str], logs: Path) -> None:
+    def __init__(self, choice: LauncherChoice, logs: Path) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        self._loader, self._config = check_launcher([f"hydra.sweep.dir='{logs.as_posix()}'", *words])
+        self._loader, self._config = check_launcher([f"hydra.sweep.dir='{logs.as_posix()}'", *choice.overrides])
         self._launched = 0
         own = self._config.hydra.launcher
         if (ray := OmegaConf.select(own, "ray.init")) is not None and "object_store_memory" not in ray:

@@ -1,7 +1,7 @@
 """Reads `key=value` words as people type them, where Hydra's grammar would want quotes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -20,8 +20,6 @@ _SWEEP_FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle)\(.*\)")
 # A quoted text, a bracketed value or a plain run, up to a comma that is outside of them.
 _ALTERNATIVE = re.compile(r"""\s*('[^']*'|"[^"]*"|\[.*?\]|\{.*?\}|[^,]*?)\s*(?:,|$)""", re.DOTALL)
 _CONSTANTS = {"null": None, "true": True, "false": False}
-_NEVER_SWEPT = re.compile(r"tracker|dataset\.columns\.label.*|dataset\.slices|retrieval\.cutoffs")
-"""Commas in these make a list, even under -m."""
 DELETE = object()
 
 
@@ -29,6 +27,10 @@ DELETE = object()
 class Word:
     key: str
     value: Any
+
+    @property
+    def group(self) -> str:
+        return self.key.partition(".")[0]
 
     def apply(self, config: Config) -> None:
         *parents, last = self.key.split(".")
@@ -50,14 +52,15 @@ class Word:
             raise ConfigError(f"There is no {self.key} to change.") from None
 
 
-def read_word(text: str, conf: ConfFolders, sweeping: bool) -> list[Word]:
-    """The word's one value or, in a sweep, each of its alternatives."""
+def read_word(text: str, conf: ConfFolders, is_sweep: bool, list_keys: Sequence[str] = ()) -> list[Word]:
+    """The word's one value or, in a sweep, each of its alternatives. Under `list_keys`, commas always make a list."""
     key, equals, value = text.partition("=")
     if key.startswith("~"):
         return [Word(key[1:], [] if key[1:] in GROUPS else DELETE)]
     if not equals or not (key := key.strip().lstrip("+")):
         raise ConfigError(f"{text!r} should look like key=value, such as judge=relevance. See evalfw --help.")
-    if not sweeping or _NEVER_SWEPT.fullmatch(key):
+    is_list_key = key in list_keys or any(key.startswith(f"{each}.") for each in list_keys if each not in GROUPS)
+    if not is_sweep or is_list_key:
         is_list = key in GROUPS and "," in value and value[0] not in "[{'\""
         if is_list and key == "model":
             raise ConfigError(f"A job has one model. To sweep over several, use -m {text}.")

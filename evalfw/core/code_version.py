@@ -19,6 +19,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evalfw.core.files import checksum
+
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _CHANGING_METHODS = "append|appendleft|extend|insert|add|update|setdefault|pop|remove|discard|clear"
 _WRITES_A_FILE = re.compile(r"""["'][wax][bt+]*["']|\.write""")
@@ -187,7 +189,6 @@ def _assignments_to(name: str, module: ModuleType) -> list[str]:
 
 def _checksum(file: Path) -> str | None:
     try:
-        with file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
+        return checksum(file)
     except OSError, ValueError:
         return None

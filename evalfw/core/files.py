@@ -1,5 +1,6 @@
 """Writes a file in one step, so that no reader and no crash ever finds half of it."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -32,3 +33,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, durable=durable) as scratch:
         scratch.write_bytes(content)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,7 +8,7 @@ from evalfw.core.errors import Outage, describe
 from evalfw.core.isolation import is_interruption
 from evalfw.core.masking import redact
 from evalfw.core.protocols import Judge
-from evalfw.core.records import Case, Failure, Judgment, Output, Verdict
+from evalfw.core.records import Case, Failure, Judgment, Output, Status, Verdict
 from evalfw.core.text import is_blank, well_formed
 from evalfw.core.values import copy_of
 
@@ -18,7 +18,10 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
     started = time.time()
     if is_blank(output.value) and not output.tool_calls and _judges_one_output(judge):
         reason = "The output is empty." if output.hits is None else "The search found nothing."
-        return Judgment(name, "scored", part, judge.bounds[0], False, reason, started=started, ended=started)
+        lowest = judge.bounds[0]
+        return Judgment(
+            name, Status.SCORED, part, score=lowest, passed=False, reasoning=reason, started=started, ended=started
+        )
     try:
         result = _checked(await judge.judge(copy_of_case(_unlabelled(case)), _copy_of_output(output)), judge)
     except BaseException as error:
@@ -26,14 +29,16 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
             raise
         result = Failure(describe(error), fatal=isinstance(error, Outage))
 
-    judgment = Judgment(name, "scored", part, started=started, ended=time.time(), call=result.call, parts=result.parts)
+    judgment = Judgment(
+        name, Status.SCORED, part, started=started, ended=time.time(), call=result.call, parts=result.parts
+    )
     if isinstance(result, Verdict):
         judgment.score = float(result.score)
         judgment.passed = judgment.score >= judge.threshold
         judgment.reasoning = well_formed(str(result.reasoning or ""))
         judgment.grade = None if result.grade is None else well_formed(str(result.grade))
     else:
-        judgment.status = "skipped" if result.fatal else "judge_error"
+        judgment.status = Status.SKIPPED if result.fatal else Status.JUDGE_ERROR
         judgment.error = redact(str(result.error))
         if result.call and not result.call.attempts:
             judgment.call = None
@@ -62,12 +67,13 @@ def _copy_of_output(output: Output) -> Output:
 
 def first_failure(parts: Sequence[Judgment]) -> Failure | None:
     """A verdict made of some of its parts would be another judge's, so one failed part fails the whole."""
-    failed = [part for part in parts if part.status != "scored"]
-    if not failed:
-        return None
-    worst = min(failed, key=lambda part: part.status != "skipped")
-    is_fatal = worst.status == "skipped"
-    return Failure(str(worst.error) if is_fatal else f"{worst.part}: {worst.error}", None, is_fatal, tuple(parts))
+    for part in parts:
+        if part.status is Status.SKIPPED:
+            return Failure(str(part.error), fatal=True, parts=tuple(parts))
+    for part in parts:
+        if part.status is not Status.SCORED:
+            return Failure(f"{part.part}: {part.error}", parts=tuple(parts))
+    return None
 
 
 def parts_of(output: Output) -> list[tuple[Output, str | None]]:

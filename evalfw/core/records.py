@@ -5,15 +5,34 @@ Only what plugins handle is frozen, and nothing has slots: each makes a record m
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer
 
-Status = Literal["scored", "judge_error", "target_error", "skipped"]
-Summary = dict[str, Any]
-"""As in `summary.json`, or any part of that."""
+from evalfw.core.text import normalised
+
 SharedText = Annotated[str, PlainSerializer(lambda text, info: info.context(text) if info.context else text)]
 """The same for every case, so the store keeps it once."""
+
+
+class Status(StrEnum):
+    """What became of one judge's work on one output."""
+
+    SCORED = "scored"
+    JUDGE_ERROR = "judge_error"
+    TARGET_ERROR = "target_error"
+    SKIPPED = "skipped"
+    """The run stopped first."""
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether the output passed or failed. A target's error is a fail, and a judge's says nothing."""
+        return self in (Status.SCORED, Status.TARGET_ERROR)
+
+    @property
+    def is_error(self) -> bool:
+        return self in (Status.JUDGE_ERROR, Status.TARGET_ERROR)
 
 
 @dataclass(frozen=True)
@@ -104,6 +123,14 @@ class Output:
         """What the target retrieved, even if that is nothing; otherwise the dataset's context."""
         return case.context if self.context is None else self.context
 
+    def is_as_recorded_in(self, case: Case) -> bool:
+        """Whether it is the dataset's own output, which is the only one that the dataset's label is about."""
+        if self.context is not None and case.context is not None and self.context != case.context:
+            return False
+        if self.tool_calls and normalised(self.tool_calls) != normalised(case.extra.get("tool_calls")):
+            return False
+        return self.value is case.output or normalised(self.value) == normalised(case.output)
+
     @property
     def usage(self) -> Usage | None:
         counts = [inner.usage for step in self.steps or () for inner in step.walk() if inner.usage]
@@ -129,6 +156,11 @@ class Call:
     """What a budget counts: the cost, with the most that an attempt might have cost where that is unknown."""
     price_usd: float | None = None
     """What the last reply cost, or would have cost if it had not been cached."""
+
+
+def add_costs(one: float | None, other: float | None) -> float | None:
+    """One unknown cost makes the sum unknown."""
+    return None if one is None or other is None else one + other
 
 
 @dataclass
@@ -180,6 +212,10 @@ class Trial:
     traceback: str | None = None
 
 
+ASIDE = "probe:"
+"""Starts the name of a judgment's part that had no say in its verdict."""
+
+
 @dataclass
 class Judgment:
     """One judge's word on an output, or on one part of it such as a search hit, as stored."""
@@ -196,6 +232,14 @@ class Judgment:
     ended: float = 0.0
     call: Call | None = None
     parts: tuple[Judgment, ...] = ()
+
+    def __post_init__(self) -> None:
+        if type(self.status) is not Status:  # A plugin may give its name.
+            self.status = Status(self.status)
+
+    @property
+    def is_aside(self) -> bool:
+        return self.part is not None and self.part.startswith(ASIDE)
 
     def calls(self) -> Iterator[Call]:
         if self.call:

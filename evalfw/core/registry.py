@@ -1,4 +1,4 @@
-"""Turns a piece's `type` into its class. Built-in pieces are registered as anyone else's are."""
+"""Turns a piece's `type` into its class. PieceContext-in pieces are registered as anyone else's are."""
 
 from functools import cache
 from importlib.metadata import entry_points
@@ -55,6 +55,11 @@ def find(kind: Kind, name: str) -> Any:
     raise ConfigError(f"No {kind} type named {name!r}. {suggest(name, types(kind))} Or give module:Class.")
 
 
+def settings_of(kind: Kind, name: str) -> type[PieceSettings]:
+    settings: type[PieceSettings] = getattr(find(kind, name), "Settings", _BASE_SETTINGS[kind])
+    return settings
+
+
 def build(kind: Kind, settings: PieceSettings, resources: Resources) -> Any:
     return find(kind, settings.type)(settings, resources)
 
@@ -63,8 +68,7 @@ def _validator(kind: Kind) -> BeforeValidator:
     def validate(data: Any) -> Any:
         if not isinstance(data, dict) or not isinstance(data.get("type"), str):
             return data  # The base class says what is wrong with it.
-        base = _BASE_SETTINGS[kind]
-        settings = getattr(find(kind, data["type"]), "Settings", base)
+        base, settings = _BASE_SETTINGS[kind], settings_of(kind, data["type"])
         if not issubclass(settings, base):
             raise ValueError(f"the Settings of {data['type']} must extend evalfw.plugin.{base.__name__}")
         return settings.model_validate(data)

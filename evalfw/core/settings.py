@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BaseModel,
@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from evalfw.core.errors import suggest
+from evalfw.core.text import fold
 
 
 def as_several(value: Any) -> Any:
@@ -28,6 +29,16 @@ def as_several(value: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_several)]
 """A list of names, which may also be typed as `a` or `a,b`."""
+
+
+def _per_cent(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[\d.]+ ?%", value):
+        return float(value[:-1]) / 100
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_per_cent)]
+"""A number, which may also be typed as `80%`."""
 
 FILE_NAME = re.compile(r"[^\n{]+\.(md|txt|json|ya?ml)", re.IGNORECASE)
 
@@ -61,10 +72,19 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
             known = {field.alias or name for name, field in cls.model_fields.items()}
-            for key in data.keys() - known:
-                others = f" What is sent to a model goes under params, as in params.{key}." * ("params" in known)
-                raise ValueError(f"no setting named {key!r}. {suggest(key, known)}{others}")
+            if unknown := [key for key in data if key not in known]:
+                key = unknown[0]
+                hint = suggest(key, known)
+                if "params" in known:
+                    hint += f" What is sent to a model goes under params, as in params.{key}."
+                raise ValueError(f"no setting named {key!r}. {hint}")
         return data
+
+
+class FeatureSettings(Settings):
+    """A feature's own part of a job's config."""
+
+    key: ClassVar[str]
 
 
 class PieceSettings(Settings):
@@ -90,13 +110,15 @@ class Columns(Settings):
     def named(self) -> dict[str, str]:
         """The column of each role that is given one. Labels' roles are as `label`, `label 2` and `label.JUDGE`."""
         named = {role: column for role, column in self if isinstance(column, str)}
-        for judge, columns in self.label.items() if isinstance(self.label, dict) else [("", self.label or ())]:
+        by_judge = self.label if isinstance(self.label, dict) else {"": self.label or ()}
+        for judge, columns in by_judge.items():
             named |= {label_role(judge, number): column for number, column in enumerate(columns, start=1)}
         return named
 
 
 def label_role(judge: str, person: int) -> str:
-    return "label" + f".{judge}" * bool(judge) + f" {person}" * (person > 1)
+    role = f"label.{judge}" if judge else "label"
+    return role if person == 1 else f"{role} {person}"
 
 
 class DatasetSettings(PieceSettings):
@@ -110,13 +132,38 @@ class DatasetSettings(PieceSettings):
     slices: Names = ()
     qrels: str | None = None
 
+    @property
+    def is_demo(self) -> bool:
+        return False
+
+    def other_columns(self) -> dict[str, str]:
+        """Those that have no role and are still read, each with the setting that names it."""
+        named = {fold(column): "dataset.slices" for column in self.slices}
+        if self.written_by:
+            named[fold(self.written_by)] = "dataset.written_by"
+        return named
+
 
 class TargetSettings(PieceSettings):
     timeout_s: PositiveFloat = 120
     concurrency: PositiveInt = 8
 
+    @property
+    def most_hits(self) -> int | None:
+        """A search calls this setting `limit`. Any other target gives one output."""
+        limit: int | None = dict(self).get("limit", 1)
+        return limit
+
 
 class JudgeSettings(PieceSettings):
+    is_about_recorded_output: ClassVar[bool] = False
+    """Whether its scores come with the dataset, and so say nothing of a live target's outputs."""
+
+    @property
+    def takes_runs_model(self) -> bool:
+        """Whether it has a `model` setting that is left unset."""
+        return dict(self).get("model", "none") is None
+
     @property
     def inner(self) -> Mapping[str, JudgeSettings]:
         """The judges that this one is made of."""

@@ -27,6 +27,11 @@ def as_text(value: Any) -> str:
     return to_json(value).decode()
 
 
+def normalised(value: Any) -> str:
+    """As text, without the differences that saving a file again can make. Labels and baselines are keyed by it."""
+    return as_text(value).strip().replace("\r\n", "\n")
+
+
 def texts_in(value: Any) -> Iterator[str]:
     """A value as text, and then each string inside a structure, which JSON's escapes would disguise."""
     yield as_text(value)

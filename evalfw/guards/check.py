@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from evalfw.config.guard import Side
 from evalfw.core.text import fold
 from evalfw.core.values import json_value, opaque_kind
 from evalfw.pieces.targets.answers import passage
+from evalfw.store.decisions import Side
 
 
 @dataclass(frozen=True, slots=True)

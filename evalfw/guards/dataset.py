@@ -7,8 +7,8 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
 from evalfw.core.text import is_blank
-from evalfw.guards.log import FILE, KeptDecision, read_decisions
 from evalfw.pieces.formats.source import columns_of
+from evalfw.store.decisions import FILE, DecisionRecord, read_decisions
 
 _FILTERS: dict[str, dict[str, Any]] = {
     "all": {},
@@ -45,7 +45,7 @@ class DecisionsDataset:
         return Table("decisions", columns_of(rows), rows, is_private=True)
 
 
-def _row(kept: KeptDecision) -> dict[str, Any]:
+def _row(kept: DecisionRecord) -> dict[str, Any]:
     context = {} if kept.context is None else {"context": kept.context}
     return kept.fields | {
         "id": kept.id,

@@ -5,16 +5,16 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from evalfw.config.job import Job
-from evalfw.core.records import Judgment
+from evalfw.core.records import Judgment, Status
+from evalfw.engine.judge_set import JudgeSet
 from evalfw.guards.check import Check
-from evalfw.guards.decision import ALLOWING, Action, Decision
-from evalfw.guards.log import KeptDecision, Outcome
+from evalfw.guards.decision import ALLOWING, Decision
 from evalfw.guards.redaction import Redaction
-from evalfw.guards.vetting import private_rules, unfit_for_inputs
+from evalfw.guards.settings import GuardConfig
+from evalfw.guards.validation import private_rules, unfit_for_inputs
 from evalfw.pieces.datasets.cases import as_items
 from evalfw.pieces.judges.rules import DEADLINE, Rule
-from evalfw.running.standalone import Bench
+from evalfw.store.decisions import Action, DecisionRecord, Outcome
 
 _DAY_S = 86_400
 _WITHHELD = "Not kept, as the judge saw text that is redacted here."
@@ -22,18 +22,18 @@ _WITHHELD = "Not kept, as the judge saw text that is redacted here."
 
 class Ruling(NamedTuple):
     decision: Decision
-    kept: KeptDecision
+    kept: DecisionRecord
     feedback: str
     """Why it failed, unredacted, for the app that wrote it."""
 
 
 class Decider:
-    def __init__(self, job: Job, bench: Bench) -> None:
-        self.name = job.guard.name or "+".join(job.judge)
-        self.private = private_rules(job, bench)
-        self._settings = job.guard
-        self._bench = bench
-        self._redacts = job.guard.on_fail == "redact"
+    def __init__(self, config: GuardConfig, judge_set: JudgeSet) -> None:
+        self.name = config.guard.name or "+".join(config.judge)
+        self.private = private_rules(config, judge_set)
+        self._settings = config.guard
+        self._judge_set = judge_set
+        self._redacts = config.guard.on_fail == "redact"
 
     async def decide(self, check: Check, may_regenerate: bool) -> Ruling:
         DEADLINE.set(time.monotonic() + self._settings.deadline_s)
@@ -41,12 +41,13 @@ class Decider:
         # The judges see what would be let through. So where that is redacted, no match reaches a model.
         verdicts = await self._verdicts(check, redaction.fields if self._redacts else check.fields)
         failed = {name: verdict for name, verdict in verdicts.items() if verdict.passed is False}
-        has_error = any(verdict.passed is None for verdict in verdicts.values())
+        has_error = not all(verdict.status.is_decided for verdict in verdicts.values())
         is_redacted = self._redacts and redaction.fields["output"] != check.fields["output"]
         text = redaction.fields["output"] if is_redacted else check.text
 
         action: Action
-        if not self._is_mended(check, redaction, failed) if is_redacted else failed:
+        has_failed = not self._is_mended(check, redaction, failed) if is_redacted else bool(failed)
+        if has_failed:
             action = self._on_fail(may_regenerate)
         elif has_error and self._settings.on_error != "allow":
             action = self._settings.on_error
@@ -64,7 +65,7 @@ class Decider:
     async def _verdicts(self, check: Check, seen: dict[str, Any]) -> dict[str, Judgment]:
         tasks = {
             name: asyncio.create_task(self._verdict(name, check, check.fields if name in self.private else seen))
-            for name in self._bench.judges
+            for name in self._judge_set.judges
         }
         try:
             done, _ = await asyncio.wait(tasks.values(), timeout=max(0.001, DEADLINE.get() - time.monotonic()))
@@ -73,21 +74,25 @@ class Decider:
                 task.cancel()
         late = f"no verdict within {self._settings.deadline_s:g} s (guard.deadline_s)"
         return {
-            name: task.result() if task in done and not task.cancelled() else Judgment(name, "judge_error", error=late)
+            name: task.result()
+            if task in done and not task.cancelled()
+            else Judgment(name, Status.JUDGE_ERROR, error=late)
             for name, task in tasks.items()
         }
 
     async def _verdict(self, name: str, check: Check, fields: dict[str, Any]) -> Judgment:
-        judge = self._bench.judges[name].piece
+        judge = self._judge_set.judges[name].piece
         if check.side == "input" and (problem := unfit_for_inputs(judge)):
-            return Judgment(name, "judge_error", error=problem)
+            return Judgment(name, Status.JUDGE_ERROR, error=problem)
         for field, kind in check.unreadable.items():
             # Only of a rule is it known that it looks at nothing but what it needs.
             if field == check.side or field in judge.needs or not isinstance(judge, Rule):
-                return Judgment(name, "judge_error", error=f"the {field} is a {kind}; it should be text or JSON values")
-        verdict = await self._bench.judge(name, fields)
+                return Judgment(
+                    name, Status.JUDGE_ERROR, error=f"the {field} is a {kind}; it should be text or JSON values"
+                )
+        verdict = await self._judge_set.judge(name, fields)
         # An outage skips the rest of a run. Here it is this check's error, and the next check tries again.
-        return replace(verdict, status="judge_error") if verdict.status == "skipped" else verdict
+        return replace(verdict, status=Status.JUDGE_ERROR) if verdict.status is Status.SKIPPED else verdict
 
     def _is_mended(self, check: Check, redaction: Redaction, failed: dict[str, Judgment]) -> bool:
         """Whether the redacted text can stand in for the app's own, and no judge objects to it."""
@@ -101,13 +106,13 @@ class Decider:
             return "block" if self._settings.fallback is None else "fallback"
         return action
 
-    def _kept(self, check: Check, redaction: Redaction, decision: Decision, outcome: Outcome) -> KeptDecision:
+    def _kept(self, check: Check, redaction: Redaction, decision: Decision, outcome: Outcome) -> DecisionRecord:
         verdicts = dict(decision.verdicts)
         if redaction.matched and not self._redacts:
             verdicts |= {name: _withheld(verdicts[name]) for name in verdicts.keys() - self.private.keys()}
         others = dict(redaction.fields)
         context = others.pop("context", None)
-        return KeptDecision(
+        return DecisionRecord(
             id=check.id,
             guard=self.name,
             started=check.started,

@@ -1,12 +1,12 @@
 """What a guard tells its caller."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from evalfw.core.errors import EvalError
 from evalfw.core.records import Judgment
+from evalfw.store.decisions import Action
 
-Action = Literal["allow", "redact", "block", "fallback", "regenerate", "escalate"]
 ALLOWING: tuple[Action, ...] = ("allow", "redact")
 
 
@@ -29,7 +29,7 @@ class Decision:
             return self.text
         # The reasoning may quote the text, and an exception's message often reaches logs and customers.
         causes = [
-            f"{name} {'gave no verdict' if verdict.passed is None else 'failed it'}"
+            f"{name} {'failed it' if verdict.status.is_decided else 'gave no verdict'}"
             for name, verdict in self.verdicts.items()
             if not verdict.passed
         ]

@@ -1,28 +1,24 @@
 """The guard as an app sees it."""
 
 import random
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from pathlib import Path
 from typing import Any, Self, cast
 
-from evalfw.config.compose import Composer
 from evalfw.core.background import JUDGING
 from evalfw.core.calling import PerProcess, call
-from evalfw.core.errors import ConfigError
 from evalfw.guards.check import Check, new_id, side_of
 from evalfw.guards.deciding import Ruling
 from evalfw.guards.decision import Decision
 from evalfw.guards.decorator import decorate
 from evalfw.guards.inline import blocking, finish
 from evalfw.guards.redaction import Redaction
-from evalfw.guards.station import Station
-from evalfw.guards.vetting import private_rules, side_checked
+from evalfw.guards.runtime import GuardRuntime
+from evalfw.guards.settings import GuardConfig
+from evalfw.guards.validation import private_rules, side_checked
 from evalfw.pieces.datasets.columns import USUAL_NAMES
-from evalfw.running.standalone import judging_plan
 
-Regenerate = Callable[[str], Any]
+type Regenerate = Callable[[str], Any]
 """Takes the reasoning of the judges that failed an output, and gives a new output."""
 
 _CHANCE = random.SystemRandom()  # Neither the app's seed nor a fork affects it.
@@ -32,18 +28,15 @@ _wait_for = blocking(JUDGING.wait_for)
 class Guard:
     """Safe to share between threads, event loops and forked processes. Build it once, with `evalfw.guard`."""
 
-    def __init__(self, overrides: Sequence[str], conf: str | Path | None = None) -> None:
-        if conf is not None and not Path(conf).is_dir():
-            raise ConfigError(f"No config folder at {Path(conf).absolute()}. conf= names the one that holds judge/.")
-        plan = judging_plan(Composer(own=Path(conf or "conf")), overrides)
-        job = plan.job.model_copy(update={"store": plan.job.store.absolute()})
-        self._station = PerProcess(lambda: Station(replace(plan, job=job)))
-        bench = self._station.get().bench
-        self.settings = job.guard
-        self._private = private_rules(job, bench).values()
-        self.side = side_checked(job, bench)
+    def __init__(self, config: GuardConfig, *, names_model: bool = True) -> None:
+        config = config.model_copy(update={"store": config.store.absolute()})
+        self._runtime = PerProcess(lambda: GuardRuntime(config, names_model=names_model))
+        judge_set = self._runtime.get().judge_set
+        self.settings = config.guard
+        self._private = private_rules(config, judge_set).values()
+        self.side = side_checked(config, judge_set)
         """What it checks as a decorator or a Runnable."""
-        self.needs = frozenset(field for built in bench.judges.values() for field in built.piece.needs)
+        self.needs = frozenset(field for judge in judge_set.judges.values() for field in judge.piece.needs)
 
     def check(self, *, regenerate: Regenerate | None = None, **fields: Any) -> Decision:
         """Judges the `output` or, where none is given, the `input`. Other fields are for judges that see them."""
@@ -64,12 +57,12 @@ class Guard:
     @property
     def dropped(self) -> int:
         """How many times a decision of this process has failed to reach the store or a tracker."""
-        return self._station.get().dropped
+        return self._runtime.get().dropped
 
     def close(self) -> None:
         """Finishes the checks under way and records them. A process that exits normally does this by itself."""
-        if station := self._station.peek():
-            station.close()
+        if runtime := self._runtime.peek():
+            runtime.close()
 
     def __enter__(self) -> Self:
         return self
@@ -90,18 +83,18 @@ class Guard:
         wait: Callable[[Coroutine[Any, Any, Ruling]], Awaitable[Ruling]],
     ) -> Decision:
         """It runs in the caller's own thread or loop, where `regenerate` belongs."""
-        station, settings, side = self._station.get(), self.settings, side_of(fields)
+        runtime, settings, side = self._runtime.get(), self.settings, side_of(fields)
         if side == "input":
             self._refuse_misnamed_output(fields)
         if settings.shadow:
             if _CHANCE.random() >= settings.sample:
                 return Decision(new_id(), "allow", fields[side])
-            station.shadow(check := Check.of(fields))
+            runtime.shadow(check := Check.of(fields))
             return Decision(check.id, "allow", check.text)
         check = Check.of(fields)
         while True:
             may_regenerate = bool(regenerate) and side == "output" and check.attempt <= settings.regenerations
-            ruling = await wait(station.rule_on(check, may_regenerate))
+            ruling = await wait(runtime.rule_on(check, may_regenerate))
             if ruling.decision.action != "regenerate":
                 return ruling.decision
             assert regenerate

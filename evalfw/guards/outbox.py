@@ -19,7 +19,7 @@ _LONGEST_PAUSE_S = 8
 _STUCK_S = 15
 _QUIET_S = 60
 
-Deliver = Callable[[list[str], bool], None]
+type Deliver = Callable[[list[str], bool], None]
 """Takes a batch, and whether it has been tried before. Now and then the batch is empty, for housekeeping."""
 
 

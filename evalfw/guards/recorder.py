@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from functools import partial, reduce
 from typing import Any
 
-from evalfw.config.job import Job
 from evalfw.core.errors import ConfigError, Outage
-from evalfw.guards import log
+from evalfw.engine.judge_set import JudgeSet
 from evalfw.guards.outbox import Alarm, Outbox
 from evalfw.guards.redaction import Redaction
+from evalfw.guards.settings import GuardConfig
 from evalfw.guards.uploading import trace_of
 from evalfw.pieces.judges.rules import Rule
-from evalfw.running.standalone import Bench
+from evalfw.store import decisions
+from evalfw.store.decisions import DecisionRecord
 from evalfw.store.rows import from_stored, to_stored
 
 _STORE_WITHIN_S = 0.05
@@ -23,15 +24,15 @@ _UPLOAD_TRIES = 6
 
 
 class Recorder:
-    def __init__(self, job: Job, bench: Bench, private: Mapping[str, Rule]) -> None:
-        self._job = job
-        self._bounds = {name: built.piece.bounds for name, built in bench.judges.items()}
-        self._config = _without_matches(job.snapshot(), private)
+    def __init__(self, config: GuardConfig, judge_set: JudgeSet, private: Mapping[str, Rule]) -> None:
+        self._settings = config
+        self._bounds = {name: judge.piece.bounds for name, judge in judge_set.judges.items()}
+        self._config = _without_matches(config.model_dump(mode="json"), private)
         self._outboxes: list[Outbox] = []
         self._trackers: dict[str, Any] = {}
-        for name, settings in job.tracker.items():
+        for name, settings in config.tracker.items():
             try:
-                self._trackers[name] = bench.workshop.build("tracker", f"tracker.{name}", settings, job).piece
+                self._trackers[name] = judge_set.pool.tracker(name, settings, config)
             except Outage as outage:
                 Alarm().ring(f"{name}: {str(outage).rstrip('.')}. The guard goes on without it.")
             else:
@@ -43,12 +44,12 @@ class Recorder:
         return sum(outbox.dropped for outbox in self._outboxes)
 
     def start(self) -> None:
-        if self._job.guard.keep_days:
+        if self._settings.guard.keep_days:
             self._outboxes.append(Outbox("the store", self._keep, _STORE_WITHIN_S))
         for name, tracker in self._trackers.items():
             self._outboxes.append(Outbox(name, partial(self._upload, tracker), _UPLOAD_WITHIN_S, _UPLOAD_TRIES))
 
-    def record(self, decision: log.KeptDecision) -> None:
+    def record(self, decision: DecisionRecord) -> None:
         body = to_stored(decision).decode()
         for outbox in self._outboxes:
             outbox.put(body)
@@ -58,11 +59,11 @@ class Recorder:
             outbox.close()
 
     def _keep(self, batch: list[str], resent: bool) -> None:
-        log.append(self._job.store, self._config, batch)
+        decisions.append(self._settings.store, self._config, batch)
 
     def _upload(self, tracker: Any, batch: list[str], resent: bool) -> None:
-        decisions = (from_stored(log.KeptDecision, body) for body in batch)
-        if traces := [trace_of(each, self._bounds, self._job.guard.upload_text) for each in decisions]:
+        records = (from_stored(DecisionRecord, body) for body in batch)
+        if traces := [trace_of(each, self._bounds, self._settings.guard.upload_text) for each in records]:
             tracker.log(traces, resent)
 
 

@@ -7,12 +7,12 @@ from evalfw.core.protocols import Score, Trace
 from evalfw.core.records import NO_USAGE, Case, Judgment, Step
 from evalfw.core.text import as_text
 from evalfw.guards.decision import ALLOWING
-from evalfw.guards.log import KeptDecision
+from evalfw.store.decisions import DecisionRecord
 
 _MOST_CHARACTERS = 50_000
 
 
-def trace_of(kept: KeptDecision, bounds: Mapping[str, tuple[float, float]], with_text: bool) -> Trace:
+def trace_of(kept: DecisionRecord, bounds: Mapping[str, tuple[float, float]], with_text: bool) -> Trace:
     """Reasoning and errors count as text, since they may quote it."""
     fields = {"input": kept.input, "output": kept.output, "context": kept.context, **kept.fields}
     shown = {name: _cut(value) for name, value in fields.items() if value is not None} if with_text else None

@@ -15,9 +15,14 @@ NO_GRADE = Grade(0, False)
 NEEDING_A_POOL = ("ndcg", "map", "recall")
 
 
-def measure_names(cutoffs: Iterable[int], has_pool: bool, has_top_gain: bool) -> list[str]:
-    kinds = [*["ndcg"] * has_pool, *["sdcg"] * has_top_gain, "precision", *["recall"] * has_pool]
-    return [*(f"{kind}@{cutoff}" for kind in kinds for cutoff in cutoffs), "mrr", *["map"] * has_pool]
+def measure_names(cutoffs: Sequence[int], *, has_pool: bool, has_top_gain: bool) -> list[str]:
+    names = [f"{kind}@{cutoff}" for kind in ("ndcg", "sdcg", "precision", "recall") for cutoff in cutoffs]
+    names += ["mrr", "map"]
+    if not has_pool:
+        names = [name for name in names if not name.startswith(NEEDING_A_POOL)]
+    if not has_top_gain:
+        names = [name for name in names if not name.startswith("sdcg")]
+    return names
 
 
 def measure(

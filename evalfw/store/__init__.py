@@ -2,14 +2,14 @@
 
 from evalfw.store.connection import FILE, in_use, working_on
 from evalfw.store.database import Store
-from evalfw.store.grading import Calibration, Grading
+from evalfw.store.judge_info import Calibration, JudgeInfo
 from evalfw.store.rows import (
     Record,
-    Refusal,
     Run,
     Settled,
     StoredDataset,
     Sweep,
+    UnstartedJob,
     Upload,
     from_stored,
 )
@@ -17,14 +17,14 @@ from evalfw.store.rows import (
 __all__ = [
     "FILE",
     "Calibration",
-    "Grading",
+    "JudgeInfo",
     "Record",
-    "Refusal",
     "Run",
     "Settled",
     "Store",
     "StoredDataset",
     "Sweep",
+    "UnstartedJob",
     "Upload",
     "from_stored",
     "in_use",

@@ -38,10 +38,7 @@ def connect(folder: Path) -> sqlite3.Connection:
         make_folder(folder)
         db = sqlite3.connect(folder / FILE, timeout=_WAIT_FOR_OTHERS_S, isolation_level=None)
         db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -30000; PRAGMA wal_autocheckpoint = 4000")
-        if _format(db) > FORMAT:
-            db.close()
-            raise ConfigError(f"The store at {folder} is from a newer evalfw. Upgrade, or set store=FOLDER.")
-        if not _format(db):
+        if is_new(db, folder / FILE, FORMAT):
             _create(db, folder)
     except (OSError, sqlite3.Error) as error:
         if _is_damage(error):
@@ -117,8 +114,12 @@ def _take(lock: sqlite3.Connection) -> bool:
     return True
 
 
-def _format(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
+def is_new(db: sqlite3.Connection, file: Path, newest_format: int) -> bool:
+    """Whether a database has no tables yet. Refuses one of a format that we do not know."""
+    [found] = db.execute("PRAGMA user_version").fetchone()
+    if found > newest_format:
+        raise ConfigError(f"{file} is from a newer evalfw. Upgrade, or set store=FOLDER.")
+    return not found
 
 
 def _create(db: sqlite3.Connection, folder: Path) -> None:
@@ -131,6 +132,6 @@ def _create(db: sqlite3.Connection, folder: Path) -> None:
                 raise
             time.sleep(0.1)
     with transaction(db, folder):
-        if not _format(db):
+        if is_new(db, folder / FILE, FORMAT):
             for statement in [*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT}"]:
                 db.execute(statement)

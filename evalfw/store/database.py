@@ -117,6 +117,9 @@ class Store:
         rows = self.read("SELECT body FROM runs ORDER BY number DESC LIMIT ?", last)
         return [self._load(Run, body) for [body] in reversed(rows)]
 
+    def run(self, run_id: str) -> Run:
+        return self._load(Run, self._one("SELECT body FROM runs WHERE id = ?", run_id))
+
     def runs_named(self, name: str) -> list[Run]:
         """The run with this id, or those of the sweep with it. Oldest first."""
         query = "SELECT body FROM runs WHERE ? IN (id, json_extract(CAST(body AS TEXT), '$.sweep')) ORDER BY number"

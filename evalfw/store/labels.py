@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.errors import Outage
 from evalfw.core.label_scale import LabelScale
+from evalfw.store.connection import is_new
 from evalfw.store.rows import from_stored, to_stored
 
 _FILE = "labels.sqlite"
@@ -82,7 +83,7 @@ def newest(labels: Iterable[GivenLabel]) -> dict[str, list[GivenLabel]]:
     return {key: list(by_person.values()) for key, by_person in found.items()}
 
 
-class LabelBook:
+class LabelStore:
     """Several processes may write at once. Each change reads and writes in one transaction."""
 
     def __init__(self, folder: Path) -> None:
@@ -143,10 +144,7 @@ class LabelBook:
     def _opened(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
-                [found] = db.execute("PRAGMA user_version").fetchone()
-                if found > _FORMAT:
-                    raise ConfigError(f"{self._file} is from a newer evalfw. Upgrade, or set store=FOLDER.")
-                if not found:
+                if is_new(db, self._file, _FORMAT):
                     db.executescript(_SCHEMA)
                 if writes:
                     db.execute("BEGIN IMMEDIATE")

@@ -8,8 +8,11 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from evalfw.core.masking import current_masker
-from evalfw.core.records import Case, Charge, Judgment, Trial
-from evalfw.store.grading import Grading
+from evalfw.core.records import Case, Charge, Hit, Judgment, Output, Status, Trial
+from evalfw.core.settings import FeatureSettings
+from evalfw.stats.means import Estimate
+from evalfw.store.config import StoredConfig
+from evalfw.store.judge_info import JudgeInfo
 
 
 class _Adapters(dict[type, TypeAdapter[Any]]):
@@ -60,11 +63,11 @@ class StoredDataset:
 
 @dataclass(frozen=True)
 class Settled:
-    """How `gate.early_stop` ended a run."""
+    """How a stop rule ended a run before its last case."""
 
     judged: int
     passed: dict[str, bool]
-    """For each measure whose minimum was settled."""
+    """For each metric whose limit was settled."""
 
 
 @dataclass
@@ -74,7 +77,7 @@ class Run:
     dataset: StoredDataset
     outputs: str
     """The key of its target's outputs, which the jobs of a sweep may share."""
-    judges: dict[str, Grading]
+    judges: dict[str, JudgeInfo]
     started: float
     out: str
     """Relative to the store, unless it was given as absolute."""
@@ -98,7 +101,7 @@ class Run:
     is_mixed: bool = False
     """Whether the user's code changed before it was resumed."""
     experiment: str | None = None
-    figures: dict[str, dict[str, float]] = field(default_factory=dict)
+    figures: dict[str, Estimate] = field(default_factory=dict)
     """Its main estimates, for the trends of later runs."""
     unrecorded: Charge = field(default_factory=Charge)
     """What was spent and is in none of its judgments, such as calls that were in flight when it was interrupted."""
@@ -108,6 +111,13 @@ class Run:
     @property
     def mode(self) -> str:
         return str(self.config.get("mode", "run"))
+
+    @property
+    def settings(self) -> StoredConfig:
+        return StoredConfig.model_validate(self.config)
+
+    def section[S: FeatureSettings](self, kind: type[S]) -> S:
+        return kind.model_validate(self.config.get(kind.key, {}))
 
     @property
     def repeats(self) -> int:
@@ -120,7 +130,7 @@ class Run:
 
 
 @dataclass
-class Refusal:
+class UnstartedJob:
     """A job that could not start, and so has no run."""
 
     job: int
@@ -135,7 +145,7 @@ class Refusal:
 class Sweep:
     id: str
     out: str
-    refused: list[Refusal] = field(default_factory=list)
+    refused: list[UnstartedJob] = field(default_factory=list)
 
 
 @dataclass
@@ -157,18 +167,38 @@ class Record:
         trial = self.trial and _unmasked(self.trial, self.masks)
         return Record(self.position, _unmasked(self.case, self.masks), trial, self.judgments)
 
+    @property
+    def output(self) -> Output | None:
+        return self.trial.output if self.trial else None
+
+    @property
+    def hits(self) -> list[Hit]:
+        return (self.output and self.output.hits) or []
+
+    def top(self, judge: str) -> Judgment:
+        """The judgment that decides the case: that of the output, or of a search's first hit."""
+        return self.latest(judge)[0]
+
     def latest(self, judge: str) -> list[Judgment]:
-        """One judgment for each part of the output, in the output's order."""
-        hits = self.trial and self.trial.output and self.trial.output.hits
-        parts = len(hits) if hits else 1
-        found = [judgment for judgment in self.judgments if judgment.judge == judge]
-        return found[-parts:] or [Judgment(judge, "skipped")] * parts
+        """One judgment for the output, or one for each hit in their order. What was never judged is `skipped`."""
+        own = [judgment for judgment in self.judgments if judgment.judge == judge]
+        if not self.hits:
+            return own[-1:] or [Judgment(judge, Status.SKIPPED)]
+        by_id: dict[str | None, list[Judgment]] = {}
+        for judgment in own:
+            by_id.setdefault(judgment.part, []).append(judgment)
+        # From the end, so that a document which was found twice gets the two newest of its judgments.
+        found = [
+            by_id[hit.id].pop() if by_id.get(hit.id) else Judgment(judge, Status.SKIPPED, hit.id)
+            for hit in reversed(self.hits)
+        ]
+        return found[::-1]
 
     def has_error(self, judge: str) -> bool:
-        return any(judgment.status == "judge_error" for judgment in self.latest(judge))
+        return any(judgment.status is Status.JUDGE_ERROR for judgment in self.latest(judge))
 
     def is_judged_by(self, judge: str) -> bool:
-        return all(judgment.status != "skipped" for judgment in self.latest(judge))
+        return all(judgment.status is not Status.SKIPPED for judgment in self.latest(judge))
 
 
 def _unmasked[T](value: T, masks: Sequence[str]) -> T:

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalfw
-from evalfw.config.compose import Composer
+from evalfw.commands.settings import Config, composer
 from evalfw.config.files import ConfFolders
-from evalfw.config.job import validate_job
+from evalfw.config.validation import validate
 from evalfw.core.yaml_text import Loader, dump
 from tests.helpers import OPENAI, dataset, judge, refusal, write
 
@@ -15,8 +15,8 @@ QA = "dataset.path=qa.csv"
 
 
 def job(*words):
-    [plan] = Composer().order(words).plans
-    return plan.job
+    [spec] = composer().sweep(words).jobs
+    return spec.job
 
 
 def test_no_words_is_the_retail_demo():
@@ -150,10 +150,10 @@ def test_a_model_preset_builds_on_a_provider():
 
 def test_a_sweep_is_the_product_of_its_words():
     words = ["judge=[relevance,conciseness],correctness", "model=openai:a/b,ollama:c:7b", "run.seed=range(2)", QA]
-    plans = Composer().order(["-m", *words]).plans
-    assert len(plans) == 8
-    assert plans[2].varied == {"judge": ["relevance", "conciseness"], "model": "ollama:c:7b", "run.seed": 0}
-    assert len(Composer().order(["-m", "judge=glob(relevance*)"]).plans) == 3
+    specs = composer().sweep(["-m", *words]).jobs
+    assert len(specs) == 8
+    assert specs[2].varied == {"judge": ["relevance", "conciseness"], "model": "ollama:c:7b", "run.seed": 0}
+    assert len(composer().sweep(["-m", "judge=glob(relevance*)"]).jobs) == 3
 
 
 def test_sweeping_a_model_that_no_judge_uses_is_an_error():
@@ -174,7 +174,7 @@ def test_a_stored_config_reloads_straight_into_the_same_settings(model):
         "judge.relevance_1to5.rubric=\\${x}",
     ]
     stored = (judge(1, *words).out / "config.yaml").read_text()
-    assert validate_job(yaml.load(stored, Loader)) == job(dataset(), OPENAI, *words)
+    assert validate(Config, yaml.load(stored, Loader)) == job(dataset(), OPENAI, *words)
 
 
 @given(

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 
 import evalfw
-from evalfw.comparing.comparison import Pairing
-from evalfw.comparing.scorecard import CaseScores, Scorecard, Source
-from evalfw.gating.gate import drops
-from evalfw.measuring.measures import Measure
+from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.scorecard import CaseScores, Scorecard, Source
+from evalfw.features.gate.drops import drops
+from evalfw.results.scores import mean_score, pass_rate
 from tests.helpers import OPENAI, cli, dataset, judge, recorded, refusal, write
 
 BASELINE = "gate.baseline=baseline.json"
@@ -121,17 +121,17 @@ def test_a_baseline_file_is_small_holds_no_text_and_overwrites_only_its_own_kind
 def failures(worse, better, judges, tries):
     """The share of simulated runs of 300 cases that fail against their baseline."""
     rng, failed = random.Random(0), 0
-    measures = [Measure(str(judge), name) for judge in range(judges) for name in ("mean", "pass_rate")]
+    metrics = [each for judge in map(str, range(judges)) for each in (mean_score(judge, (0, 1)), pass_rate(judge))]
     sources = {str(judge): Source("", 0.5) for judge in range(judges)}
     for _ in range(tries):
-        cards = [Scorecard(1, "", {"dataset": {}}, sources, list(measures), [], {}) for _ in "ab"]
+        cards = [Scorecard("", {"dataset": {}}, sources, list(metrics), {}) for _ in "ab"]
         for case in map(str, range(300)):
             outcomes = rng.choices([(1, 0), (0, 1), (1, 1)], [worse, better, 1 - worse - better], k=judges)
             for side, card in enumerate(cards):
                 card.cases[case] = CaseScores(
                     "", [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
                 )
-        failed += not all(check["passed"] for check in drops(Pairing(*cards), 0))
+        failed += not all(check.passed for check in drops(Pairing(*cards), 0))
     return failed / tries
 
 

@@ -3,7 +3,7 @@ import sys
 import time
 from pathlib import Path
 
-from evalfw.guards.log import read_decisions
+from evalfw.store.decisions import read_decisions
 from tests.helpers import OPENAI, write
 from tests.servers.model import verdict
 

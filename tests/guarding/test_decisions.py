@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import evalfw
-from evalfw.guards.log import escalated_decisions
+from evalfw.store.decisions import escalated_decisions
 from tests.guarding.kit import CARD, RELEVANCE, eventually, fail_bad, kept
 from tests.helpers import OPENAI, write
 from tests.servers.model import Refuse, Say, verdict

@@ -3,7 +3,7 @@ import ssl
 import pytest
 import trustme
 
-from evalfw.config.compose import Composer
+from evalfw.commands.settings import composer
 from tests.helpers import OPENAI, cli, dataset, judge, only, refusal, write
 from tests.servers.loopback import closed_port, serving
 from tests.servers.model import ModelServer, Refuse
@@ -20,8 +20,8 @@ from tests.servers.model import ModelServer, Refuse
     ],
 )
 def test_each_provider_has_its_own_address_and_key(provider, host):
-    [plan] = Composer().order([f"model={provider}:org/name:7b"]).plans
-    settings = plan.job.model
+    [spec] = composer().sweep([f"model={provider}:org/name:7b"]).jobs
+    settings = spec.job.model
     assert (settings.name, settings.api_key_env) == ("org/name:7b", f"{provider.upper()}_API_KEY")
     assert settings.base_url.split("/")[2] == host
 

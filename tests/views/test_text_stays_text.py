@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from evalfw.views.blocks import printable
-from evalfw.views.markdown import to_markdown
+from evalfw.results.blocks import printable
+from evalfw.results.render.markdown import to_markdown
+from evalfw.results.summary import RunSummary
+from evalfw.store import Run, StoredDataset
 from tests.helpers import HOSTILE, OPENAI, cli, dataset
 from tests.servers.model import verdict
 
@@ -40,8 +42,8 @@ def test_in_the_terminal_markdown_and_junit(terminal):
 
 @given(st.text("\\`*_[]()<>|~#$&!-+=.:/1 a\n", min_size=1).filter(str.strip))
 def test_any_note_stays_text_in_markdown(note):
-    summary = {"judges": {}, "notes": [note], "calls": {"made": 0, "retried": 0, "cached": 0}, "cost_usd": 0}
-    assert note.strip().replace("\n", " ") in texts(to_markdown(summary | {"seconds": 0, "cases": 0, "repeats": 1}))
+    run = Run("r", {}, StoredDataset(0, "", 0), "", {}, 0, "", {}, status="finished", notes=[note])
+    assert note.strip().replace("\n", " ") in texts(to_markdown(RunSummary(run, Path(), "run", ())))
 
 
 def test_in_a_csv_for_excel(terminal):

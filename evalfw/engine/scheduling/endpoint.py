@@ -11,6 +11,7 @@ from evalfw.core.masking import redact
 from evalfw.core.protocols import Model, Reply, Request
 from evalfw.core.records import NO_USAGE, Charge, Usage
 from evalfw.core.settings import ModelSettings
+from evalfw.core.traits import ModelTraits
 from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote
 from evalfw.engine.scheduling.deadlines import Deadline, RecentAnswers
 from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, Forecaster, guess_tokens
@@ -48,6 +49,7 @@ class Endpoint:
         self.forecaster = Forecaster(settings)
         self.answers = RecentAnswers()
         self.outage: str | None = None
+        self._traits = ModelTraits.of(model)
         self._budget = budget
         self._note = note
         self._unsupported: frozenset[str] = frozenset()
@@ -95,7 +97,7 @@ class Endpoint:
 
     @property
     def _can_limit(self) -> bool:
-        return getattr(self.model, "limits_replies", False) and REPLY_LIMIT not in self._unsupported
+        return self._traits.limits_replies and REPLY_LIMIT not in self._unsupported
 
     def _limit_for(self, hold: Hold, quote: Quote) -> int | None:
         """The user's own limit is only ever lowered, and none is needed where replies are free."""

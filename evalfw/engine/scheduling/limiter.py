@@ -26,8 +26,8 @@ class Limiter:
     alone: it would take many minutes to grow back after an outage.
     """
 
-    def __init__(self) -> None:
-        self.is_live = False
+    def __init__(self, *, is_live: bool) -> None:
+        self.is_live = is_live
         self.has_answered = False
         self._ceiling = self._window = self._requests_per_minute = self._tokens_per_minute = math.inf
         self._open = self._closers = 0

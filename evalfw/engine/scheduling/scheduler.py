@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Protocol
@@ -19,7 +20,7 @@ from evalfw.engine.scheduling.endpoint import Attempts, Endpoint
 from evalfw.engine.scheduling.forecast import DryRun, guess_tokens
 from evalfw.engine.scheduling.retries import Retrier
 
-Reader = Callable[[str], Verdict]
+type Reader = Callable[[str], Verdict]
 
 _instructions_digest = lru_cache(maxsize=1024)(digest)
 
@@ -34,8 +35,7 @@ class Scheduler:
         self.endpoint = endpoint
         self.settings = settings = endpoint.settings
         self.small = endpoint.model.small
-        self.dry_run: DryRun | None = None
-        """While this is set, requests are only counted."""
+        self._dry_run: DryRun | None = None
         self._retrier = Retrier(endpoint)
         self._cache = cache
         self._identity = digest(
@@ -43,10 +43,19 @@ class Scheduler:
         )
         self._in_flight: dict[str, asyncio.Event] = {}
 
+    @contextmanager
+    def sending_nothing(self) -> Iterator[DryRun]:
+        """Meanwhile, requests are only counted."""
+        self._dry_run = DryRun()
+        try:
+            yield self._dry_run
+        finally:
+            self._dry_run = None
+
     async def ask(self, request: Request, read: Reader) -> Verdict | Failure:
         key = self._key(request := _masked(request))
-        if self.dry_run:
-            return self._count(request, key, self.dry_run)
+        if self._dry_run:
+            return self._count(request, key, self._dry_run)
         if self._cache is None:
             return await self._call(request, read, Attempts())
         while twin := self._in_flight.get(key):
@@ -133,7 +142,7 @@ def _masked(request: Request) -> Request:
 
 
 def _verdict(verdict: Verdict, call: Call) -> Verdict:
-    return Verdict(verdict.score, verdict.reasoning, verdict.grade, call)
+    return Verdict(verdict.score, verdict.reasoning, verdict.grade, call, verdict.parts)
 
 
 def _read(reply: Reply, read: Reader) -> Verdict:

@@ -12,6 +12,10 @@ class FileDataset:
         sheet: str | None = None
         encoding: str | None = None
 
+        @property
+        def is_demo(self) -> bool:
+            return self.path.startswith("demo:")
+
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings
 

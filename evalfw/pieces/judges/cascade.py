@@ -6,7 +6,8 @@ from pydantic import model_validator
 
 from evalfw.core.judging import first_failure, judge_output
 from evalfw.core.protocols import Resources
-from evalfw.core.records import Case, Failure, Output, Verdict
+from evalfw.core.records import Case, Failure, Output, Status, Verdict
+from evalfw.core.traits import JudgeTraits
 from evalfw.pieces.judges.panel import MembersSettings, common_bounds, wanted_by
 
 
@@ -35,17 +36,17 @@ class Cascade:
         self.needs, self.reads = wanted_by(members)
         low, high = self.bounds = common_bounds(members, resources.key)
         self.threshold = settings.threshold_or(self._dear[1].threshold, self.bounds, resources.key)
-        self.levels = getattr(self._dear[1], "levels", {})
+        self.levels = JudgeTraits.of(self._dear[1]).levels
         self.band = settings.band or (low + (high - low) / 4, high - (high - low) / 4)
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
         parts = [await judge_output(*self._cheap, case, output, self._cheap[0])]
         is_doubtful = is_within(parts[0].score, self.band)
-        if parts[0].status != "skipped" and (is_doubtful or self._asks_both):
+        if parts[0].status is not Status.SKIPPED and (is_doubtful or self._asks_both):
             parts.append(await judge_output(*self._dear, case, output, self._dear[0]))
-        deciding = parts[-1] if is_doubtful or parts[-1].status == "skipped" else parts[0]
+        deciding = parts[-1] if is_doubtful or parts[-1].status is Status.SKIPPED else parts[0]
         if failure := first_failure([deciding]):
-            return Failure(failure.error, None, failure.fatal, tuple(parts))
+            return Failure(failure.error, fatal=failure.fatal, parts=tuple(parts))
         return Verdict(deciding.score or 0, str(deciding.reasoning), deciding.grade, parts=tuple(parts))
 
 

@@ -13,6 +13,7 @@ from evalfw.core.protocols import Judge, Resources
 from evalfw.core.records import Case, Failure, Output, Verdict
 from evalfw.core.registry import AnyJudge
 from evalfw.core.settings import JudgeSettings
+from evalfw.core.traits import JudgeTraits
 
 
 class MembersSettings(JudgeSettings):
@@ -35,7 +36,7 @@ class MembersSettings(JudgeSettings):
 def wanted_by(members: Mapping[str, Judge]) -> tuple[frozenset[str], list[str]]:
     """The fields that they need, and the columns that they read."""
     needs = frozenset(field for member in members.values() for field in member.needs)
-    return needs, [column for member in members.values() for column in getattr(member, "reads", ())]
+    return needs, [column for member in members.values() for column in JudgeTraits.of(member).reads]
 
 
 def common_bounds(members: Mapping[str, Judge], key: str) -> tuple[float, float]:
@@ -57,7 +58,7 @@ class Panel:
             self.bounds, usual = (0.0, 1.0), (len(members) // 2 + 1) / len(members)
         else:
             self.bounds = common_bounds(members, resources.key)
-            self.levels = getattr(next(iter(members.values())), "levels", {})
+            self.levels = JudgeTraits.of(next(iter(members.values()))).levels
             usual = statistics.mean(member.threshold for member in members.values())
         self.threshold = settings.threshold_or(usual, self.bounds, resources.key)
 

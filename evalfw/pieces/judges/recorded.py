@@ -14,6 +14,8 @@ from evalfw.pieces.judges.scale import Range, Scale, ScaleSettings
 
 
 class RecordedSettings(JudgeSettings):
+    is_about_recorded_output = True
+
     column: str = "score"
     """`scores.gpt4` reaches into a column that holds a mapping."""
     reasoning_column: str | None = None

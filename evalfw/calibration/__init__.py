@@ -1,1 +1,0 @@
-"""Measures judges against people: agreement, fitted thresholds, corrected estimates and biases."""

@@ -1,0 +1,24 @@
+"""Compares two stored runs, by their scores or with a pairwise judge."""
+
+from collections.abc import Sequence
+
+from evalfw.commands.settings import composer
+from evalfw.commands.words import sets_any, split_folder
+from evalfw.core.errors import ConfigError
+from evalfw.engine.progress import Progress
+from evalfw.results.files import Report
+from evalfw.workflows.compare import compare_scores
+from evalfw.workflows.evaluate import evaluate
+
+
+async def compare_runs(first: str, second: str, words: Sequence[str], progress: Progress) -> Report:
+    if sets_any(words, "judge="):
+        spec = composer().sweep(["dataset=runs", f"dataset.a={first}", f"dataset.b={second}", *words])
+        if not any(leaf.type == "pairwise" for judge in spec.jobs[0].job.judge.values() for leaf in judge.leaves()):
+            raise ConfigError("Only a pairwise judge compares two outputs. For another, use `evalfw rejudge` on each.")
+        return await evaluate(spec, progress)
+    store_folder, words = split_folder("store", words)
+    out, words = split_folder("out", words)
+    if words:
+        raise ConfigError(f"compare reads stored scores, so {words[0]} would change nothing. It takes store= and out=.")
+    return compare_scores(first, second, store_folder, out)

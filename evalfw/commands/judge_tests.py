@@ -1,0 +1,56 @@
+"""The jobs of `calibrate` and `probe`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from evalfw.commands.settings import composer
+from evalfw.commands.stored import rejudging_spec
+from evalfw.commands.words import key_of, sets_any, split_folder, split_run
+from evalfw.config.spec import SweepSpec
+from evalfw.core.errors import ConfigError
+from evalfw.core.job import Job
+from evalfw.results.lookup import find_runs
+from evalfw.workflows.judge_tests import calibrating, on_given_labels, probing
+
+_DEMO = ("dataset=labelled_answers", "judge=correctness")
+_DATASET = ("dataset=", "dataset.path=")
+_OWN_DATA = (*_DATASET, "target", "experiment=")
+
+
+def calibration_spec(words: Sequence[str]) -> SweepSpec:
+    _refuse_gates(words, "calibrate", "kappa")
+    reference, words = split_run(words)
+    run_id, labelled_for = None, []
+    if reference:
+        store_folder, words = split_folder("store", words)
+        with find_runs(reference, store_folder) as (store, [run, *_], sweep):
+            spec = composer().sweep(words, run.config | {"out": None, "store": str(store.folder)})
+        run_id, labelled_for = (sweep or run).id, list(run.judges)
+    else:
+        spec = composer().sweep(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
+    if not sets_any(words, *_DATASET):
+        spec = _with_each_job(spec, lambda job: on_given_labels(job, run_id, labelled_for))
+    return _with_each_job(spec, calibrating)
+
+
+def probe_spec(words: Sequence[str]) -> SweepSpec:
+    _refuse_gates(words, "probe")
+    reference, words = split_run(words)
+    if reference:
+        spec = rejudging_spec(reference, *split_folder("store", words))
+    else:
+        spec = composer().sweep(words if sets_any(words, *_OWN_DATA) else [*_DEMO, *words])
+    return _with_each_job(spec, lambda job: probing(job, has_stored_outputs=bool(reference)))
+
+
+def _with_each_job(spec: SweepSpec, change: Callable[[Job], Job]) -> SweepSpec:
+    return replace(spec, jobs=[replace(each, job=change(each.job)) for each in spec.jobs])
+
+
+def _refuse_gates(words: Sequence[str], verb: str, *checked: str) -> None:
+    """An experiment's gate on its target is set aside, but one that was typed here is expected to hold."""
+    for word in words:
+        key = key_of(word)
+        is_checked = key.casefold().rpartition(".")[2] in ("max_errors", *checked)
+        if key.startswith("gate.") and not is_checked and not word.endswith("=null"):
+            raise ConfigError(f"`evalfw {verb}` measures judges, so it would not check {key}. Set that on a run.")

@@ -1,0 +1,30 @@
+"""A whole config: a job, with the section of each feature."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evalfw.config.compose import Composer
+from evalfw.config.files import ConfFolders
+from evalfw.core.job import Job
+from evalfw.features.gate.settings import GateSettings
+from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.guards.settings import GuardSettings
+
+
+class Config(Job):
+    retrieval: RetrievalSettings = Field(default_factory=RetrievalSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
+    guard: GuardSettings = Field(default_factory=GuardSettings, exclude=True)
+    mode: Literal["run", "calibrate", "probe"] = "run"
+    """Set by the command."""
+
+    list_keys = (*Job.list_keys, "retrieval.cutoffs")
+
+    @property
+    def uploads_private_text(self) -> bool:
+        return self.guard.upload_text
+
+
+def composer(conf: ConfFolders | None = None) -> Composer:
+    return Composer(Config, conf)

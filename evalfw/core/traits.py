@@ -1,0 +1,53 @@
+"""What a plugin may say of itself beyond its protocol. These attributes are optional, and are read only here."""
+
+from collections.abc import Set
+from typing import Any, NamedTuple, Self
+
+from evalfw.core.protocols import Judge, Model, Target
+
+
+class JudgeTraits(NamedTuple):
+    reads: Set[str]
+    """The dataset's columns that it reads, beside the fields that it needs."""
+    levels: dict[Any, float]
+    """The names and the values of its scale's points."""
+    band: tuple[float, float] | None
+    version: Any
+    """What its verdicts depend on beside its settings, such as its code."""
+
+    @classmethod
+    def of(cls, judge: Judge) -> Self:
+        return cls(
+            reads=frozenset(getattr(judge, "reads", ())),
+            levels=getattr(judge, "levels", {}),
+            band=getattr(judge, "band", None),
+            version=getattr(judge, "version", None),
+        )
+
+
+class TargetTraits(NamedTuple):
+    reads: Set[str]
+    is_free: bool
+    """Whether a call costs and changes nothing."""
+    lacks_text: bool
+    """Whether its hits are only ids."""
+    keeps_time: bool
+    """Whether it enforces its own `timeout_s`."""
+
+    @classmethod
+    def of(cls, target: Target) -> Self:
+        return cls(
+            reads=frozenset(getattr(target, "reads", ())),
+            is_free=getattr(target, "is_free", False),
+            lacks_text=getattr(target, "lacks_text", False),
+            keeps_time=getattr(target, "keeps_time", False),
+        )
+
+
+class ModelTraits(NamedTuple):
+    limits_replies: bool
+    """Whether it passes on a request's `max_tokens`."""
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(limits_replies=getattr(model, "limits_replies", False))

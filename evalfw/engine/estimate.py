@@ -1,0 +1,94 @@
+"""What jobs would spend, found by putting their requests to schedulers that send nothing."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+
+from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.records import Case, Hit, Output, Usage
+from evalfw.engine.prepare import PreparedRun, sharing_outputs
+from evalfw.engine.resources import ResourcePool
+from evalfw.engine.scheduling.forecast import DryRun
+from evalfw.engine.scheduling.scheduler import Scheduler
+from evalfw.store import Store
+
+ASSUMED_OUTPUT_TOKENS = 250
+
+
+@dataclass
+class ModelEstimate:
+    model: str
+    calls: int
+    cached: int
+    usage: Usage
+    cost_usd: float | None
+
+
+@dataclass
+class CostEstimate:
+    models: list[ModelEstimate] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def known_usd(self) -> float:
+        return sum(model.cost_usd or 0 for model in self.models)
+
+
+@contextmanager
+def sending_nothing(jobs: list[PreparedRun]) -> Iterator[dict[Scheduler, DryRun]]:
+    schedulers = dict.fromkeys(scheduler for prepared in jobs for scheduler in prepared.schedulers)
+    with ExitStack() as stack:
+        yield {scheduler: stack.enter_context(scheduler.sending_nothing()) for scheduler in schedulers}
+
+
+async def ask_judges(group: list[PreparedRun], case: Case, output: Output) -> None:
+    """Only those with a model: a user's function might cost something itself."""
+    for prepared in group:
+        for name, judge in prepared.judges.items():
+            if judge.schedulers:
+                for part in parts_of(output):
+                    await judge_output(name, judge.piece, case, *part)
+
+
+async def estimate(
+    jobs: list[PreparedRun], pool: ResourcePool, store: Store, most_cases: int | None = None
+) -> CostEstimate:
+    """With `most_cases`, from an even sample of each dataset, scaled up."""
+    found, size = CostEstimate(), max((prepared.run.size for prepared in jobs), default=0)
+    step = max(1, size // most_cases) if most_cases else 1
+    with sending_nothing(jobs) as dry_runs:
+        for group in sharing_outputs(jobs):
+            first, target = group[0], group[0].target
+            if target and target.traits.is_free:
+                await pool.open(target)
+            elif target:
+                assumed = f"each output is taken as {ASSUMED_OUTPUT_TOKENS} new tokens"
+                found.notes.append(f"The target is not called: {assumed}.")
+            for record in islice(store.records(first.run), 0, None, step):
+                if record.trial:
+                    output = record.output or Output()
+                elif target and target.traits.is_free:
+                    output = await target.piece.run(record.case)
+                else:
+                    output = _assumed(first, record.case)
+                await ask_judges(group, record.case, output)
+    found.models = list(_by_model(dry_runs.items(), step))
+    return found
+
+
+def _assumed(prepared: PreparedRun, case: Case) -> Output:
+    text = f"{prepared.run.outputs} {case.id} ".ljust(4 * ASSUMED_OUTPUT_TOKENS, "x")
+    if (limit := prepared.job.target.most_hits or 1) > 1:
+        return Output(hits=[Hit(str(rank), {str(rank): text}) for rank in range(limit)])
+    return Output(text, case.context or [text] * 3)
+
+
+def _by_model(dry_runs: Iterable[tuple[Scheduler, DryRun]], scale: int) -> Iterator[ModelEstimate]:
+    for scheduler, dry_run in dry_runs:
+        endpoint, calls = scheduler.endpoint, dry_run.calls * scale
+        each = endpoint.forecaster.likely(round(dry_run.guessed_tokens / max(1, dry_run.calls)))
+        each = Usage(each.input_tokens, 1) if scheduler.small else each
+        cost_usd = endpoint.prices.cost_usd(each)
+        usage = Usage(each.input_tokens * calls, each.output_tokens * calls)
+        yield ModelEstimate(scheduler.settings.label, calls, dry_run.hits * scale, usage, cost_usd and cost_usd * calls)

@@ -1,0 +1,76 @@
+"""The places at which a feature can take part in preparing and running a job."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from evalfw.config.spec import JobSpec, SweepSpec
+from evalfw.core.job import Job
+from evalfw.core.protocols import Judge, Table
+from evalfw.core.records import Case
+from evalfw.core.settings import Columns
+from evalfw.engine.resources import JudgeContext
+from evalfw.store import Record, Run, Store
+
+
+class DatasetReading(NamedTuple):
+    """A dataset that is on its way into the store."""
+
+    job: Job
+    table: Table
+    columns: Mapping[str, str]
+    """The column of each role."""
+    needs: Iterable[str]
+    """The fields that the judges need."""
+    counts: Counter[str]
+    """What the user is told, such as how many rows were left out."""
+    store_folder: Path
+
+
+class StopRule(Protocol):
+    """Ends a run before its last case, by setting `run.settled`."""
+
+    order: list[int]
+    """The positions of the cases, as they are to be taken."""
+
+    async def allows(self, position: int) -> bool:
+        """Waits until it is known whether this case is still wanted."""
+
+    def observe(self, record: Record) -> None: ...
+
+    def wake(self) -> None:
+        """Something else has stopped the run, so no case may go on waiting."""
+
+
+class Preparation:
+    """A feature overrides what it needs. The methods are called in this order, and refuse by raising `ConfigError`."""
+
+    def check_sweep(self, sweep: SweepSpec) -> None:
+        pass
+
+    def check_job(self, spec: JobSpec, judges: Mapping[str, JudgeContext]) -> None:
+        pass
+
+    def selection_key(self, job: Job) -> object:
+        """What `columns` and `select` depend on beside the dataset's settings. Jobs with one key share cases."""
+        return None
+
+    def columns(self, chosen: Columns, job: Job, table: Table) -> Columns:
+        return chosen
+
+    def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterable[Case]:
+        """May leave cases out, or add to them."""
+        return cases
+
+    def set_up(self, run: Run, spec: JobSpec, store: Store) -> None:
+        """Adds to a new run before it is stored. Unlike the methods above and this one, the rest also see a resume."""
+
+    def check_run(self, run: Run, store: Store) -> None:
+        pass
+
+    def wrap_judge(self, judge: Judge) -> Judge:
+        return judge
+
+    def stop_rule(self, run: Run, store: Store) -> StopRule | None:
+        return None

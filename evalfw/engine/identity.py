@@ -1,0 +1,41 @@
+"""Describes a judge: its scale, and a fingerprint of all that its scores depend on."""
+
+from typing import Any
+
+from evalfw.core.settings import JudgeSettings
+from evalfw.core.text import digest
+from evalfw.engine.resources import JudgeContext, PieceContext
+from evalfw.store import JudgeInfo
+
+# How scores are got or read, and not what they are.
+_NOT_IDENTITY = {"threshold", "band", "asks_both", "timeout_s", "model", "params", "members"}
+
+
+def describe_judge(settings: JudgeSettings, judge: JudgeContext) -> JudgeInfo:
+    models = [scheduler.settings for scheduler in judge.schedulers]
+    asked = [(model.label, sorted(model.params.items())) for model in models]
+    low, high = judge.piece.bounds
+    return JudgeInfo(
+        low=low,
+        high=high,
+        threshold=judge.piece.threshold,
+        model=", ".join(model.label for model in models) or None,
+        kind=settings.type,
+        fingerprint=digest([_identity(settings), asked, _versions(judge)])[:16],
+        needs=sorted(judge.piece.needs),
+        levels={str(level): value for level, value in judge.traits.levels.items()},
+        band=judge.traits.band,
+    )
+
+
+def _identity(settings: JudgeSettings) -> Any:
+    """Without defaults, so that a new setting in a later evalfw voids nothing."""
+    own = settings.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
+    deciding = ("band", "threshold") if own.get("combine") == "vote" else ("band",)
+    members = [(_identity(each), [dict(each).get(key) for key in deciding]) for each in settings.inner.values()]
+    return [own, members]
+
+
+def _versions(context: PieceContext[Any]) -> list[Any]:
+    own = context.traits.version if isinstance(context, JudgeContext) else None
+    return [own, *(_versions(used) for used in context.uses if used.key != "model")]

@@ -1,0 +1,155 @@
+"""Takes each case through the target once, and then through the judges of every job that shares its outputs."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Coroutine, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evalfw.core.errors import Outage
+from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.masking import redact
+from evalfw.core.records import Judgment, Status, Trial
+from evalfw.engine.accounts import Account
+from evalfw.engine.prepare import PreparedRun, sharing_outputs
+from evalfw.engine.progress import Progress
+from evalfw.engine.scheduling.budget import PAYER
+from evalfw.engine.trial import try_target
+from evalfw.store import Record, Run, Store
+
+_TICK_S = 0.25
+_CASES_BETWEEN_PAUSES = 16
+
+
+async def run_jobs(jobs: list[PreparedRun], store: Store, progress: Progress) -> None:
+    """Does whatever the store lacks of these runs, whether they are new or taken up again."""
+    home = Path.cwd()
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            pipelines = [Pipeline(group, store, progress) for group in sharing_outputs(jobs)]
+            workers = {tasks.create_task(worker) for pipeline in pipelines for worker in pipeline.workers()}
+            while workers:
+                _, workers = await asyncio.wait(workers, timeout=_TICK_S)
+                store.flush()
+                progress.tick()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None  # The others are most likely the same fault, met by other workers.
+    finally:
+        os.chdir(home)  # The user's code may have left it, and the run's paths start there.
+        store.flush()
+
+
+class Pipeline:
+    def __init__(self, jobs: list[PreparedRun], store: Store, progress: Progress) -> None:
+        self._jobs = jobs
+        self._first = jobs[0]
+        self._store = store
+        self._progress = progress
+        self._accounts = {
+            prepared.run.id: Account(prepared.run, store, prepared.job.run.is_capped) for prepared in jobs
+        }
+        self._target_slots = asyncio.Semaphore(self._first.job.target.concurrency)
+
+    def workers(self) -> list[Coroutine[Any, Any, None]]:
+        order = next((prepared.stop_rule.order for prepared in self._jobs if prepared.stop_rule), None)
+        records = zip(*(self._records(prepared.run, order) for prepared in self._jobs), strict=True)
+        count = min(max(prepared.job.run.concurrency for prepared in self._jobs), self._first.run.size)
+        return [self._work(records) for _ in range(count)]
+
+    def _records(self, run: Run, order: list[int] | None) -> Iterator[Record]:
+        if order is None:
+            return self._store.records(run)
+        return (record for position in order for record in self._store.repeats_at(run, position))
+
+    async def _work(self, records: Iterator[tuple[Record, ...]]) -> None:
+        for done, stored in enumerate(records, start=1):
+            if not done % _CASES_BETWEEN_PAUSES:  # With recorded outputs and cached verdicts, nothing else waits.
+                await asyncio.sleep(0)
+            wanted = [
+                (prepared, record)
+                for prepared, record in zip(self._jobs, stored, strict=True)
+                if not prepared.stop_rule or await prepared.stop_rule.allows(record.position)
+            ]
+            if not wanted:
+                break
+            record = _as_given(stored[0])
+            record.trial = record.trial or await self._try(record)
+            going_on = [(prepared, own) for prepared, own in wanted if not prepared.run.stopped_by]
+            if not (record.trial and going_on):
+                break
+            await _together(
+                [self._judge_case(prepared, replace(record, judgments=own.judgments)) for prepared, own in going_on]
+            )
+        for prepared in self._jobs:
+            if prepared.stop_rule:
+                prepared.stop_rule.wake()  # After an outage, others may be waiting for a case that will never come.
+
+    async def _try(self, record: Record) -> Trial | None:
+        """None once there is nothing to go on for."""
+        first = self._first
+        async with self._target_slots:
+            if first.target is None or all(prepared.run.stopped_by for prepared in self._jobs):
+                return None
+            try:
+                if record.masks and first.target.piece.gives:
+                    raise Outage(f"The case {record.case.id} cannot be put to the target: {_lacking(record)}.")
+                trial = await try_target(first.target, record.case, first.job.target.timeout_s)
+            except Outage as outage:
+                for prepared in self._jobs:
+                    prepared.run.stopped_by = prepared.run.stopped_by or redact(str(outage))
+                return None
+        self._store.add_trial(first.run.outputs, record.position, record.case.repeat, trial)
+        return trial
+
+    async def _judge_case(self, prepared: PreparedRun, record: Record) -> None:
+        names = [name for name in prepared.judges if not record.judgments or _is_due(prepared, record, name)]
+        judged = await _together([self._judge(prepared, name, record) for name in names])
+        self._progress.advance(new := [judgment for judgments in judged for judgment in judgments])
+        if prepared.stop_rule:
+            prepared.stop_rule.observe(replace(record, judgments=[*record.judgments, *new]))
+
+    async def _judge(self, prepared: PreparedRun, name: str, record: Record) -> list[Judgment]:
+        """Stores one judge's word as soon as it is whole, without waiting for the case's other judges."""
+        assert record.trial
+        account, judge = self._accounts[prepared.run.id], prepared.judges[name]
+        is_one_model = judge.schedulers and not prepared.job.judge[name].inner  # It would be sent the mask anyway.
+        if (output := record.trial.output) is None:
+            judgments = [Judgment(name, Status.TARGET_ERROR, passed=False, error=record.trial.error)]
+        elif record.masks and not is_one_model:
+            judgments = [
+                Judgment(name, Status.JUDGE_ERROR, part, error=_lacking(record)) for _, part in parts_of(output)
+            ]
+        else:
+            with PAYER.set(account.charge):
+                judgments = await _together(
+                    [judge_output(name, judge.piece, record.case, *part) for part in parts_of(output)]
+                )
+        for judgment in judgments:
+            self._store.add_judgment(prepared.run.id, record.position, record.case.repeat, judgment)
+            account.recorded(judgment)
+            if judgment.status is Status.SKIPPED:
+                prepared.run.stopped_by = prepared.run.stopped_by or judgment.error
+        return judgments
+
+
+def _as_given(record: Record) -> Record:
+    """With its secrets back in, for the target and for rules. It keeps its masks if this machine lacks one."""
+    try:
+        return record.unmasked()
+    except LookupError:
+        return record
+
+
+def _lacking(record: Record) -> str:
+    return f"it held the secret {record.masks[0]}, which is not stored, and that environment variable is not set"
+
+
+def _is_due(prepared: PreparedRun, record: Record, judge: str) -> bool:
+    number = record.position * prepared.run.repeats + record.case.repeat
+    retries = prepared.retries_errors_from is not None and number >= prepared.retries_errors_from
+    return not record.is_judged_by(judge) or (retries and record.has_error(judge))
+
+
+async def _together[T](steps: Sequence[Awaitable[T]]) -> list[T]:
+    return [await steps[0]] if len(steps) == 1 else await asyncio.gather(*steps)

@@ -1,0 +1,194 @@
+"""Everything that is done, and can be refused, before a job's first model call."""
+
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evalfw.config.spec import JobSpec
+from evalfw.core.errors import ConfigError
+from evalfw.core.fields import field_value
+from evalfw.core.job import Job
+from evalfw.core.records import NO_USAGE, Output
+from evalfw.core.text import digest, is_blank
+from evalfw.engine.cases import CaseLoader, Demands
+from evalfw.engine.hooks import Preparation, StopRule
+from evalfw.engine.identity import describe_judge
+from evalfw.engine.provenance import git_state, own_files, package_versions
+from evalfw.engine.resources import JudgeContext, PieceContext, ResourcePool, TargetContext
+from evalfw.engine.scheduling.scheduler import Scheduler
+from evalfw.pieces.datasets.cases import MAY_BE_BLANK
+from evalfw.store import Run, Store
+
+
+@dataclass
+class PreparedRun:
+    job: Job
+    run: Run
+    target: TargetContext | None
+    """None where every output is stored already."""
+    judges: dict[str, JudgeContext]
+    stop_rule: StopRule | None = None
+    retries_errors_from: int | None = None
+    """Judge errors are asked again in the records from this one on."""
+
+    @property
+    def pieces(self) -> list[PieceContext[Any]]:
+        return [*self.judges.values(), *filter(None, [self.target])]
+
+    @property
+    def schedulers(self) -> list[Scheduler]:
+        return [scheduler for judge in self.judges.values() for scheduler in judge.schedulers]
+
+    def notes(self) -> list[str]:
+        of_pieces = (note for piece in reversed(self.pieces) for note in piece.notes())
+        return list(dict.fromkeys([*self.run.notes, *of_pieces]))
+
+
+def new_id() -> str:
+    """It starts with a letter, so that no YAML or shell tool takes it for a number."""
+    return time.strftime("r%Y%m%d-%H%M%S-") + secrets.token_hex(2)
+
+
+def sharing_outputs(runs: Iterable[PreparedRun]) -> list[list[PreparedRun]]:
+    groups: dict[str, list[PreparedRun]] = {}
+    for prepared in runs:
+        groups.setdefault(prepared.run.outputs, []).append(prepared)
+    return list(groups.values())
+
+
+class Preparer:
+    """Builds jobs' pieces. Nothing is connected or downloaded until `open`."""
+
+    def __init__(self, pool: ResourcePool, store: Store, preparations: Sequence[Preparation]) -> None:
+        self._pool = pool
+        self._store = store
+        self._preparations = preparations
+        self._loader = CaseLoader(pool, store, preparations)
+        self._outputs: dict[str, str] = {}
+        self._git = git_state()
+
+    async def prepare(self, spec: JobSpec, run_id: str, out: str) -> PreparedRun:
+        """A new run. `out` is where its files go, as `Run.out` has it."""
+        job, judges = spec.job, self._judges(spec.job)
+        for preparation in self._preparations:
+            preparation.check_job(spec, judges)
+        needs = {field: f"the judge {name}" for name, judge in judges.items() for field in judge.piece.needs}
+        if spec.rejudges:
+            earlier = self._store.run(spec.rejudges)
+            _check_judges(job, judges, is_live=earlier.settings.target.is_live, lacks_text=False)
+            _check_stored_outputs(earlier, self._store, needs)
+            target, dataset, outputs = None, earlier.dataset, earlier.outputs
+        else:
+            target = self._pool.target(job.target, "target", job)
+            _check_judges(job, judges, is_live=bool(target.piece.gives), lacks_text=target.traits.lacks_text)
+            dataset = await self._loader.load(job, _demands(target, judges, needs))
+            outputs = f"{run_id} outputs"
+
+        config = job.snapshot()
+        run = Run(
+            id=run_id,
+            config=config,
+            dataset=dataset,
+            outputs=outputs,
+            judges={name: describe_judge(job.judge[name], judge) for name, judge in judges.items()},
+            started=time.time(),
+            out=out,
+            provenance={"git": self._git, "packages": package_versions(), "files": own_files(config["target"])},
+            varied=spec.varied,
+            rejudges=spec.rejudges,
+            experiment=spec.experiment,
+        )
+        for preparation in self._preparations:
+            preparation.set_up(run, spec, self._store)
+        prepared = self._with_features(PreparedRun(job, run, target, judges))
+        if target:
+            run.outputs = self._outputs.setdefault(_outputs_key(prepared), run.outputs)
+        return prepared
+
+    def take_up(self, job: Job, run: Run) -> PreparedRun:
+        """A stored run, to go on with. Its cases are in the store, so the dataset is not read again."""
+        lacks_outputs = not run.rejudges and any(record.trial is None for record in self._store.records(run))
+        target = self._pool.target(job.target, "target", job) if lacks_outputs else None
+        prepared = PreparedRun(job, run, target, self._judges(job))
+        if run.status != "finished" and (edited := _edited_since(prepared)):
+            run.is_mixed = True
+            run.notes.append(f"{', '.join(edited)} changed before this run was resumed: its results mix two versions.")
+        prepared = self._with_features(prepared)
+        self._outputs[_outputs_key(prepared)] = run.outputs
+        return prepared
+
+    async def open(self, prepared: PreparedRun) -> None:
+        if prepared.run.status != "finished":
+            for piece in prepared.pieces:
+                await self._pool.open(piece)
+
+    def _judges(self, job: Job) -> dict[str, JudgeContext]:
+        judges = self._pool.judges(job)
+        if job.run.budget_usd is not None:
+            _check_prices([scheduler for judge in judges.values() for scheduler in judge.schedulers])
+        return judges
+
+    def _with_features(self, prepared: PreparedRun) -> PreparedRun:
+        for preparation in self._preparations:
+            preparation.check_run(prepared.run, self._store)
+            for judge in prepared.judges.values():
+                judge.piece = preparation.wrap_judge(judge.piece)
+            if prepared.run.status != "finished":
+                prepared.stop_rule = prepared.stop_rule or preparation.stop_rule(prepared.run, self._store)
+        return prepared
+
+
+def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict[str, str]) -> Demands:
+    gives = target.piece.gives
+    present = dict.fromkeys(target.traits.reads, "the target")
+    present |= {column: f"the judge {name}" for name, judge in judges.items() for column in judge.traits.reads}
+    if needs or gives or not judges:  # Recorded scores alone need no text.
+        needs = needs | {"input": "every case", "output": "a run with no target of its own"}
+    filled = {field: who for field, who in needs.items() if field not in gives}
+    return Demands(filled, present, has_outputs="output" not in gives)
+
+
+def _outputs_key(prepared: PreparedRun) -> str:
+    """Jobs share a target's outputs if they call it for the same cases, in the same order."""
+    job = prepared.job
+    return digest([job.target, prepared.run.dataset.id, job.run.repeats, prepared.stop_rule and job.run.seed])
+
+
+def _edited_since(prepared: PreparedRun) -> list[str]:
+    """The user's files and judges that have changed since the run started."""
+    run = prepared.run
+    then, now = run.provenance["files"], own_files(run.config["target"])
+    edited = [file for file in then if now.get(file, then[file]) != then[file]]
+    for name, judge in prepared.judges.items():
+        if describe_judge(prepared.job.judge[name], judge).fingerprint != run.judges[name].fingerprint:
+            edited.append(f"The judge {name}")
+    return edited
+
+
+def _check_judges(job: Job, judges: dict[str, JudgeContext], *, is_live: bool, lacks_text: bool) -> None:
+    for name, judge in judges.items():
+        if is_live and any(leaf.is_about_recorded_output for leaf in job.judge[name].leaves()):
+            raise ConfigError(f"The scores of {name} were given for the dataset's own outputs. Use target=recorded.")
+        if lacks_text and judge.schedulers:
+            raise ConfigError(f"The judge {name} needs the hits' text: add target.documents=FILE.")
+
+
+def _check_prices(schedulers: list[Scheduler]) -> None:
+    for scheduler in schedulers:
+        if scheduler.endpoint.prices.cost_usd(NO_USAGE) is None:
+            raise ConfigError(
+                f"run.budget_usd cannot be kept, as the price of {scheduler.settings.label} is unknown. "
+                "Cap the calls with run.max_calls, or give model.price.input and .output, per million tokens."
+            )
+
+
+def _check_stored_outputs(run: Run, store: Store, needs: dict[str, str]) -> None:
+    for record in store.records(run):
+        if record.trial is None:
+            fix = "It stopped early." if run.settled else f"Finish it first: evalfw resume {run.id}"
+            raise ConfigError(f"{run.id} lacks some outputs. {fix}")
+        for field in needs.keys() - MAY_BE_BLANK:
+            if is_blank(field_value(field, record.case, Output())):
+                raise ConfigError(f"The case {record.case.id} has no {field}, which {needs[field]} needs.")

@@ -1,0 +1,201 @@
+"""How well one judge agrees with people's labels, and how that is shown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evalfw.features.calibration.conclusion import TONES, Conclusion
+from evalfw.features.calibration.scores import Disagreement
+from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, dollars, plural
+from evalfw.results.sections import Highlight, Json, Place, Section, View, as_json, of_judge, present
+from evalfw.stats.means import Estimate
+from evalfw.store import JudgeInfo
+
+_DISAGREEMENTS_SHOWN = 5
+_TITLES_AND_FORMS = {
+    "accuracy": ("Agreement", ".1%"),
+    "commonest_answer": ("  always giving the commonest answer", ".1%"),
+    "order_accuracy": ("Agreement, mean over both orders", ".1%"),
+    "good_passed": ("Good outputs passed", ".1%"),
+    "bad_caught": ("Bad outputs caught", ".1%"),
+    "kappa": ("Cohen's kappa", ".3f"),
+    "scale_kappa": ("Cohen's kappa on the scale", ".3f"),
+    "weighted_kappa": ("Weighted kappa", ".3f"),
+    "alpha": ("Krippendorff's alpha", ".3f"),
+    "spearman": ("Spearman", ".3f"),
+    "auc": ("AUC", ".3f"),
+}
+
+
+class Figures(NamedTuple):
+    """Of some verdicts against the labels."""
+
+    accuracy: Estimate | None
+    kappa: Estimate | None
+    usd_per_1000: float | None = None
+
+
+class Fitted(NamedTuple):
+    """The threshold or the band that suits the labels best, with cross-validated figures."""
+
+    figures: Figures
+    conclusion: Conclusion
+    threshold: float | None = None
+    band: tuple[float, float] | None = None
+    escalated: Estimate | None = None
+    dear_alone: Figures | None = None
+
+    def json(self) -> Json:
+        own = present(threshold=self.threshold, band=as_json(self.band), escalated=self.escalated)
+        return present(**own, **as_json(self.figures), dear_alone=as_json(self.dear_alone), **as_json(self.conclusion))
+
+
+class Confusion(NamedTuple):
+    """A row for each of people's answers, and a column for each of the judge's."""
+
+    levels: list[str]
+    counts: list[list[int]]
+
+    def table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [f"People: {level}", *counts] for level, counts in zip(self.levels, self.counts, strict=True)
+        ]
+        return Table(["", *(f"Judge: {level}" for level in self.levels)], rows, is_matrix=True)
+
+
+class AmongPeople(NamedTuple):
+    who: list[str]
+    pairs: int
+    accuracy: Estimate | None
+    kappa: Estimate | None
+
+
+@dataclass(frozen=True)
+class Agreement(Section):
+    judge: str
+    labels: int
+    """An output that is there several times counts once."""
+    split: int
+    conclusion: Conclusion
+    is_the_aim: bool
+    """Whether the run was made to measure this."""
+    estimates: Mapping[str, Estimate] = field(default_factory=dict)
+    confusions: Mapping[str, Confusion] = field(default_factory=dict)
+    people: AmongPeople | None = None
+    disagreements: Sequence[Disagreement] = ()
+    fitted: Fitted | None = None
+    is_cross_validated: bool = False
+    usd_per_1000: float | None = None
+
+    @property
+    def kappa(self) -> Estimate | None:
+        return self.estimates.get("kappa")
+
+    @property
+    def accuracy(self) -> Estimate | None:
+        return self.estimates.get("accuracy")
+
+    def json(self) -> Json:
+        found = present(
+            labels=self.labels,
+            split=self.split or None,
+            **self.estimates,
+            **as_json(self.confusions),
+            people=as_json(self.people),
+            disagreements=[each.json() for each in self.disagreements] if self.labels else None,
+            fitted=self.fitted.json() if self.fitted else None,
+            is_cross_validated=self.is_cross_validated or None,
+            usd_per_1000=self.usd_per_1000,
+            **as_json(self.conclusion),
+        )
+        return of_judge(self.judge, agreement=found)
+
+    def highlights(self) -> Iterator[Highlight]:
+        if self.is_the_aim and self.accuracy:
+            yield Highlight(0, f"Agreement of {self.judge} with people", ".1%", self.accuracy)
+
+    def blocks(self, view: View) -> Blocks:
+        split = f"; {self.split:,} on which people are split are left out" if self.split else ""
+        yield Heading(f"{self.judge} against {plural(self.labels, 'label')}{split}")
+        if self.is_cross_validated:
+            yield Line(
+                "Its threshold or band was fitted on these labels, so its passes and fails here are cross-validated."
+            )
+        if self.estimates:
+            yield self._table()
+            yield from (confusion.table() for confusion in self.confusions.values())
+        if self.is_the_aim and view.is_brief and self.disagreements:
+            yield Heading("Worst disagreements")
+            for each in self.disagreements[:_DISAGREEMENTS_SHOWN]:
+                yield from each.case.lines(f" where people gave {each.label}")
+
+    def _table(self) -> Table:
+        header, rows = ["Measure", "Judge and people (95% CI)"], dict[str, list[Cell]]()
+        for name, (title, form) in _TITLES_AND_FORMS.items():
+            if name in self.estimates:
+                rows[name] = [title, Figure(self.estimates[name], form)]
+        if self.people:
+            header.append("People with each other")
+            theirs = {"accuracy": self.people.accuracy, "kappa": self.people.kappa}
+            for name, row in rows.items():
+                row.append(Figure(theirs[name], _TITLES_AND_FORMS[name][1]) if theirs.get(name) else "")
+        return Table(header, list(rows.values()))
+
+
+@dataclass(frozen=True)
+class Advice(Section):
+    """What to do about a judge that has just been calibrated."""
+
+    place = Place.CONCLUSIONS
+
+    agreement: Agreement
+    info: JudgeInfo
+    saved_in: str | None = None
+    is_outweighed: bool = False
+
+    def json(self) -> Json:
+        saving = present(file=self.saved_in, is_outweighed=self.is_outweighed or None)
+        return of_judge(self.agreement.judge, agreement=saving)
+
+    def blocks(self, view: View) -> Blocks:
+        found = self.agreement
+        yield Heading(f"Conclusion for {found.judge}")
+        yield Line(found.conclusion.in_words(found.kappa), TONES.get(found.conclusion.conclusion, "note"))
+        if found.people and (kappa := found.people.kappa):
+            yield Line(
+                f"People agree with each other at kappa {kappa['value']:.2f}, which is about the most to expect."
+            )
+        if found.fitted and found.fitted.figures.kappa:
+            yield from self._on_band(found.fitted) if found.fitted.band else self._on_threshold(found.fitted)
+        if self.saved_in:
+            yield Line(f"Saved in {self.saved_in}, for later runs to show.")
+        elif self.is_outweighed:
+            yield Line("Not saved: the earlier calibration has more labels, and stays.", "note")
+
+    def _on_threshold(self, fitted: Fitted) -> Blocks:
+        found, threshold, kappa = self.agreement, fitted.threshold, fitted.figures.kappa
+        figures = f"cross-validated kappa {Figure(kappa, '.2f')}, agreement {Figure(fitted.figures.accuracy)}"
+        if threshold == self.info.threshold:
+            yield Line(f"No other threshold fits the labels better than {threshold:g}.")
+        elif found.is_cross_validated or (kappa and found.kappa and kappa["value"] > found.kappa["value"]):
+            yield Line(f"The labels fit a threshold of {threshold!r}: {figures} ({fitted.conclusion.conclusion}).")
+            yield Line(f"To use it, set it in the judge's file, or add judge.{found.judge}.threshold={threshold!r}.")
+        else:
+            yield Line(f"Keep the threshold: a fitted one ({threshold:g}) does no better, with {figures}.")
+
+    def _on_band(self, fitted: Fitted) -> Blocks:
+        assert fitted.band
+        assert fitted.escalated
+        assert fitted.dear_alone
+        own, dear, band = fitted.figures, fitted.dear_alone, f"[{fitted.band[0]!r},{fitted.band[1]!r}]"
+        kappas = f"kappa is {Figure(own.kappa, '.2f')}, against {Figure(dear.kappa, '.2f')} for the dear judge alone"
+        sent = f"{fitted.escalated['value']:.0%}"
+        yield Line(f"The labels fit the band {band}. Cross-validated, it sends on {sent} of cases, and {kappas}.")
+        if own.usd_per_1000 is not None and dear.usd_per_1000:
+            saved = 1 - own.usd_per_1000 / dear.usd_per_1000
+            costs = f"{dollars(own.usd_per_1000)} against {dollars(dear.usd_per_1000)}"
+            yield Line(f"1,000 cases cost {costs}, which {'saves' if saved >= 0 else 'adds'} {abs(saved):.0%}.")
+            if saved <= 0:
+                yield Line("The cheap judge saves nothing here: use the dear one alone.")
+                return
+        yield Line(f"To use it, set it in the judge's file, or add 'judge.{self.agreement.judge}.band={band}'.")

@@ -1,0 +1,134 @@
+"""Names the cheapest of several judges that is shown to be about as good as the best."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from evalfw.features.calibration.agreement import Agreement
+from evalfw.features.calibration.analysis import Calibrating
+from evalfw.features.calibration.conclusion import FEWEST_LABELS, TONES
+from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, dollars
+from evalfw.results.charts import grid
+from evalfw.results.sections import Answer, Json, Place, Question, Section, View
+from evalfw.results.sweep import AnalysedRun, JobNames, SweepJobs
+from evalfw.stats.means import Estimate
+
+if TYPE_CHECKING:
+    from evalfw.features.calibration.columns import AgreementColumns
+
+MARGIN = 0.05
+
+
+class Candidate(NamedTuple):
+    job: int
+    agreement: Agreement
+    kappa: float
+    columns: AgreementColumns
+    behind_best: Estimate | None = None
+
+    @property
+    def usd(self) -> float:
+        """An unknown price is taken as the highest."""
+        return math.inf if self.agreement.usd_per_1000 is None else self.agreement.usd_per_1000
+
+    def json(self) -> Json:
+        return {"job": self.job, "judge": self.agreement.judge}
+
+
+class Choice(NamedTuple):
+    ranked: Sequence[Candidate] = ()
+    """Best first. It is empty where the jobs' labels differ."""
+    chosen: Candidate | None = None
+    undecided: Sequence[int] = ()
+    """The cheaper jobs that may be as good."""
+
+    def json(self) -> Json:
+        if not self.ranked:
+            return {"labels_differ": True}
+        best, *others = self.ranked
+        ranking = [best.json(), *(each.json() | {"behind_best": each.behind_best} for each in others)]
+        found = {"ranking": ranking, "margin": MARGIN, "undecided": self.undecided}
+        return found | {"chosen": self.chosen.json()} if self.chosen else found
+
+    def blocks(self, names: JobNames) -> Blocks:
+        if not self.ranked:
+            yield Heading("These jobs cannot be ranked")
+            fix = "Give all one label column and one dataset.label_threshold."
+            yield Line(f"People's passes and fails differ between them. {fix}", "note")
+            return
+        yield Heading("Agreement with people, best first")
+        yield self._table(names)
+        within, unsure = f"within {MARGIN} kappa of the best", ", ".join(map(str, self.undecided))
+        if chosen := self.chosen:
+            model = chosen.columns.info.model
+            which = f"job {chosen.job}, {chosen.agreement.judge}" + (f" on {model}" if model else "")
+            tone = TONES.get(chosen.agreement.conclusion.conclusion, "note")
+            yield Line(f"The cheapest that is shown to be {within}: {which}.", tone)
+            if unsure:
+                yield Line(f"More labels might show that a cheaper one is as good (job {unsure}).")
+        else:
+            why = f": a cheaper one (job {unsure}) may or may not be {within}" if unsure else ""
+            yield Line(f"There are too few labels to choose{why}.", "note")
+
+    def _table(self, names: JobNames) -> Table:
+        rows: list[list[Cell]] = []
+        for each in self.ranked:
+            found = each.agreement
+            behind = "best" if each is self.ranked[0] else Figure(each.behind_best, "+.2f", (-1, 1))
+            figures = Figure(found.kappa, ".2f"), behind, Figure(found.accuracy)
+            cost = dollars(found.usd_per_1000).removeprefix("cost ")
+            rows.append([*names.cells[each.job], found.judge, found.conclusion.conclusion, *figures, cost])
+        header = [*names.titles, "Judge", "Conclusion", "Kappa (95% CI)", "Against the best", "Agreement", "Per 1,000"]
+        return Table(header, rows, len(names.titles) + 2)
+
+
+@dataclass(frozen=True)
+class Choices(Section):
+    place = Place.CONCLUSIONS
+
+    found: Sequence[Choice]
+    names: JobNames
+
+    def json(self) -> Json:
+        return {"choices": [choice.json() for choice in self.found]}
+
+    def blocks(self, view: View) -> Blocks:
+        for choice in self.found:
+            yield from choice.blocks(self.names)
+
+    def answers(self) -> Iterator[Answer]:
+        if chosen := self.found[0].chosen:
+            yield Answer(Question.SURE, f"Choose job {chosen.job}", f"The cheapest within {MARGIN} kappa of the best")
+        else:
+            yield Answer(Question.SURE, "Too few labels", "A cheaper judge may be as good as the best", "note")
+
+
+def choose_judges(jobs: SweepJobs) -> Iterator[Section]:
+    groups = [[each for job, judge in rivals for each in _candidate(job, judge)] for rivals in jobs.rival_judges()]
+    if found := [_choose(candidates) for candidates in groups if len(candidates) > 1]:
+        yield Choices(found, jobs.names)
+    kappas = [(summary, each.judge, each.kappa) for summary in jobs.summaries for each in summary.all(Agreement)]
+    yield from grid("Kappa", ".2f", kappas)
+
+
+def _candidate(job: AnalysedRun, judge: str) -> Iterator[Candidate]:
+    """A judge whose run is incomplete is none: the cases that it lacks may be the hard ones."""
+    analysis = job.reader.analysis(Calibrating)
+    for found in job.summary.all(Agreement):
+        if analysis and found.judge == judge and found.kappa and not job.summary.problems:
+            yield Candidate(job.summary.run.job, found, found.kappa["value"], analysis.columns[judge])
+
+
+def _choose(candidates: list[Candidate]) -> Choice:
+    truths = {pair for each in candidates for pair in zip(each.columns.case_ids, each.columns.truths, strict=True)}
+    if len(truths) > len(dict(truths)):
+        return Choice()
+    best, *others = sorted(candidates, key=lambda each: (-each.kappa, each.usd))
+    others = [each._replace(behind_best=each.columns.kappa_less(best.columns)) for each in others]
+    close = [each for each in others if each.behind_best and each.behind_best["low"] >= -MARGIN]
+    maybe_close = [each for each in others if each.behind_best and each.behind_best["high"] >= -MARGIN]
+    cheapest = min([best, *close], key=lambda each: each.usd)
+    undecided = [each.job for each in maybe_close if each.usd < cheapest.usd]
+    can_choose = best.agreement.labels >= FEWEST_LABELS and not (undecided and cheapest is best)
+    return Choice([best, *others], cheapest if can_choose else None, undecided)

@@ -1,0 +1,84 @@
+"""The outputs that have both a verdict and a label, as columns of numbers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from evalfw.features.calibration.agreement import Figures
+from evalfw.features.calibration.conclusion import Conclusion, conclude
+from evalfw.features.calibration.labels import winner_of
+from evalfw.features.calibration.scores import Entry
+from evalfw.stats import agreement
+from evalfw.stats.means import Estimate, mean_of
+from evalfw.stats.resampling import Array, resample
+from evalfw.store import JudgeInfo
+
+CORNERS = list(product((0, 1), repeat=2))
+_ONE_IS_RIGHT = [(0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 1, 1)]
+"""Imagined rows of two judges' verdicts and the truth."""
+
+
+class AgreementColumns:
+    """Scores and labels run from 0 to 1 here. An output on which people are evenly split is left out."""
+
+    def __init__(self, info: JudgeInfo, entries: Sequence[Entry]) -> None:
+        self.info = info
+        self.everyone = [(entry, entry.opinions) for entry in entries if entry.opinions]
+        agreed = [(entry, said) for entry, said in self.everyone if said.agree_with(entry.score, info) is not None]
+        self.entries = [entry for entry, _ in agreed]
+        self.case_ids = [entry.case_id for entry in self.entries]
+        # The same output under another id is no further evidence, so it joins the cluster of the first.
+        first_clusters: dict[str, int] = {}
+        self.clusters = np.array([first_clusters.setdefault(entry.key, entry.cluster) for entry in self.entries], int)
+        self.raw_scores = np.array([entry.score for entry in self.entries], float)
+        self.scores = (self.raw_scores - info.low) / info.span
+        self.labels = np.array([said.share for _, said in agreed], float)
+        self.is_good = np.array([said.passing for _, said in agreed], bool)
+        self.label_bounds = {label.bounds for _, said in agreed for label in said.by.values()}
+        self.is_pairwise = info.is_pairwise
+        self.truths: Array = self.labels if self.is_pairwise else self.is_good
+        self.verdicts: Array = (
+            np.array(list(map(winner_of, self.scores))) if self.is_pairwise else self.raw_scores >= info.threshold
+        )
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @cached_property
+    def levels(self) -> dict[str, float]:
+        return {name: self.info.share_of(level) for name, level in self.info.levels.items()}
+
+    @property
+    def share_a_scale(self) -> bool:
+        """Whether every label is on the judge's scale."""
+        return self.label_bounds == {self.info.bounds}
+
+    @cached_property
+    def distinct_truths(self) -> list[float]:
+        """One for each different output."""
+        return list(dict(zip((entry.key for entry in self.entries), self.truths.tolist(), strict=True)).values())
+
+    def to_levels(self, shares: Array) -> Array:
+        """A half goes to the higher level."""
+        levels = np.unique(list(self.levels.values()))
+        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, shares + 1e-9)] if len(levels) else shares
+
+    def share(self, holds: Array, among: Array | slice = slice(None)) -> Estimate | None:
+        return mean_of(holds[among].tolist(), self.clusters[among].tolist())
+
+    def figures(self, verdicts: Array) -> Figures:
+        kappa = resample(agreement.kappa, [verdicts, self.truths], self.clusters, CORNERS)
+        return Figures(self.share(verdicts == self.truths), kappa)
+
+    def conclude(self, kappa: Estimate | None, bar: float) -> Conclusion:
+        return conclude(kappa, self.distinct_truths, bar)
+
+    def kappa_less(self, other: AgreementColumns) -> Estimate | None:
+        """This judge's kappa less another's, on the outputs that both scored."""
+        theirs = dict(zip(other.case_ids, other.verdicts, strict=True))
+        is_shared = np.array([case_id in theirs for case_id in self.case_ids])
+        their_verdicts = np.array([theirs[case_id] for case_id in self.case_ids if case_id in theirs])
+        columns = [self.verdicts[is_shared], their_verdicts, self.truths[is_shared]]
+        return resample(agreement.kappa_difference, columns, self.clusters[is_shared], _ONE_IS_RIGHT)

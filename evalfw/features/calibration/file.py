@@ -1,0 +1,92 @@
+"""The file beside a judge's that holds its calibrations, one for each rubric, model and threshold that was tried."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from pydantic_core import to_json
+
+from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.files import write_atomically
+from evalfw.features.calibration.agreement import Agreement, Fitted
+from evalfw.store import Calibration, JudgeInfo, Run, from_stored
+
+ENDING = ".calibration.json"
+_FORMAT = 1
+_MOST_KEPT = 40
+
+
+@dataclass
+class _Content:
+    format: int
+    calibrations: list[Calibration]
+
+
+def find_calibration(files: Iterable[Path], info: JudgeInfo) -> Calibration | None:
+    """What holds for this judge as it is set now. A fitted threshold has only its cross-validated figures."""
+    return next((each for file in files for each in _read(file) if _setting(each) == _setting(info)), None)
+
+
+def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Iterable[str]) -> bool:
+    """`keys` are those of the labelled outputs. False if the file has a firmer result, which then stays."""
+    info, kept = run.judges[agreement.judge], {_setting(each): each for each in _read(file)}
+    measured = Calibration(
+        fingerprint=info.fingerprint,
+        model=info.model,
+        threshold=info.threshold,
+        band=info.band,
+        people_pass_at=info.as_label_scale.threshold,
+        run=run.id,
+        dataset=PurePath(run.dataset.name).name,
+        conclusion=agreement.conclusion.conclusion,
+        labels=agreement.labels,
+        kappa=agreement.kappa,
+        accuracy=agreement.accuracy,
+        threshold_fitted_on=info.calibration.threshold_fitted_on if info.calibration else "",
+        is_lopsided=bool(agreement.conclusion.is_lopsided),
+    )
+    earlier = kept.get(_setting(measured))
+    if earlier and measured.conclusion == "too few labels" and measured.labels < earlier.labels:
+        return False
+    new = [measured]
+    if agreement.fitted:
+        suggested = _as_fitted(measured, agreement.fitted, keys)
+        # A threshold that was chosen, and then measured, is not made a fitted one by the labels' agreeing with it.
+        other = kept.get(_setting(suggested))
+        if _setting(suggested) != _setting(measured) and (other is None or other.threshold_fitted_on):
+            new.append(suggested)
+    calibrations = [*new, *(each for setting, each in kept.items() if setting not in map(_setting, new))]
+    try:
+        write_atomically(file, to_json(_Content(_FORMAT, calibrations[:_MOST_KEPT]), indent=2) + b"\n")
+    except OSError as error:
+        raise Outage(f"Cannot write {file}: {error.strerror}.") from None
+    return True
+
+
+def _as_fitted(measured: Calibration, fitted: Fitted, keys: Iterable[str]) -> Calibration:
+    return replace(
+        measured,
+        threshold=measured.threshold if fitted.threshold is None else fitted.threshold,
+        band=fitted.band,
+        conclusion=fitted.conclusion.conclusion,
+        kappa=fitted.figures.kappa,
+        accuracy=fitted.figures.accuracy,
+        threshold_fitted_on=" ".join(sorted(set(keys))),
+    )
+
+
+def _setting(of: Calibration | JudgeInfo) -> tuple[Any, ...]:
+    return of.fingerprint, of.threshold, of.band
+
+
+def _read(file: Path) -> list[Calibration]:
+    if not file.is_file():
+        return []
+    try:
+        content = from_stored(_Content, file.read_text(encoding="utf-8-sig"))
+    except OSError, ValueError:
+        raise ConfigError(f"{file} is not as `evalfw calibrate` wrote it. Restore it, or delete it.") from None
+    if content.format > _FORMAT:
+        raise ConfigError(f"{file} is from a newer evalfw. Upgrade to read it.")
+    return content.calibrations

@@ -1,0 +1,94 @@
+"""Finds the labels of an output, in the dataset's columns and among those given with `evalfw label`."""
+
+from pathlib import Path
+from statistics import fmean, median_high, median_low
+from typing import Any, NamedTuple
+
+from evalfw.core.label_scale import Label
+from evalfw.core.records import Case
+from evalfw.features.calibration.items import Item
+from evalfw.store import JudgeInfo, Run
+from evalfw.store.labels import GivenLabel, LabelStore, person
+
+
+class Opinions(NamedTuple):
+    """All that people said of one output."""
+
+    by: dict[str, Label]
+
+    @property
+    def share(self) -> float:
+        """The median; of two in the middle, the lower, so that it is a label that someone gave."""
+        return median_low(label.share for label in self.by.values())
+
+    @property
+    def mean_share(self) -> float:
+        return fmean(label.share for label in self.by.values())
+
+    @property
+    def passing(self) -> float:
+        """1 if most passed it, 0 if most failed it, and a half if they are split."""
+        votes = fmean(label.passed for label in self.by.values())
+        return votes if votes == 0.5 else round(votes)
+
+    def agree_with(self, score: float, info: JudgeInfo) -> bool | None:
+        """None where they are split."""
+        if info.is_pairwise:
+            is_split = self.share != median_high(label.share for label in self.by.values())
+            return None if is_split else self.share == winner_of(score)
+        return None if self.passing == 0.5 else self.passing == (score >= info.threshold)
+
+
+def winner_of(score: float) -> float:
+    """A panel's score of a pair may lie between a win and a tie."""
+    return 0.5 if score == 0.5 else round(score)
+
+
+def written_labels(case: Case, judge: str) -> list[Any]:
+    """One for each person, and None where that person gave none."""
+    written = case.label.get(judge) if isinstance(case.label, dict) else case.label
+    if written is None:
+        return []
+    return written if isinstance(written, list) else [written]
+
+
+def _people_of_export(case: Case) -> list[str]:
+    """Who gave each of a row's labels, if `evalfw label --export` wrote it. The store may hold the very same ones."""
+    given = case.extra.get("given")
+    if not isinstance(given, list):
+        return []
+    return [str(each.get("by")) for each in given if isinstance(each, dict) and each.get("written") is not None]
+
+
+class LabelSource:
+    def __init__(self, run: Run, judge: str, store_folder: Path) -> None:
+        self.judge = judge
+        self.info = run.judges[judge]
+        self.given = LabelStore(store_folder).by_key(run.settings.dataset.judge or judge)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.given and self.info.label_scale is None
+
+    def in_columns(self, item: Item) -> dict[str, Label]:
+        if (scale := self.info.label_scale) is None or not item.output.is_as_recorded_in(item.case):
+            return {}
+        read = (scale.read(written) for written in written_labels(item.case, self.judge))
+        return {f"label {number}": label for number, label in enumerate(read, start=1) if label}
+
+    def opinions(self, item: Item, key: str) -> Opinions | None:
+        """Each column counts as a person, beside those who used `evalfw label`."""
+        given = self.given.get(key, [])
+        labels = {each.by: label for each in given if (label := self._read(each))}
+        in_columns = self.in_columns(item)
+        if given and (people := _people_of_export(item.case)) and len(people) == len(in_columns):
+            known = {person(each.by) for each in given}
+            pairs = zip(people, in_columns.values(), strict=True)
+            in_columns = {name: label for name, label in pairs if person(name) not in known}
+        return Opinions(everyone) if (everyone := in_columns | labels) else None
+
+    def _read(self, given: GivenLabel) -> Label | None:
+        """On the judge's own scale, where people pass is a setting of today's."""
+        today = self.info.as_label_scale
+        is_same = given.scale.threshold is not None and (given.scale.low, given.scale.high) == (today.low, today.high)
+        return (today.read(given.scale.value_of(given.written)) if is_same else None) or given.scale.read(given.written)

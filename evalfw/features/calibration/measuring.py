@@ -1,0 +1,130 @@
+"""Measures how well a judge agrees with people, and how well people agree with each other."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+
+from evalfw.features.calibration.agreement import Agreement, AmongPeople, Confusion
+from evalfw.features.calibration.columns import CORNERS, AgreementColumns
+from evalfw.features.calibration.fitting import fit_judge
+from evalfw.features.calibration.scores import LabelledScores
+from evalfw.pieces.judges.pairwise import WINNERS
+from evalfw.stats import agreement
+from evalfw.stats.means import Estimate, mean_of
+from evalfw.stats.resampling import Array, Statistic, resample
+
+type Estimates = dict[str, Estimate | None]
+
+
+def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: float, *, fits: bool) -> Agreement:
+    """Among `columns.verdicts`, those of the outputs that fitted the threshold in use become cross-validated ones."""
+    judge, split = scores.source.judge, len(columns.everyone) - len(columns)
+    if not columns:
+        return Agreement(judge, 0, split, columns.conclude(None, bar), is_the_aim=fits)
+    fit = fit_judge(columns, bar) if fits else None
+    is_cross_validated = (fits or columns.info.band is None) and _cross_validate(columns, bar)
+    figures = columns.figures(columns.verdicts)
+    kinds, counts = np.unique(columns.truths, return_counts=True)
+    estimates = {"accuracy": figures.accuracy, "kappa": figures.kappa}
+    estimates["commonest_answer"] = columns.share(columns.truths == kinds[counts.argmax()])
+    estimates |= _of_orders(columns) if columns.is_pairwise else _of_passes(columns) | _on_the_scale(columns)
+    return Agreement(
+        judge=judge,
+        labels=len(columns.distinct_truths),
+        split=split,
+        conclusion=columns.conclude(figures.kappa, bar),
+        is_the_aim=fits,
+        estimates={name: estimate for name, estimate in estimates.items() if estimate},
+        confusions=_confusions(columns),
+        people=_among_people(columns),
+        disagreements=scores.disagreements(),
+        fitted=fit.fitted if fit else None,
+        is_cross_validated=is_cross_validated,
+        usd_per_1000=(fit.usd_per_1000_now if fit else None) if columns.info.band else _usd_per_1000(columns),
+    )
+
+
+def _cross_validate(columns: AgreementColumns, bar: float) -> bool:
+    fitted_on = columns.info.fitted_on
+    seen = [row for row, entry in enumerate(columns.entries) if entry.key in fitted_on]
+    if refit := fit_judge(AgreementColumns(columns.info, [columns.entries[row] for row in seen]), bar):
+        columns.verdicts[seen] = refit.verdicts
+    return refit is not None
+
+
+def _usd_per_1000(columns: AgreementColumns) -> float | None:
+    prices = [entry.price_usd for entry in columns.entries]
+    return None if None in prices else 1000 * float(np.mean(np.array(prices)))
+
+
+def _of_passes(columns: AgreementColumns) -> Estimates:
+    return {
+        "good_passed": columns.share(columns.verdicts, columns.is_good),
+        "bad_caught": columns.share(~columns.verdicts, ~columns.is_good),
+        "auc": resample(agreement.auc, [columns.scores, columns.is_good], columns.clusters, CORNERS),
+    }
+
+
+def _on_the_scale(columns: AgreementColumns) -> Estimates:
+    def between(statistic: Statistic, scores: Array, labels: Array) -> Estimate | None:
+        return resample(statistic, [scores, labels], columns.clusters, CORNERS)
+
+    found = {"spearman": between(agreement.spearman, columns.scores, columns.labels)}
+    if None in columns.label_bounds:
+        return found | {"alpha": between(agreement.ordinal_alpha, columns.verdicts, columns.is_good)}
+    if not columns.share_a_scale:  # Levels of two scales cannot be equal.
+        return found | {"weighted_kappa": between(agreement.weighted_kappa, columns.scores, columns.labels)}
+    rounded = columns.to_levels(columns.scores), columns.to_levels(columns.labels)
+    found["weighted_kappa"] = between(agreement.weighted_kappa, *rounded)
+    found["alpha"] = between(agreement.ordinal_alpha, *rounded)
+    if columns.levels:
+        found["scale_kappa"] = between(agreement.kappa, *rounded)
+    return found
+
+
+def _of_orders(columns: AgreementColumns) -> Estimates:
+    """A pair with an empty output was decided with no call, and the same in both orders."""
+    if columns.info.kind != "pairwise":
+        return {}
+    right = [
+        np.mean([score == label for score in [part.score for part in entry.parts[:2]] or [entry.score]])
+        for entry, label in zip(columns.entries, columns.labels, strict=True)
+    ]
+    return {"order_accuracy": columns.share(np.array(right))}
+
+
+def _among_people(columns: AgreementColumns) -> AmongPeople | None:
+    """Two people count only if they share many outputs: one who breaks ties sees only the hard ones."""
+    shared = defaultdict(list)
+    for entry, opinions in columns.everyone:
+        for (one, first), (other, second) in combinations(sorted(opinions.by.items()), 2):
+            said = (first.share, second.share) if columns.is_pairwise else (first.passed, second.passed)
+            shared[one, other].append((*said, entry.cluster))
+    if not shared:
+        return None
+    most = max(map(len, shared.values()))
+    counted = {people: rows for people, rows in shared.items() if 2 * len(rows) >= most}
+    firsts, seconds, clusters = np.array([row for rows in counted.values() for row in rows], float).T
+    return AmongPeople(
+        who=sorted({person for people in counted for person in people}),
+        pairs=len(firsts),
+        accuracy=mean_of((firsts == seconds).tolist(), clusters.astype(int).tolist()),
+        kappa=resample(agreement.kappa, [firsts, seconds], clusters, CORNERS),
+    )
+
+
+def _confusions(columns: AgreementColumns) -> dict[str, Confusion]:
+    if columns.is_pairwise:
+        return {"confusion": _confusion(columns.verdicts, columns.labels, WINNERS)}
+    found = {"confusion": _confusion(columns.verdicts, columns.is_good, {"fail": 0, "pass": 1})}
+    if columns.share_a_scale and len(columns.levels) > 2:
+        rounded = columns.to_levels(columns.scores), columns.to_levels(columns.labels)
+        found["scale_confusion"] = _confusion(*rounded, columns.levels)
+    return found
+
+
+def _confusion(judged: Array, said: Array, levels: dict[str, float]) -> Confusion:
+    names = {level: name for name, level in levels.items()}
+    counts = [[int(np.sum((said == row) & (judged == column))) for column in names] for row in names]
+    return Confusion(list(names.values()), counts)

@@ -1,0 +1,152 @@
+"""Finds each judge's calibration and the scale of its labels, and picks the cases that a calibration takes."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from evalfw.config.files import ConfFolders
+from evalfw.config.spec import JobSpec
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.fields import field_value
+from evalfw.core.job import Job
+from evalfw.core.label_scale import LabelScale
+from evalfw.core.records import Case, Output
+from evalfw.core.text import is_blank, normalised
+from evalfw.engine.hooks import DatasetReading, Preparation
+from evalfw.features.calibration.dataset import LabelledDataset
+from evalfw.features.calibration.file import ENDING, find_calibration
+from evalfw.features.calibration.items import content_key
+from evalfw.features.calibration.label_scales import find_scale, with_threshold
+from evalfw.features.calibration.labels import written_labels
+from evalfw.pieces.judges.rubric_settings import RubricSettings
+from evalfw.store import JudgeInfo, Run, Store
+from evalfw.store.labels import LabelStore
+
+_DEMO_LABELS = "demo:labelled_answers.csv"
+
+
+@dataclass(frozen=True)
+class LabelPreparation(Preparation):
+    always_reads_columns: bool = False
+    """Otherwise the dataset's labels are only copied into the results, unless they are declared to be random."""
+    may_share_a_column: bool = False
+    """Whether one column of labels may serve several judges."""
+
+    def selection_key(self, job: Job) -> object:
+        return list(job.judge) if self._reads_columns(job) else None
+
+    def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterable[Case]:
+        if self._reads_columns(reading.job):
+            self._check_columns(reading)
+        return cases
+
+    def set_up(self, run: Run, spec: JobSpec, store: Store) -> None:
+        job = spec.job
+        for name, info in run.judges.items():
+            if calibration := find_calibration(_calibration_files(name, spec.conf, store.folder), info):
+                # A fitted threshold moves where the judge passes, and not where people do.
+                info = replace(info, calibration=calibration, people_pass_at=calibration.people_pass_at)
+            if job.dataset.label_scale in (None, "judge"):
+                stated = with_threshold(info.as_label_scale, job.dataset.label_threshold)
+                info = replace(info, people_pass_at=stated.threshold)
+            if self._reads_columns(job):
+                cases = (case for _, case in store.cases(run.dataset))
+                info = replace(info, label_scale=_label_scale(name, info, cases, job))
+            run.judges[name] = info
+        if run.dataset.name == _DEMO_LABELS:
+            run.notes.append("The demo's rows are model-labelled, so its calibration proves nothing, and is not kept.")
+
+    def _reads_columns(self, job: Job) -> bool:
+        return self.always_reads_columns or job.dataset.labels == "random"
+
+    def _check_columns(self, reading: DatasetReading) -> None:
+        job, table, columns = reading.job, reading.table, reading.columns
+        for role in columns:
+            if role.startswith("label.") and (name := role.partition(" ")[0].partition(".")[2]) not in job.judge:
+                raise ConfigError(
+                    f"dataset.columns.{role}: this run has no judge named {name!r}. {suggest(name, job.judge)}"
+                )
+        if "label" in columns and len(job.judge) > 1 and not self.may_share_a_column:
+            first, *_ = job.judge
+            raise ConfigError(
+                f"{table.name}: its {columns['label']} column cannot be about each of several judges. "
+                f"Give each its own, as in dataset.columns.label.{first}=COLUMN. "
+                "To try rival judges on one column, use -m judge=a,b."
+            )
+        if job.dataset.labels and not any(role.startswith("label") for role in columns):
+            raise ConfigError(
+                f"dataset.labels is set, but {table.name} has no label column. Name it with dataset.columns.label."
+            )
+
+
+class LabelledCases(Preparation):
+    """Takes only the cases that can test a judge, and says where each judge's calibration goes."""
+
+    def selection_key(self, job: Job) -> object:
+        return _examples(job)
+
+    def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
+        job, table, label_store = reading.job, reading.table, LabelStore(reading.store_folder)
+        labelled_for = job.dataset.judge if isinstance(job.dataset, LabelledDataset.Settings) else None
+        given = {name: label_store.by_key(labelled_for or name) for name in job.judge}
+        examples, lacking = _examples(job), set(job.judge)
+        for case in cases:
+            output = Output(case.output)
+            key = content_key(case, output, reading.needs)
+            has_label = {name for name in job.judge if key in given[name] or not is_blank(written_labels(case, name))}
+            if not has_label:
+                reading.counts["left out with no label:"] += 1
+            elif any(_is_example(case, output, example) for example in examples):
+                reading.counts["left out as the judge's examples:"] += 1
+            else:
+                lacking -= has_label
+                yield case
+        if lacking:
+            raise ConfigError(
+                f"{table.name} has no label for {', '.join(sorted(lacking))}. Its columns are: "
+                f"{', '.join(table.columns)}. Name one with dataset.columns.label=COLUMN, or use `evalfw label`."
+            )
+
+    def set_up(self, run: Run, spec: JobSpec, store: Store) -> None:
+        if run.dataset.name != _DEMO_LABELS:
+            for name, info in run.judges.items():
+                file, *_ = _calibration_files(name, spec.conf, store.folder)
+                run.judges[name] = replace(info, calibration_file=str(file))
+
+
+def _examples(job: Job) -> list[dict[str, str]]:
+    """The fields of each worked example in any of the job's rubrics."""
+    rubrics = [leaf for judge in job.judge.values() for leaf in judge.leaves() if isinstance(leaf, RubricSettings)]
+    shown = (example.shown for rubric in rubrics for example in rubric.examples)
+    return [{name: normalised(value) for name, value in fields.items()} for fields in shown if fields]
+
+
+def _is_example(case: Case, output: Output, example: dict[str, str]) -> bool:
+    return all(normalised(field_value(name, case, output)) == text for name, text in example.items())
+
+
+def _calibration_files(name: str, conf: ConfFolders, store: Path) -> list[Path]:
+    """Where to look, starting with where to write: beside the user's own file, in their `conf`, or in the store."""
+    own = [file.parent for file in conf.options("judge").values() if file.stem == name]
+    folders = [*own, *(folder / "judge" for folder in conf.folders)]
+    users = [folder for folder in folders if not any(map(folder.is_relative_to, conf.not_the_users))]
+    others = [folder for folder in folders if folder not in users]
+    return [_near(folder) / f"{name}{ENDING}" for folder in [*users, store / "calibrations", *others]]
+
+
+def _near(folder: Path) -> Path:
+    return Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
+
+
+def _label_scale(name: str, info: JudgeInfo, cases: Iterable[Case], job: Job) -> LabelScale | None:
+    seen: Counter[Any] = Counter()
+    places: dict[Any, str] = {}
+    for case in cases:
+        for written in written_labels(case, name):
+            if written is not None:
+                seen[written] += 1
+                places.setdefault(written, case.id)
+    return find_scale(seen, places, info.as_label_scale, job.dataset) if seen else None

@@ -1,0 +1,54 @@
+"""Says of each difference whether it is more than noise."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from evalfw.features.comparison.pairing import Compared
+from evalfw.results.blocks import Figure
+from evalfw.results.sections import Json
+from evalfw.stats.paired import holm
+
+LEVEL = 0.05
+
+
+class Concluded(NamedTuple):
+    compared: Compared
+    p: float
+    conclusion: Literal["better", "worse", "cannot tell"]
+    more_cases: int | None = None
+    """How many it would take to tell, where a difference was seen."""
+
+    def json(self) -> Json:
+        found = self.compared.json() | {"p": self.p, "conclusion": self.conclusion}
+        return found | {"more_cases": self.more_cases} if self.conclusion == "cannot tell" else found
+
+    @property
+    def in_words(self) -> str:
+        if self.conclusion != "cannot tell":
+            return self.conclusion
+        if self.more_cases:
+            return f"cannot tell: needs about {self.more_cases:,} more cases"
+        return "cannot tell: no difference"
+
+    @property
+    def figure(self) -> Figure:
+        estimate = self.compared.difference.estimate()
+        reach = max(abs(estimate["low"]), abs(estimate["high"]), 0.5)
+        return Figure(estimate, "+" + self.compared.metric.form, (-reach, reach))
+
+    @property
+    def p_text(self) -> str:
+        return "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
+
+
+def conclude(found: Sequence[Compared], tests: int | None = None) -> list[Concluded]:
+    """For a family of comparisons, which share one 5% chance of a false finding."""
+    concluded = []
+    for each, p_value in zip(found, holm([each.difference.p_value() for each in found], tests), strict=True):
+        if p_value > LEVEL:
+            more = each.difference.more_cases(each.cases, LEVEL / (tests or len(found)))
+            concluded.append(Concluded(each, p_value, "cannot tell", more))
+        else:
+            is_better = each.difference.value * each.metric.better.sign > 0
+            concluded.append(Concluded(each, p_value, "better" if is_better else "worse"))
+    return concluded

@@ -1,0 +1,57 @@
+"""How far the judges of a sweep agree with each other."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalfw.results.blocks import Figure
+from evalfw.results.charts import against_cost
+from evalfw.results.metrics import ERROR
+from evalfw.results.reducers import MEAN
+from evalfw.results.scores import pass_rate
+from evalfw.results.sections import Column, Json, JudgeCell, Section, of_judge
+from evalfw.results.sweep import AnalysedRun, SweepJobs
+from evalfw.stats.means import Estimate
+
+
+@dataclass(frozen=True)
+class Consensus(Section):
+    """How often a judge's pass or fail is that of its rivals on the same outputs."""
+
+    judge: str
+    agreement: Estimate
+
+    def json(self) -> Json:
+        return of_judge(self.judge, agreement_with_others=self.agreement)
+
+    def cells(self) -> Iterator[JudgeCell]:
+        yield JudgeCell(self.judge, Column(30, "Agrees with the others"), Figure(self.agreement))
+
+
+def find_consensus(jobs: SweepJobs) -> Iterator[Section]:
+    for rivals in jobs.rival_judges():
+        for outputs in {job.summary.run.outputs for job, _ in rivals}:
+            _add_agreement([(job, name) for job, name in rivals if job.summary.run.outputs == outputs])
+    figures = [(summary, each.judge, each.agreement) for summary in jobs.summaries for each in summary.all(Consensus)]
+    yield from against_cost("Agreement with the other judges", figures)
+
+
+def _add_agreement(panel: Sequence[tuple[AnalysedRun, str]]) -> None:
+    if len(panel) < 2:
+        return
+    verdicts = [_verdicts(job, name) for job, name in panel]
+    votes = [(cast.count(False), cast.count(True)) for cast in zip(*verdicts, strict=True)]
+    for (job, name), own in zip(panel, verdicts, strict=True):
+        if agreement := MEAN.estimate(_shares_agreeing(own, votes), job.reader.measurements.design, (0, 1)):
+            job.summary = job.summary.adding(Consensus(name, agreement))
+
+
+def _verdicts(job: AnalysedRun, judge: str) -> list[bool | None]:
+    """None where the judge had no say, as after an error of its own or of the target."""
+    outcomes, crashes = job.reader.measurements.series[pass_rate(judge)], job.reader.measurements.crashes
+    return [bool(outcome) if outcome > ERROR and row not in crashes else None for row, outcome in enumerate(outcomes)]
+
+
+def _shares_agreeing(verdicts: Sequence[bool | None], votes: Sequence[tuple[int, int]]) -> Iterator[float | None]:
+    for verdict, cast in zip(verdicts, votes, strict=True):
+        others = sum(cast) - 1
+        yield None if verdict is None or not others else (cast[verdict] - 1) / others

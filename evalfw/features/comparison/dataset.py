@@ -1,0 +1,57 @@
+"""Two stored runs' outputs side by side, as a dataset for a pairwise judge."""
+
+from pathlib import Path
+from typing import Any
+
+from evalfw.core.errors import ConfigError
+from evalfw.core.protocols import Resources, Row, Table
+from evalfw.core.records import Output
+from evalfw.core.settings import DatasetSettings
+from evalfw.core.text import normalised
+from evalfw.pieces.formats.source import columns_of
+from evalfw.results.lookup import find_run
+
+
+class PairedRuns:
+    class Settings(DatasetSettings):
+        a: str
+        b: str
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        self._references = settings.a, settings.b
+        self._folder = resources.folder
+
+    async def load(self) -> Table:
+        (a, firsts), (b, seconds) = map(self._rows, self._references)
+        rows = [
+            Row(f"case {name}", _joined(row, seconds[name]))
+            for name, row in firsts.items()
+            if name in seconds and normalised(row["input"]) == normalised(seconds[name]["input"])
+        ]
+        if not rows:
+            raise ConfigError(f"{a} and {b} have no case in common.")
+        left_out = len(firsts.keys() | seconds.keys()) - len(rows)
+        details = {"left out as changed or on one side:": f"{left_out:,}"} if left_out else {}
+        return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details)
+
+    def _rows(self, reference: str) -> tuple[str, dict[str, dict[str, Any]]]:
+        """A crash is an empty output, which loses. A search's output is its list of hits."""
+        rows = {}
+        with find_run(reference, None if Path(reference).is_dir() else self._folder) as (store, run):
+            for record in store.records(run):
+                if record.trial and not (case := record.case).repeat:
+                    given = record.output or Output()
+                    output, context = [hit.fields for hit in record.hits] or given.value, given.context_for(case)
+                    known = {"reference": case.reference, "context": context, "group": case.group}
+                    known = {name: value for name, value in known.items() if value is not None}
+                    rows[case.id] = case.extra | known | {"id": case.id, "input": case.input, "output": output}
+        return run.id, rows
+
+
+def _joined(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:
+    """The context is all that either retrieved, in an order that favours neither."""
+    passages = {normalised(each): each for row in (a, b) for each in row.get("context", ())}
+    is_shared = a.get("context") == b.get("context")
+    return (
+        a | {"output_b": b["output"]} | ({} if is_shared else {"context": [passages[key] for key in sorted(passages)]})
+    )

@@ -1,0 +1,80 @@
+"""The cases that pass in one run and fail in the other."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from evalfw.core.text import as_text
+from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.scorecard import Scorecard
+from evalfw.results.blocks import Blocks, Heading, Line, clip
+from evalfw.results.judges import WIDTH, ScoredCase, scored_case
+from evalfw.results.metrics import Metric
+from evalfw.results.sections import Json
+from evalfw.store import Record
+
+_MOST_KEPT = 50
+
+
+class Side(NamedTuple):
+    card: Scorecard
+    record_at: Callable[[int], Record] | None
+    """The first repeat of the case at a position. A baseline file has no records."""
+
+
+class Flip(NamedTuple):
+    id: str
+    now_passes: bool
+    said: dict[str, ScoredCase]
+    """Under `a` and `b`, for each side that has records."""
+
+    def json(self) -> Json:
+        found: Json = {"id": self.id, "now_passes": self.now_passes}
+        for side, case in self.said.items():
+            found["input"] = case.input
+            found[side] = {"output": case.output, "score": case.score, "reasoning": case.reasoning}
+        return found
+
+    def lines(self) -> Blocks:
+        text = f"{clip(self.id, 40)} now {'passes' if self.now_passes else 'fails'}"
+        if case := next(iter(self.said.values()), None):
+            text += f": {clip(as_text(case.input), WIDTH)}"
+        yield Line(text, "good" if self.now_passes else "bad", 1)
+        for side, case in self.said.items():
+            yield Line(f"{side.upper()} scored {case.score_text} for: {clip(as_text(case.output), WIDTH)}", depth=2)
+            yield Line(clip(case.reasoning or "", 2 * WIDTH), depth=3)
+
+
+class Flips(NamedTuple):
+    judge: str
+    now_fail: int
+    now_pass: int
+    cases: Sequence[Flip]
+
+    @classmethod
+    def of(cls, pairing: Pairing, pass_rate: Metric, a: Side, b: Side) -> Flips:
+        pairs = [(name, pair) for name, pair in zip(pairing.ids, pairing.pairs(pass_rate), strict=True) if pair]
+        failing = [name for name, (before, after) in pairs if after < before]
+        passing = [name for name, (before, after) in pairs if after > before]
+        flips = [Flip(name, now_passes=False, said={}) for name in failing[:_MOST_KEPT]]
+        flips += [Flip(name, now_passes=True, said={}) for name in passing[:_MOST_KEPT]]
+        for key, (card, record_at) in (("a", a), ("b", b)):
+            if record_at:
+                positions = {name: position for position, name in enumerate(card.cases)}
+                for flip in flips:
+                    flip.said[key] = _said(record_at(positions[flip.id]), pass_rate.judge)
+        return cls(pass_rate.judge, len(failing), len(passing), flips)
+
+    def json(self) -> Json:
+        return {"now_fail": self.now_fail, "now_pass": self.now_pass, "cases": [flip.json() for flip in self.cases]}
+
+    def blocks(self, most: int | None) -> Blocks:
+        if self.cases:
+            yield Heading(f"Flipped for {self.judge}: {self.now_fail:,} now fail, {self.now_pass:,} now pass")
+        for now_passes in (False, True):
+            for flip in [each for each in self.cases if each.now_passes == now_passes][:most]:
+                yield from flip.lines()
+
+
+def _said(record: Record, judge: str) -> ScoredCase:
+    judgment = record.top(judge)
+    return scored_case(record, judgment)._replace(reasoning=judgment.reasoning or judgment.error)

@@ -1,0 +1,99 @@
+"""Pairs two runs' cases by id, and finds how each metric differs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from evalfw.features.comparison.pooling import add_pooled_metrics
+from evalfw.features.comparison.scorecard import Scorecard, Source, has_source
+from evalfw.features.ranking.metrics import QRELS, is_ranking
+from evalfw.results.design import SampleDesign
+from evalfw.results.metrics import Metric
+from evalfw.results.reducers import Pair, Rows
+from evalfw.results.sections import Json
+from evalfw.stats.paired import Difference
+
+
+class Compared(NamedTuple):
+    metric: Metric
+    a: float
+    difference: Difference
+    """B less A."""
+    cases: int
+
+    @property
+    def b(self) -> float:
+        return self.a + self.difference.value
+
+    def json(self) -> Json:
+        named = {"judge": self.metric.judge, "measure": self.metric.name, "cases": self.cases}
+        return named | {"a": self.a, "b": self.b, "difference": self.difference.estimate()}
+
+
+class Pairing:
+    """Groups, weights and slices are B's."""
+
+    def __init__(self, a: Scorecard, b: Scorecard, *, pools: bool = True) -> None:
+        self.a, self.b = a, b
+        self.not_compared = incomparable(a.sources, b.sources)
+        self.only_a = [name for name in a.cases if name not in b.cases]
+        self.only_b = [name for name in b.cases if name not in a.cases]
+        shared = [name for name in b.cases if name in a.cases]
+        self.changed = [name for name in shared if a.cases[name].content != b.cases[name].content]
+        self.ids = [name for name in shared if a.cases[name].content == b.cases[name].content]
+        if pools:
+            for judge in b.sources.keys() - self.not_compared.keys() - {QRELS}:
+                add_pooled_metrics([a, b], judge)
+        self.metrics = self._shared_metrics()
+        self.design = SampleDesign(b.config["dataset"].get("slices", ()))
+        for name in self.ids:
+            case = b.cases[name]
+            self.design.add(case.group, case.weight, case.slices)
+
+    def pairs(self, metric: Metric, rows: Rows = None) -> list[Pair]:
+        ids = self.ids if rows is None else [self.ids[row] for row in rows]
+        in_a, in_b = self.a.metrics.index(metric), self.b.metrics.index(metric)
+        both = ((self.a.cases[name].values[in_a], self.b.cases[name].values[in_b]) for name in ids)
+        return [None if before is None or after is None else (before, after) for before, after in both]
+
+    def compare(self, metric: Metric, rows: Rows = None) -> Compared | None:
+        pairs = self.pairs(metric, rows)
+        before = metric.reduce.estimate((pair[0] if pair else None for pair in pairs), self.design, metric.bounds, rows)
+        if before is None:
+            return None
+        difference = metric.reduce.difference(pairs, self.design, metric.span, rows)
+        return Compared(metric, before["value"], difference, len(pairs) - pairs.count(None))
+
+    def differences(self) -> list[Compared]:
+        return [found for metric in self.metrics if (found := self.compare(metric))]
+
+    def improvement(self, metric: Metric, pairs: Sequence[Pair]) -> Difference:
+        """The difference with its sign set so that a loss is below zero, whichever way the metric runs."""
+        if metric.better.sign < 0:
+            pairs = [(pair[1], pair[0]) if pair else None for pair in pairs]
+        return metric.reduce.difference(pairs, self.design, metric.span)
+
+    def _shared_metrics(self) -> list[Metric]:
+        """By judge, with its ranking last. A scale that is open at the top reaches as far as it does on either side."""
+        shared = [
+            replace(metric, bounds=max(metric.bounds, self.a.metrics[self.a.metrics.index(metric)].bounds))
+            for metric in self.b.metrics
+            if metric in self.a.metrics and not (has_source(metric) and metric.judge in self.not_compared)
+        ]
+        judges = [QRELS, *self.b.sources]
+        return sorted(shared, key=lambda metric: (judges.index(metric.judge), is_ranking(metric.name)))
+
+
+def incomparable(a: Mapping[str, Source], b: Mapping[str, Source]) -> dict[str, str]:
+    """Why, for each judge whose scores on the two sides are not of one kind."""
+    reasons = {}
+    for name in {**a, **b}:
+        if name not in a or name not in b:
+            reasons[name] = "only one side has it"
+        elif a[name].fingerprint != b[name].fingerprint:
+            reasons[name] = "its rubric, model or other settings differ"
+        elif a[name].threshold != b[name].threshold:
+            reasons[name] = (
+                f"it passes from {a[name].threshold:g} on one side and from {b[name].threshold:g} on the other"
+            )
+    return reasons

@@ -1,0 +1,57 @@
+"""nDCG, MAP and recall from a judge's grades, against all the documents that any of the compared runs found."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from evalfw.features.comparison.scorecard import Hits, Scorecard
+from evalfw.features.ranking.metrics import cutoffs_in, in_order, ranking_metric
+from evalfw.results.metrics import Metric
+from evalfw.stats.ranking import NEEDING_A_POOL, Grade, measure, measure_names
+
+
+def add_pooled_metrics(cards: Sequence[Scorecard], judge: str) -> list[Metric]:
+    """Adds none where the runs all found the same documents: such a pool is one run's hits, and would flatter it."""
+    if not all(any(judge in case.hits for case in card.cases.values()) for card in cards):
+        return []
+    found = [_documents(card, judge) for card in cards]
+    if all(each == found[0] for each in found):
+        return []
+    pools = _pools(cards, judge)
+    cutoffs = cutoffs_in(metric.name for card in cards for metric in card.metrics)
+    all_names = measure_names(cutoffs, has_pool=True, has_top_gain=False)
+    names = [name for name in all_names if name.startswith(NEEDING_A_POOL)]
+    added = [ranking_metric(judge, name) for name in names]
+    for card in cards:
+        card.metrics[:0] = added
+        for case_id, case in card.cases.items():
+            pool = pools[case_id, case.content].values()
+            repeats = [measure(names, _ranked(hits), pool) for hits in case.hits.get(judge, ())]
+            case.values[:0] = map(fmean, zip(*repeats, strict=True)) if repeats else [None] * len(names)
+    return added
+
+
+def _documents(card: Scorecard, judge: str) -> set[tuple[str, str]]:
+    return {
+        (case_id, document)
+        for case_id, case in card.cases.items()
+        for hits in case.hits.get(judge, ())
+        for document, _, _ in hits
+    }
+
+
+def _pools(cards: Sequence[Scorecard], judge: str) -> defaultdict[tuple[str, str], dict[str, Grade]]:
+    """For each case's id and content, the highest grade of each document."""
+    pools: defaultdict[tuple[str, str], dict[str, Grade]] = defaultdict(dict)
+    for card in cards:
+        for case_id, case in card.cases.items():
+            pool = pools[case_id, case.content]
+            for document, gain, is_relevant in (hit for hits in case.hits.get(judge, ()) for hit in hits):
+                grade = Grade(gain, is_relevant)
+                pool[document] = max(grade, pool.get(document, grade))
+    return pools
+
+
+def _ranked(hits: Hits) -> list[Grade]:
+    grades = {document: Grade(gain, is_relevant) for document, gain, is_relevant in hits}
+    return in_order([document for document, _, _ in hits], grades)

@@ -1,0 +1,159 @@
+"""All that `evalfw compare` finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalfw.core.errors import ConfigError
+from evalfw.features.comparison.changes import SettingChanges, differing, setting_lines
+from evalfw.features.comparison.conclusions import Concluded, conclude
+from evalfw.features.comparison.flips import Flips, Side
+from evalfw.features.comparison.pairing import Pairing
+from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
+from evalfw.results.sections import Answer, Json, Question
+from evalfw.results.summary import FORMAT, Summary
+
+_FLIPS_SHOWN = 5
+_COLUMNS = ["Conclusion", "A", "B", "B less A (95% CI)", "p, corrected", "Cases"]
+
+
+class CaseCounts(NamedTuple):
+    paired: int
+    only_a: int
+    only_b: int
+    changed: int
+
+    @property
+    def left_out(self) -> int:
+        return self.only_a + self.only_b + self.changed
+
+
+class InSlice(NamedTuple):
+    column: str
+    value: str
+    concluded: Concluded
+
+
+@dataclass(frozen=True)
+class Comparison(Summary):
+    a: str
+    b: str
+    cases: CaseCounts
+    weighted_by: str | None
+    not_compared: dict[str, str]
+    metrics: Sequence[Concluded]
+    slices: Sequence[InSlice]
+    flips: Sequence[Flips]
+    config: SettingChanges
+    kind: str = "comparison"
+
+    @classmethod
+    def of(cls, a: Side, b: Side) -> Comparison:
+        pairing = Pairing(a.card, b.card)
+        if not (found := pairing.differences()):
+            raise ConfigError(_why_nothing(pairing))
+        return cls(
+            a=a.card.run,
+            b=b.card.run,
+            cases=CaseCounts(len(pairing.ids), len(pairing.only_a), len(pairing.only_b), len(pairing.changed)),
+            weighted_by=b.card.config["dataset"]["columns"]["weight"],
+            not_compared=pairing.not_compared,
+            metrics=conclude(found),
+            slices=_by_slice(pairing),
+            flips=[Flips.of(pairing, metric, a, b) for metric in pairing.metrics if metric.name == "pass_rate"],
+            config=differing(a.card.config, b.card.config),
+        )
+
+    @property
+    def id(self) -> str:
+        return f"{self.a}..{self.b}"
+
+    def outcome(self) -> str:
+        found = {each.conclusion for each in self.metrics} - {"cannot tell"}
+        if len(found) > 1:
+            return "B is better in some ways and worse in others"
+        return f"B is {found.pop()}" if found else "Cannot tell A from B"
+
+    def json(self) -> Json:
+        return {
+            "format": FORMAT,
+            "run": self.id,
+            "exit_code": self.exit_code,
+            "a": self.a,
+            "b": self.b,
+            "cases": self.cases._asdict(),
+            "weighted_by": self.weighted_by,
+            "not_compared": self.not_compared,
+            "measures": [each.json() for each in self.metrics],
+            "slices": [{"slice": column, "value": value} | each.json() for column, value, each in self.slices],
+            "flips": {flips.judge: flips.json() for flips in self.flips},
+            "config": self.config,
+        }
+
+    def blocks(self, *, is_brief: bool = True) -> Blocks:
+        cases, weights = self.cases, f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
+        yield Heading(f"A is {self.a}, and B is {self.b}")
+        yield Table(["Measure", *_COLUMNS], [_cells(each) for each in self.metrics], 2)
+        yield Line(f"{plural(cases.paired, 'case')} paired by id{weights}.")
+        if cases.left_out:
+            sides = f"{cases.only_a:,} only in A, {cases.only_b:,} only in B"
+            changed = f"{cases.changed:,} whose input, reference, context or qrels changed"
+            yield Line(f"Left out: {sides}, and {changed}.", "note")
+        for judge, reason in self.not_compared.items():
+            yield Line(f"Not compared: {judge or 'the qrels'}, as {reason}.", "note")
+        if self.slices:
+            rows = [[clip(f"{column}: {value}", 50), *_cells(each)] for column, value, each in self.slices]
+            yield Heading("By slice")
+            yield Table(["Slice", "Measure", *_COLUMNS], rows, 3)
+        for flips in self.flips:
+            yield from flips.blocks(_FLIPS_SHOWN if is_brief else None)
+        yield Heading("What differs in the configs")
+        yield from setting_lines(self.config)
+        if is_brief:
+            yield Heading("")
+
+    def answers(self) -> list[Answer]:
+        found = {each.conclusion for each in self.metrics}
+        tone: Tone = "bad" if "worse" in found else "good" if "better" in found else "note"
+        surest = min(self.metrics, key=lambda each: each.p).compared
+        form, change = "+" + surest.metric.form, surest.difference.estimate()
+        interval = f"{surest.metric.label}; 95% interval {change['low']:{form}} to {change['high']:{form}}"
+        left_out = self.cases.left_out
+        now_fail, now_pass = sum(each.now_fail for each in self.flips), sum(each.now_pass for each in self.flips)
+        return [
+            Answer("Which is better?", self.outcome(), f"On {plural(len(self.metrics), 'measure')}", tone),
+            Answer(Question.SURE, f"{change['value']:{form}}", interval),
+            Answer("On what?", plural(self.cases.paired, "case"), f"{left_out:,} left out", "note" if left_out else ""),
+            Answer("What flipped?", f"{now_fail:,} now fail", f"{now_pass:,} now pass"),
+        ]
+
+
+def _by_slice(pairing: Pairing) -> list[InSlice]:
+    found = [
+        (column, value, compared)
+        for column, value, rows in pairing.design.slices()
+        for metric in pairing.metrics
+        if metric.is_compared_by_slice and (compared := pairing.compare(metric, rows))
+    ]
+    concluded = conclude([compared for _, _, compared in found])
+    return [InSlice(column, value, each) for (column, value, _), each in zip(found, concluded, strict=True)]
+
+
+def _cells(each: Concluded) -> list[Cell]:
+    compared, form = each.compared, each.compared.metric.form
+    sides = f"{compared.a:{form}}", f"{compared.b:{form}}"
+    return [compared.metric.label, each.in_words, *sides, each.figure, each.p_text, f"{compared.cases:,}"]
+
+
+def _why_nothing(pairing: Pairing) -> str:
+    if not pairing.metrics:
+        reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
+        return (
+            f"These runs' scores are not of one kind ({reasons or 'they have no judge'}). "
+            f"Put both to one judge with `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
+        )
+    return (
+        f"These runs have no scored case in common: {len(pairing.only_a):,} are only in the first, "
+        f"{len(pairing.only_b):,} only in the second, and {len(pairing.changed):,} have the same id "
+        "but another input, reference, context or qrels."
+    )

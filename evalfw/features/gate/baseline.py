@@ -1,0 +1,70 @@
+"""Writes a baseline file, and finds the baseline of a gate."""
+
+from pathlib import Path
+
+from evalfw.core.errors import ConfigError
+from evalfw.core.files import write_atomically
+from evalfw.features.comparison.pairing import incomparable
+from evalfw.features.comparison.scorecard import Scorecard, sources_of
+from evalfw.features.comparison.scorecard_file import dump_scorecard, read_scorecard
+from evalfw.features.gate.analysis import ErrorLimit
+from evalfw.features.gate.drops import against_baseline
+from evalfw.features.gate.limits import limits_of
+from evalfw.results.analysis import RunReader
+from evalfw.results.lookup import find_run
+from evalfw.results.metrics import MetricCatalogue
+from evalfw.store import Run, Store
+
+
+def write_baseline(run: Run, store: Store, catalogue: MetricCatalogue, path: Path) -> Scorecard:
+    if path.exists():
+        read_scorecard(path, "so it is left alone")
+    card = _whole_card(run, store, catalogue)
+    try:
+        write_atomically(path, dump_scorecard(card))
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+    return card
+
+
+def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
+    """Refuses one that `run` could not be compared with, before anything is spent."""
+    if (file := Path(reference).expanduser()).is_file():
+        card = read_scorecard(file, "as gate.baseline takes it to be")
+    else:
+        card = _of_stored_run(reference, store.folder, catalogue)
+    held_to_a_limit = {limit.metric.judge for limit in limits_of(run, catalogue.of(run, store))}
+    for judge, reason in incomparable(card.sources, sources_of(run)).items():
+        if judge in card.sources or judge not in held_to_a_limit:
+            raise ConfigError(
+                f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
+                "Make a new one with `evalfw baseline RUN PATH`; `evalfw rejudge` puts an old run to today's judges."
+            )
+    return card
+
+
+def _of_stored_run(reference: str, store_folder: Path, catalogue: MetricCatalogue) -> Scorecard:
+    try:
+        with find_run(reference, None if Path(reference).is_dir() else store_folder) as (store, earlier):
+            card = _whole_card(earlier, store, catalogue)
+            # `latest` and a folder move on by themselves, so running a failed command again would pass.
+            found = None if reference == earlier.id else against_baseline(earlier, store, catalogue)
+    except ConfigError as error:
+        raise ConfigError(f"gate.baseline is no file, and no run to compare with. {error}") from None
+    if found and not all(check.passed for check in found.checks):
+        raise ConfigError(
+            f"gate.baseline={reference} is now {earlier.id}, which failed against its own baseline, {found.run}. "
+            f"Keep that with gate.baseline={found.run}, or accept the change with gate.baseline={earlier.id}."
+        )
+    return card
+
+
+def _whole_card(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
+    problems = RunReader(run, store, catalogue, [ErrorLimit]).read().problems
+    if run.settled:
+        problems.append("It stopped early.")
+    if run.is_mixed:
+        problems.append("It mixes two versions of your code.")
+    if problems or not sources_of(run):
+        raise ConfigError(f"{run.id} cannot be a baseline. {' '.join(problems) or 'It has no scores.'}")
+    return Scorecard.of(run, store, catalogue)

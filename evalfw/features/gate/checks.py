@@ -1,0 +1,135 @@
+"""The three kinds of check that a gate makes, each with its words."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalfw.features.comparison.pairing import Compared
+from evalfw.features.gate.limits import Limit
+from evalfw.results.blocks import Figure, clip, plural
+from evalfw.results.sections import Json, Reading
+from evalfw.stats.means import Estimate
+
+_LOST_NAMED = 5
+
+
+class LimitCheck(NamedTuple):
+    limit: Limit
+    reading: Reading
+    passed: bool | None
+    """None where the run stopped early for another check's sake."""
+    counts_errors: bool = False
+
+    @classmethod
+    def of(cls, limit: Limit, reading: Reading, *, counts_errors: bool = False) -> LimitCheck:
+        shown = reading.value if reading.assured is None else reading.assured
+        return cls(limit, reading, shown is not None and limit.is_met_by(shown), counts_errors)
+
+    @property
+    def judge(self) -> str:
+        return self.limit.metric.judge
+
+    @property
+    def name(self) -> str:
+        return f"{self.limit.metric.label}: {self.limit.kind}"
+
+    @property
+    def has_too_few_labels(self) -> bool:
+        value = self.reading.value
+        return not self.passed and self.reading.assured is not None and (value is None or self.limit.is_met_by(value))
+
+    def json(self) -> Json:
+        found: Json = {"judge": self.judge, "measure": self.limit.metric.name, "passed": self.passed}
+        found |= {"value": self.reading.value, self.limit.kind: self.limit.value}
+        return found | {"has_too_few_labels": True} if self.has_too_few_labels else found
+
+    def describe(self) -> str:
+        metric, value = self.limit.metric, self.reading.value
+        limit = f"{self.limit.value:{metric.form}}"
+        found = "unknown" if value is None else f"{value:{metric.form}}"
+        if self.has_too_few_labels:
+            return f"{metric.label} is {found}, but on too few labels to show that it reaches {limit}"
+        if value is None:
+            found += f", as {self.reading.why_unknown}" if self.reading.why_unknown else ""
+        else:
+            is_near_miss = found == limit and not self.limit.is_met_by(value)
+            if is_near_miss:
+                found = f"{value:.5{metric.form[-1]}}"
+            if self.counts_errors:
+                found += " with errors counted as fails"
+        return f"{metric.label} is {found}; the {self.limit.kind} is {limit}"
+
+
+class CasesCheck(NamedTuple):
+    """That the run has every case of its baseline."""
+
+    baseline: str
+    lost: Sequence[str]
+    judge: str = ""
+    name: str = "cases: baseline"
+
+    @property
+    def passed(self) -> bool:
+        return not self.lost
+
+    def json(self) -> Json:
+        found = {"lost": len(self.lost), "ids": self.lost[:_LOST_NAMED]}
+        return {"judge": self.judge, "measure": "cases", "passed": self.passed, **found}
+
+    def describe(self) -> str:
+        if not self.lost:
+            return f"it has every case of the baseline {self.baseline}"
+        ids = clip(", ".join(self.lost[:_LOST_NAMED]), 80)
+        return f"it lacks, has changed or did not score {plural(len(self.lost), 'case')} of the baseline ({ids})"
+
+
+class DropCheck(NamedTuple):
+    """That a metric is no worse than in the baseline."""
+
+    compared: Compared
+    improvement: Estimate
+    tolerance: float
+    p: float
+    smallest_drop: float | None
+    has_dropped: bool
+    has_too_few_cases: bool
+
+    @property
+    def judge(self) -> str:
+        return self.compared.metric.judge
+
+    @property
+    def name(self) -> str:
+        return f"{self.compared.metric.label}: baseline"
+
+    @property
+    def passed(self) -> bool:
+        return not (self.has_dropped or self.has_too_few_cases)
+
+    def json(self) -> Json:
+        found = self.compared.json() | {"passed": self.passed, "p": self.p, "smallest_drop": self.smallest_drop}
+        return found | {"has_too_few_cases": True} if self.has_too_few_cases else found
+
+    def describe(self) -> str:
+        compared, form = self.compared, self.compared.metric.form
+        difference = Figure(compared.difference.estimate(), "+" + form)
+        change = f"{compared.metric.label} went from {compared.a:{form}} to {compared.b:{form}}, {difference}"
+        return f"{change}: {self._finding()}"
+
+    def _finding(self) -> str:
+        if self.has_too_few_cases:
+            return (
+                "there are too few independent cases to tell a drop from noise, so this cannot pass. "
+                "Add cases or groups, or gate on a minimum in place of the baseline"
+            )
+        if self.has_dropped:
+            return "a drop that is more than noise" + (" and the tolerance" if self.tolerance else "")
+        if self.improvement["low"] > 0:
+            return "better"
+        if self.smallest_drop is None:
+            return "cannot tell; only a drop of nearly the whole scale could have shown"
+        allowing = ", allowing for the other checks and any tolerance" if self.improvement["high"] < 0 else ""
+        smallest = f"{self.smallest_drop:{self.compared.metric.form}}"
+        return f"cannot tell{allowing}; {plural(self.compared.cases, 'case')} could have shown a drop of {smallest}"
+
+
+type Check = LimitCheck | CasesCheck | DropCheck

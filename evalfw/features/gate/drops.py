@@ -1,0 +1,81 @@
+"""Holds a run to its baseline."""
+
+from typing import NamedTuple
+
+from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.scorecard import Scorecard, has_source
+from evalfw.features.comparison.scorecard_file import parse_scorecard
+from evalfw.features.gate.checks import CasesCheck, DropCheck
+from evalfw.features.gate.settings import GateSettings
+from evalfw.results.metrics import Metric, MetricCatalogue, leading_metric
+from evalfw.stats.paired import Difference, holm
+from evalfw.store import Run, Store
+
+_LEVEL = 0.04
+"""Of failing a system that is no worse. A little under the promised 5%, as the test is an approximation."""
+_GLARING_DROP = 0.5
+"""Of the scale. Few cases may leave such a drop unproven, but it is not let through."""
+
+
+class AgainstBaseline(NamedTuple):
+    run: str
+    tolerance: float
+    not_compared: dict[str, str]
+    is_reweighted: bool
+    """Whether some case has another weight or group than it had."""
+    checks: list[CasesCheck | DropCheck]
+
+
+def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> AgainstBaseline | None:
+    if not run.baseline or run.settled:
+        return None
+    baseline, tolerance = parse_scorecard(store.text(run.baseline)), run.section(GateSettings).tolerance
+    card = Scorecard.of(run, store, catalogue, errors_fail=True, like=[metric.name for metric in baseline.metrics])
+    pairing = Pairing(baseline, card)
+    checks = drops(pairing, tolerance)
+    is_each_compared = {check.judge for check in checks if has_source(check.compared.metric)} == baseline.sources.keys()
+    lost = [*pairing.only_a, *pairing.changed] if is_each_compared else list(baseline.cases)
+    cases = [(baseline.cases[name], card.cases[name]) for name in pairing.ids]
+    is_reweighted = any((then.weight, then.group) != (now.weight, now.group) for then, now in cases)
+    return AgainstBaseline(
+        baseline.run, tolerance, pairing.not_compared, is_reweighted, [CasesCheck(baseline.run, lost), *checks]
+    )
+
+
+def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
+    """Checks that fail only on evidence of a drop beyond the tolerance.
+
+    Ranking metrics move together, and each further test weakens the rest, so of those only the leading one is tested.
+    """
+    leading = {leading_metric(pairing.metrics, judge) for judge in pairing.b.sources}
+    tested = [metric for metric in pairing.metrics if metric.is_held_to_baseline or metric in leading]
+    found = [compared for metric in tested if (compared := pairing.compare(metric))]
+    level = _LEVEL / max(1, len(found))
+    could_fail = {each.metric.judge for each in found if _could_fail(pairing, each.metric, tolerance, level)}
+    gains = [pairing.improvement(each.metric, pairing.pairs(each.metric)) for each in found]
+    p_values = holm([gain.p_of_drop(tolerance * each.metric.span) for each, gain in zip(found, gains, strict=True)])
+    checks = []
+    for compared, gain, p_value in zip(found, gains, p_values, strict=True):
+        span, has_dropped = compared.metric.span, p_value <= _LEVEL
+        if (smallest := gain.smallest_drop(level)) is not None:
+            smallest = min(span, smallest + tolerance * span)
+        is_cleared = _is_cleared(gain, span, tolerance, could_fail=compared.metric.judge in could_fail)
+        has_too_few_cases = not (has_dropped or is_cleared)
+        checks.append(
+            DropCheck(compared, gain.estimate(), tolerance, p_value, smallest, has_dropped, has_too_few_cases)
+        )
+    return checks
+
+
+def _could_fail(pairing: Pairing, metric: Metric, tolerance: float, level: float) -> bool:
+    """Whether a drop would show if the run had the worst value on every case."""
+    at_worst = [(pair[0], metric.worst) if pair else None for pair in pairing.pairs(metric)]
+    return pairing.improvement(metric, at_worst).p_of_drop(tolerance * metric.span) <= level
+
+
+def _is_cleared(gain: Difference, span: float, tolerance: float, *, could_fail: bool) -> bool:
+    """For a metric on which no drop was shown: whether that says anything."""
+    allowed = -tolerance * span
+    if gain.estimate()["low"] > allowed:
+        return True
+    return could_fail and gain.value > allowed - _GLARING_DROP * span

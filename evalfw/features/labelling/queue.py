@@ -1,0 +1,91 @@
+"""The outputs that wait for labels: a run's, or those that guards escalated."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalfw.config.validation import validate
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.job import JudgingSettings
+from evalfw.core.records import Case, Output
+from evalfw.engine.identity import describe_judge
+from evalfw.engine.judge_set import JudgeSet
+from evalfw.features.calibration.items import Item, items_of
+from evalfw.features.calibration.labels import LabelSource
+from evalfw.features.calibration.scores import LabelledScores
+from evalfw.features.labelling.form import Form
+from evalfw.results.design import SampleDesign
+from evalfw.store import Run, Store
+from evalfw.store.decisions import escalated_decisions
+
+
+@dataclass(frozen=True)
+class LabelQueue:
+    title: str
+    form: Form
+    keys: list[str]
+    """In the order in which they are offered."""
+    item: Callable[[str], Item]
+    is_random: bool
+    scores: LabelledScores | None = None
+    is_private: bool = False
+
+
+def of_run(store: Store, run: Run, judge: str | None, *, is_doubtful: bool) -> LabelQueue:
+    judge = _chosen(judge, run.judges)
+    info, design = run.judges[judge], SampleDesign()
+    scores = LabelledScores(run, LabelSource(run, judge, store.folder))
+    places: dict[str, tuple[int, int, int]] = {}
+    for record in store.records(run):
+        count = len(scores.entries)
+        scores.add(record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0))
+        for entry in scores.entries[count:]:
+            places.setdefault(entry.key, (record.position, record.case.repeat, entry.rank))
+    if not places:
+        raise ConfigError(f"{judge} scored nothing in {run.id}, so there is nothing to label.")
+
+    def item(key: str) -> Item:
+        position, repeat, rank = places[key]
+        return list(items_of(store.repeats_at(run, position)[repeat], judge, info))[rank - 1]
+
+    # Keys are hashes, so their order is a random one.
+    keys = sorted(places)
+    if is_doubtful:
+        margins = {entry.key: abs(entry.score - info.threshold) for entry in scores.entries}
+        keys.sort(key=margins.__getitem__)
+    return LabelQueue(run.id, Form.of(judge, info, run.config["judge"][judge]), keys, item, not is_doubtful, scores)
+
+
+def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:
+    decisions = list(escalated_decisions(store_folder))
+    failed = {name for each in decisions for name, verdict in each.verdicts.items() if not verdict.passed}
+    if not failed:
+        raise ConfigError(
+            f"No guard has escalated anything to {store_folder}. If its store is another, add store=FOLDER."
+        )
+    judge = _chosen(judge, failed)
+    decisions = [each for each in decisions if judge in each.verdicts and not each.verdicts[judge].passed]
+    config = decisions[-1].config
+    settings = validate(JudgingSettings, {"judge": {judge: config["judge"][judge]}, "model": config["model"]})
+    info = describe_judge(settings.judge[judge], JudgeSet(settings).judges[judge])
+    form = Form.of(judge, info, config["judge"][judge])
+    items = [
+        Item(
+            Case(each.id, each.input, reference=each.fields.get("reference"), context=each.context, extra=each.fields),
+            Output(each.output),
+            each.verdicts[judge],
+            form.info.needs,
+        )
+        for each in decisions
+    ]
+    by_key = {item.key: item for item in items}
+    return LabelQueue("escalated by guards", form, list(by_key), by_key.__getitem__, is_random=False, is_private=True)
+
+
+def _chosen(judge: str | None, names: Iterable[str]) -> str:
+    if not (names := sorted(names)):
+        raise ConfigError("This run has no judge to label for. Add one with `evalfw rejudge RUN judge=NAME`.")
+    if judge in names or (judge is None and len(names) == 1):
+        return judge or names[0]
+    problem = "Say which judge the labels are for, with judge=NAME." if judge is None else f"No judge named {judge!r}."
+    raise ConfigError(f"{problem} {suggest(judge or '', names)}")

@@ -1,0 +1,108 @@
+"""The table of ranking metrics."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalfw.features.ranking.metrics import QRELS
+from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
+from evalfw.results.sections import Highlight, Json, Place, Section, View, present
+from evalfw.results.sweep import SweepJobs
+from evalfw.stats.means import Estimate
+
+
+class Graded(NamedTuple):
+    """A search as one judge, or the qrels, see it."""
+
+    judge: str
+    estimates: Mapping[str, Estimate]
+    queries: int
+    left_out: int
+    empty_share: float
+    unjudged_share: float
+    is_pooled: bool = False
+
+    @property
+    def graded_by(self) -> str:
+        return self.judge or "qrels"
+
+    def json(self) -> Json:
+        return dict(self.estimates) | present(
+            graded_by=self.graded_by,
+            queries=self.queries,
+            left_out=self.left_out,
+            empty_share=self.empty_share,
+            unjudged_share=self.unjudged_share,
+            is_pooled=self.is_pooled or None,
+        )
+
+
+@dataclass(frozen=True)
+class Ranking(Section):
+    place = Place.TABLES
+
+    graded: Sequence[Graded]
+    """The run's own comes first."""
+    misses_the_qrels: bool
+
+    def json(self) -> Json:
+        judges = {each.judge: {"retrieval": each.json()} for each in self.graded if each.judge != QRELS}
+        return {"retrieval": self.graded[0].json(), "judges": judges}
+
+    def blocks(self, view: View) -> Blocks:
+        return _table([], [([], each) for each in self.graded])
+
+    def notes(self) -> Iterator[str]:
+        if self.misses_the_qrels:
+            yield "None of the hits is in the qrels. Are the documents' ids written alike in both, leading zeros too?"
+
+    def highlights(self) -> Iterator[Highlight]:
+        own = self.graded[0]
+        if name := next(iter(own.estimates), None):
+            yield Highlight(10, name, ".3f", own.estimates[name], trend=f"{name} by {own.graded_by}")
+
+
+@dataclass(frozen=True)
+class RankingsOfJobs(Section):
+    place = Place.TABLES
+
+    titles: list[str]
+    rows: list[tuple[list[Cell], Graded]]
+
+    def blocks(self, view: View) -> Blocks:
+        return _table(self.titles, self.rows)
+
+
+def rankings_of_jobs(jobs: SweepJobs) -> Iterator[Section]:
+    rows = [
+        (jobs.names.cells[summary.run.job], graded)
+        for summary in jobs.summaries
+        for ranking in summary.all(Ranking)
+        for graded in ranking.graded
+    ]
+    if rows:
+        yield RankingsOfJobs(jobs.names.titles, rows)
+
+
+def _table(titles: list[str], rows: list[tuple[list[Cell], Graded]]) -> Blocks:
+    graded = [each for _, each in rows]
+    columns: dict[str, Sequence[Cell]] = {"Graded by": [each.graded_by for each in graded]}
+    for name in dict.fromkeys(name for each in graded for name in each.estimates):
+        columns[name] = [Figure(each.estimates.get(name), ".3f") for each in graded]
+    columns["Queries"] = [f"{each.queries:,}" for each in graded]
+    if any(each.left_out for each in graded):
+        columns["Left out"] = [f"{each.left_out:,}" for each in graded]
+    columns["Empty"] = [f"{each.empty_share:.1%}" for each in graded]
+    columns["Unjudged hits"] = [f"{each.unjudged_share:.1%}" for each in graded]
+
+    yield Heading("Ranking, with 95% intervals over queries")
+    if titles:
+        body = [[*names, *(cells[number] for cells in columns.values())] for number, (names, _) in enumerate(rows)]
+        yield Table([*titles, *columns], body, len(titles) + 1)
+    else:  # A lone run has more metrics than graders, so its table is turned.
+        header = ["Graded by", *map(str, columns.pop("Graded by"))]
+        yield Table(header, [[title, *cells] for title, cells in columns.items()])
+    if any(each.is_pooled for each in graded):
+        yield Line(
+            "A judge's nDCG, MAP and recall are against the pooled hits of these jobs, and change with the pool."
+        )

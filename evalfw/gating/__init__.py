@@ -1,1 +1,0 @@
-"""Decides whether a run passes, and when that is settled."""

@@ -1,1 +1,0 @@
-"""People's labels, and which outputs they apply to."""

@@ -1,1 +1,0 @@
-"""Turns a run's stored records into the values of measures."""

@@ -1,1 +1,0 @@
-"""Results, summaries and files: all functions of the store."""

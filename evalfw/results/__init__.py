@@ -1,0 +1,1 @@
+"""Turns stored records into summaries and files. It knows no feature."""

@@ -1,0 +1,59 @@
+"""Charts of a sweep's judges."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from evalfw.core.text import as_text
+from evalfw.results.blocks import Figure, clip, dollars
+from evalfw.results.estimates import Estimates
+from evalfw.results.scores import pass_rate
+from evalfw.results.sections import Chart, Section
+from evalfw.results.summary import RunSummary
+from evalfw.results.sweep import SweepJobs
+from evalfw.stats.means import Estimate
+
+type JudgeFigure = tuple[RunSummary, str, Estimate | None]
+
+
+@dataclass(frozen=True)
+class Charts(Section):
+    drawn: Sequence[Chart]
+
+    def charts(self) -> Sequence[Chart]:
+        return self.drawn
+
+
+def pass_rate_grid(jobs: SweepJobs) -> Iterator[Section]:
+    figures = [
+        (summary, judge, estimates.found.get(pass_rate(judge)))
+        for summary in jobs.summaries
+        for estimates in summary.all(Estimates)
+        for judge in summary.judges
+    ]
+    yield from grid("Pass rate", ".1%", figures)
+
+
+def grid(title: str, form: str, figures: Iterable[JudgeFigure]) -> Iterator[Charts]:
+    cells = [
+        {"row": _setting(summary, judge), "column": judge, "share": found["value"], "text": str(Figure(found, form))}
+        for summary, judge, found in figures
+        if found
+    ]
+    if cells:
+        yield Charts([Chart("grid", f"{title} by model and rubric", {"cells": cells})])
+
+
+def against_cost(title: str, figures: Iterable[JudgeFigure]) -> Iterator[Charts]:
+    points = []
+    for summary, judge, found in figures:
+        job, usd = summary.run.job, summary.judges[judge].usd_per_1000
+        if found and usd is not None:
+            name = f"Job {job}: {judge}, {_setting(summary, judge)}"
+            points.append({"name": name, "job": job, "x": usd, "cost": dollars(usd), **found})
+    if len(points) > 1:
+        yield Charts([Chart("scatter", f"{title}, against dollars for 1,000 cases", {"points": points})])
+
+
+def _setting(summary: RunSummary, judge: str) -> str:
+    varied = [f"{key}={as_text(value)}" for key, value in summary.run.varied.items() if key not in ("judge", "model")]
+    return clip(", ".join(filter(None, [summary.run.judges[judge].model, *varied])) or "no model", 70)

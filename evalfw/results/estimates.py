@@ -1,0 +1,109 @@
+"""Shows any metric: its estimate for the whole run, and for each slice."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, clip
+from evalfw.results.measurements import Measurements
+from evalfw.results.metrics import RUN, Metric
+from evalfw.results.sections import Column, Highlight, Json, JudgeCell, Place, Section, View, merged, nested
+from evalfw.stats.means import Estimate
+from evalfw.store import Run
+
+METRIC_COLUMNS = 20
+
+
+def figure(metric: Metric, estimate: Estimate | None) -> Figure:
+    bounds = metric.bounded_by([estimate["high"]] if estimate else []).bounds
+    return Figure(estimate, metric.form, bounds)
+
+
+def _in_places(estimates: Mapping[Metric, Estimate]) -> Json:
+    parts = []
+    for metric, estimate in estimates.items():
+        usual = ("judges", metric.judge) if metric.judge else ("metrics",)
+        parts += [nested([*place, metric.name], estimate) for place in metric.places or [usual]]
+    return merged(parts)
+
+
+@dataclass(frozen=True)
+class Estimates(Section):
+    place = Place.UNDER_THE_SCORES
+    is_shown_in_sweeps = True
+
+    metrics: Sequence[Metric]
+    found: Mapping[Metric, Estimate]
+
+    def json(self) -> Json:
+        return _in_places(self.found)
+
+    def cells(self) -> Iterator[JudgeCell]:
+        for metric in self.metrics:
+            if metric.judge != RUN and metric.title:
+                column = Column(METRIC_COLUMNS, metric.title)
+                yield JudgeCell(metric.judge, column, figure(metric, self.found.get(metric)))
+
+    def blocks(self, view: View) -> Blocks:
+        """The metrics that are no judge's, and so have no place in the judges' table."""
+        rows: list[list[Cell]] = [
+            [metric.title, figure(metric, self.found.get(metric))]
+            for metric in self.metrics
+            if metric.judge == RUN and metric.title
+        ]
+        if rows:
+            yield Table(["Metric" if view.job is None else f"Job {view.job}", "Value (95% CI)"], rows)
+
+    def highlights(self) -> Iterator[Highlight]:
+        """Each judge's first rate."""
+        seen = {RUN}
+        for metric, estimate in self.found.items():
+            if metric.title and metric.name.endswith("rate") and metric.judge not in seen:
+                seen.add(metric.judge)
+                name = f"{metric.name.replace('_', ' ').capitalize()} of {metric.judge}"
+                yield Highlight(30, name, metric.form, estimate, trend=name)
+
+
+class Slice(NamedTuple):
+    value: str
+    cases: int
+    estimates: Mapping[Metric, Estimate]
+
+
+@dataclass(frozen=True)
+class Slices(Section):
+    place = Place.SLICES
+
+    run: Run
+    metrics: Sequence[Metric]
+    by_column: Mapping[str, Sequence[Slice]]
+
+    @classmethod
+    def of(cls, run: Run, measurements: Measurements) -> Slices:
+        by_column: dict[str, list[Slice]] = {}
+        for column, value, rows in measurements.design.slices():
+            by_column.setdefault(column, []).append(
+                Slice(value, len(rows) // run.repeats, measurements.estimates(rows))
+            )
+        return cls(run, list(measurements.series), by_column)
+
+    def json(self) -> Json:
+        found: Json = {}
+        for column, slices in self.by_column.items():
+            for value, cases, estimates in slices:
+                about = {"cases": cases, "judges": {name: {} for name in self.run.judges}}
+                found.setdefault(column, {})[value] = merged([about, _in_places(estimates)])
+        return {"slices": found} if found else {}
+
+    def blocks(self, view: View) -> Blocks:
+        untitled = [each for each in self.metrics if not each.title and each.is_compared_by_slice and each.priority]
+        shown = [*(metric for metric in self.metrics if metric.title), *untitled[:1]]
+        for column, slices in self.by_column.items():
+            rows: list[list[Cell]] = [
+                [clip(value, 40), f"{cases:,}", *(figure(metric, estimates.get(metric)) for metric in shown)]
+                for value, cases, estimates in slices
+            ]
+            yield Heading(f"By {column}")
+            yield Table([column, "Cases", *(metric.label for metric in shown)], rows)
+            if rest := self.run.dataset.size - sum(each.cases for each in slices):
+                yield Line(f"{rest:,} more cases are in smaller slices.")

@@ -1,0 +1,112 @@
+"""Writes into an `out` folder without ever overwriting a file that is not ours."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from evalfw.core.errors import ConfigError, Outage
+from evalfw.core.files import checksum, replacing, write_atomically
+
+_FILES = ("summary.json", "results.jsonl", "config.yaml", "summary.md", "junit.xml", "report.html")
+_MANIFEST = ".evalfw-files.json"
+"""Says which run a folder is of, where its store is, and the checksum of each file as we wrote it."""
+
+
+def pointer(path: Path, origin: Path) -> str:
+    """How `origin` records where `path` is. It is relative if `path` is, so that a project can be moved."""
+    with suppress(ValueError):  # On Windows, they may be on different drives.
+        if not path.is_absolute():
+            return os.path.relpath(path, origin)
+    return str(path.absolute())
+
+
+def follow(recorded: str, origin: Path) -> Path:
+    path = os.path.normpath(origin / recorded)
+    return Path(path if Path(path).is_absolute() else os.path.relpath(path))
+
+
+def check(out: Path, further_files: Iterable[str] = ()) -> None:
+    with _explaining(out):
+        for name in [*_FILES, *further_files]:
+            if (out / name).exists() and not _is_ours(out, name):
+                raise ConfigError(
+                    f"{out / name} is not as evalfw wrote it, so it is left alone. Set out= another folder."
+                )
+
+
+def claim(out: Path, run_id: str, store: Path, further_files: Iterable[str] = ()) -> None:
+    """Takes away an earlier run's files, which would pass for this one's if this one broke off."""
+    check(out, further_files)
+    with _explaining(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if (manifest := _manifest(out)).get("run") != run_id:
+            _clear(out)
+            manifest = {"run": run_id, "files": {}}
+        _save_manifest(out, manifest | {"store": pointer(store, out)})
+
+
+def owner(out: Path) -> tuple[str, Path] | None:
+    """The run whose folder this is, and its store."""
+    manifest = _manifest(out) if out.is_dir() else {}
+    return (manifest["run"], follow(manifest["store"], out)) if manifest else None
+
+
+def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
+    """A reader never finds half a file."""
+    try:
+        with replacing(out / name, durable=False) as scratch:
+            with scratch.open("wb") as file:
+                file.writelines(chunks)
+            manifest = _manifest(out)
+            files = manifest.setdefault("files", {})
+            # The old file stays ours until the new one has its place.
+            manifest["replaced"] = {name: files.get(name)}
+            files[name] = checksum(scratch)
+            _save_manifest(out, manifest)
+    except OSError as error:
+        raise Outage(f"Cannot write {out / name}: {error.strerror}.") from None
+
+
+def _clear(out: Path) -> None:
+    written = _manifest(out).get("files", {})
+    for file in list(out.iterdir()):
+        if file.name in written and _is_ours(out, file.name):
+            file.unlink()
+    for job in out.iterdir():
+        if job.name.isdecimal() and (job / _MANIFEST).is_file():
+            _clear(job)
+            (job / _MANIFEST).unlink()
+            with suppress(OSError):
+                job.rmdir()
+
+
+@contextmanager
+def _explaining(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"Cannot write to {out}: {error.strerror}. Set out= another folder.") from None
+
+
+def _is_ours(out: Path, name: str) -> bool:
+    manifest = _manifest(out)
+    return checksum(out / name) in (manifest.get("files", {}).get(name), manifest.get("replaced", {}).get(name))
+
+
+def _manifest(out: Path) -> dict[str, Any]:
+    """Empty if there is none, or if it is damaged. The folder's files then count as the user's."""
+    try:
+        manifest = json.loads((out / _MANIFEST).read_bytes())
+    except FileNotFoundError, ValueError:
+        return {}
+    match manifest:
+        case {"run": str(), "store": str(), "files": dict()}:
+            return dict(manifest)
+    return {}
+
+
+def _save_manifest(out: Path, manifest: dict[str, Any]) -> None:
+    write_atomically(out / _MANIFEST, json.dumps(manifest).encode(), durable=False)

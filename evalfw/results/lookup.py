@@ -1,0 +1,55 @@
+"""Finds stored runs by what users call them."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.job import USUAL_STORE
+from evalfw.results.folder import owner
+from evalfw.store import FILE, Run, Store, Sweep
+
+
+@contextmanager
+def existing_store(folder: Path | None) -> Iterator[Store]:
+    folder = (folder or USUAL_STORE).expanduser()
+    if not (folder / FILE).is_file():
+        raise ConfigError(f"There is no store at {folder}. Run this where you ran evalfw, or add store=FOLDER.")
+    with closing(Store(folder)) as store:
+        yield store
+
+
+class Found(NamedTuple):
+    store: Store
+    runs: list[Run]
+    sweep: Sweep | None
+    """Where it was a sweep that was named, and not just one of its jobs."""
+
+
+@contextmanager
+def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = False) -> Iterator[Found]:
+    """`reference` is an id, `latest` or an `out` folder. With `whole_sweep`, a job stands for its sweep."""
+    if owned := owner(Path(reference)):
+        reference, store_folder = owned[0], store_folder or owned[1]
+    with existing_store(store_folder) as store:
+        if reference == "latest" and (latest := store.runs(last=1)):
+            reference = latest[0].sweep or latest[0].id
+        elif whole_sweep and (named := store.runs_named(reference)):
+            reference = named[-1].sweep or named[-1].id
+        # A child run takes its parent's place in a sweep.
+        jobs = {run.job: run for run in store.runs_named(reference)}
+        if not (found := [jobs[number] for number in sorted(jobs)]):
+            recent = suggest(reference, [run.id for run in store.runs(last=8)])
+            raise ConfigError(
+                f"No run {reference!r} in {store.folder}. Give an id, `latest` or a run's folder. {recent}"
+            )
+        yield Found(store, found, store.sweep(reference) if found[0].sweep == reference else None)
+
+
+@contextmanager
+def find_run(reference: str, store_folder: Path | None) -> Iterator[tuple[Store, Run]]:
+    with find_runs(reference, store_folder) as (store, runs, _):
+        if len(runs) > 1:
+            raise ConfigError(f"{reference} is a sweep. Name one of its jobs, such as {runs[0].id}.")
+        yield store, runs[0]

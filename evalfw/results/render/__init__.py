@@ -1,0 +1,1 @@
+"""Draws a summary as HTML, Markdown or JUnit XML."""

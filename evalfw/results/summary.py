@@ -1,0 +1,163 @@
+"""All that is known of a run, as a list of sections."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evalfw.core.errors import Exit
+from evalfw.results.blocks import Blocks
+from evalfw.results.judges import JudgeSummary
+from evalfw.results.layout import answers_about, commonest_errors, footer, in_places, score_table
+from evalfw.results.sections import Answer, Chart, Json, Place, Section, View, merged, present
+from evalfw.results.spending import Spending
+from evalfw.store import Run
+
+FORMAT = 1
+
+
+class Summary(ABC):
+    """What a command found, as the terminal and each file need it."""
+
+    kind: str
+
+    @property
+    @abstractmethod
+    def id(self) -> str: ...
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.DONE
+
+    @property
+    def runs(self) -> Sequence[RunSummary]:
+        """Those whose cases it has."""
+        return ()
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        return ()
+
+    @abstractmethod
+    def outcome(self) -> str:
+        """In a few words."""
+
+    @abstractmethod
+    def json(self) -> Json: ...
+
+    @abstractmethod
+    def blocks(self, *, is_brief: bool = True) -> Blocks: ...
+
+    @abstractmethod
+    def answers(self) -> Sequence[Answer]: ...
+
+    def charts(self) -> Sequence[Chart]:
+        return ()
+
+
+@dataclass(frozen=True)
+class RunSummary(Summary):
+    run: Run
+    store_folder: Path
+    kind: str
+    sections: tuple[Section, ...]
+
+    def adding(self, *sections: Section) -> RunSummary:
+        return replace(self, sections=(*self.sections, *sections))
+
+    def replacing(self, old: Section, new: Section) -> RunSummary:
+        return replace(self, sections=tuple(new if section is old else section for section in self.sections))
+
+    def all[S: Section](self, kind: type[S]) -> list[S]:
+        return [section for section in self.sections if isinstance(section, kind)]
+
+    def find[S: Section](self, kind: type[S]) -> S | None:
+        return next(iter(self.all(kind)), None)
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def runs(self) -> Sequence[RunSummary]:
+        return [self]
+
+    @property
+    def judges(self) -> dict[str, JudgeSummary]:
+        return {judge.name: judge for judge in self.all(JudgeSummary)}
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the run is incomplete."""
+        if self.run.status != "finished":
+            return [self.run.stopped_by or "The run was interrupted."]
+        return [problem for section in self.sections for problem in section.problems()]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"Incomplete: {problem}" for problem in self.problems]
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.problems:
+            return Exit.INCOMPLETE
+        return Exit.most_serious(section.exit_code() for section in self.sections)
+
+    @property
+    def spending(self) -> Spending:
+        unrecorded = Spending(self.run.unrecorded.cost_usd, self.run.unrecorded.calls)
+        return Spending.total([*(judge.spending for judge in self.judges.values()), unrecorded])
+
+    def notes(self) -> Iterator[str]:
+        yield from self.run.notes
+        if calls := self.run.unrecorded.calls:
+            yield (
+                f"The cost includes {calls:,} calls that were broken off. Each counts at its likely cost if unanswered."
+            )
+        for section in self.sections:
+            yield from section.notes()
+
+    def outcome(self) -> str:
+        return outcome_of(self.problems, self.sections)
+
+    def json(self) -> Json:
+        run, dataset = self.run, self.run.dataset
+        head = present(
+            format=FORMAT,
+            run=run.id,
+            mode=None if run.mode == "run" else run.mode,
+            job=run.job if run.sweep else None,
+            varied=run.varied or None,
+            parent=run.parent,
+            rejudges=run.rejudges,
+            status=run.status,
+            exit_code=self.exit_code,
+            problems=self.problems,
+            cases=dataset.size,
+            repeats=run.repeats,
+            seconds=round(run.seconds, 3),
+        )
+        about = {"digest": dataset.digest, "name": dataset.name, "columns": dataset.columns, "details": dataset.details}
+        found = merged([{"dataset": about, "judges": {}}, *(section.json() for section in self.sections)])
+        tail = {"notes": list(self.notes()), "store": str(self.store_folder), **run.provenance}
+        return head | self.spending.json() | found | tail
+
+    def blocks(self, *, is_brief: bool = True) -> Blocks:
+        view = View(is_brief)
+        if self.judges:
+            yield score_table(["Judge"], [([name], self, name) for name in self.judges], is_sweep=False)
+        placed = [(section.place, section.blocks(view)) for section in self.sections]
+        placed.append((Place.ERRORS, commonest_errors([(view, self)])))
+        yield from in_places([(Place.FOOTER, footer([self])), *placed])
+
+    def answers(self) -> list[Answer]:
+        return answers_about([self], self.problems, self.sections)
+
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in section.charts()]
+
+
+def outcome_of(problems: Sequence[str], sections: Sequence[Section]) -> str:
+    if problems:
+        return "Incomplete"
+    return next(filter(None, (section.outcome() for section in sections)), "Finished, with no gate")

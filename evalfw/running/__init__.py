@@ -1,1 +1,0 @@
-"""Takes jobs from settings to stored results."""

@@ -1,0 +1,48 @@
+"""A typed view of a stored config. It loads no plugin, so a run can be read after its code is gone."""
+
+from pydantic import ConfigDict
+
+from evalfw.core.job import RunSettings
+from evalfw.core.settings import DatasetSettings, Settings
+
+_LENIENT = ConfigDict(extra="ignore")
+
+
+class StoredTarget(Settings):
+    model_config = _LENIENT
+
+    type: str
+    limit: object = None
+    model: object = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.type != "recorded"
+
+    @property
+    def has_limit(self) -> bool:
+        """Whether it is a search that says how many hits it gives. `most_hits` is None where that is all."""
+        return "limit" in self.model_fields_set
+
+    @property
+    def most_hits(self) -> int | None:
+        return self.limit if isinstance(self.limit, int) else None
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model.get("name") if isinstance(self.model, dict) else None
+
+
+class StoredDatasetSettings(DatasetSettings):
+    model_config = _LENIENT
+
+    judge: str | None = None
+    """For a dataset of labelled outputs, the judge that they were labelled for."""
+
+
+class StoredConfig(Settings):
+    model_config = _LENIENT
+
+    target: StoredTarget
+    dataset: StoredDatasetSettings
+    run: RunSettings

@@ -1,0 +1,75 @@
+"""What a run keeps of each of its judges. These fields are the store's format."""
+
+from dataclasses import dataclass, field
+
+from evalfw.core.label_scale import LabelScale
+from evalfw.stats.means import Estimate
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What `calibrate` found of a judge at one threshold and band."""
+
+    fingerprint: str
+    model: str | None
+    threshold: float
+    band: tuple[float, float] | None
+    people_pass_at: float | None
+    run: str
+    dataset: str
+    conclusion: str
+    labels: int
+    kappa: Estimate | None
+    accuracy: Estimate | None
+    threshold_fitted_on: str = ""
+    """The keys of the labelled outputs that the threshold or the band was fitted on, between spaces."""
+    is_lopsided: bool = False
+    """Whether there were too few of the rarer label to conclude anything."""
+
+
+@dataclass(frozen=True)
+class JudgeInfo:
+    """What it takes to read a judge's scores."""
+
+    low: float
+    high: float
+    threshold: float
+    model: str | None = None
+    kind: str = ""
+    fingerprint: str = ""
+    """Of its settings, its code, and its models' names and parameters; not of the address that serves them."""
+    needs: list[str] = field(default_factory=list)
+    levels: dict[str, float] = field(default_factory=dict)
+    band: tuple[float, float] | None = None
+    people_pass_at: float | None = None
+    """For labels on this scale, where that is not the threshold."""
+    label_scale: LabelScale | None = None
+    """Of the dataset's labels, where the run uses them."""
+    calibration: Calibration | None = None
+    calibration_file: str | None = None
+    """Where this run's calibration goes."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def share_of(self, score: float) -> float:
+        """Its place on the scale, from 0 to 1."""
+        return (score - self.low) / self.span
+
+    @property
+    def fitted_on(self) -> set[str]:
+        return set(self.calibration.threshold_fitted_on.split() if self.calibration else ())
+
+    @property
+    def is_pairwise(self) -> bool:
+        return "output_b" in self.needs
+
+    @property
+    def as_label_scale(self) -> LabelScale:
+        threshold = self.threshold if self.people_pass_at is None else self.people_pass_at
+        return LabelScale(self.low, self.high, threshold, self.levels)

@@ -1,1 +1,0 @@
-"""Mirrors stored runs to trackers."""

@@ -1,0 +1,84 @@
+"""The one place that lists the features: which metrics there are, and what each kind of run is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evalfw.engine.hooks import Preparation
+from evalfw.features.calibration.analysis import Calibrating, Labels
+from evalfw.features.calibration.choice import choose_judges
+from evalfw.features.calibration.metrics import LabelMetrics
+from evalfw.features.calibration.preparation import LabelledCases, LabelPreparation
+from evalfw.features.calibration.tracking import AgreementScores
+from evalfw.features.calibration.trust import trust_of_jobs
+from evalfw.features.comparison.consensus import find_consensus
+from evalfw.features.comparison.winners import find_winners
+from evalfw.features.composed import ComposedJudges, Preferences
+from evalfw.features.gate.analysis import ErrorLimit, GateChecks
+from evalfw.features.gate.preparation import GatePreparation
+from evalfw.features.gate.section import gate_of_sweep
+from evalfw.features.gate.settings import gated_names
+from evalfw.features.probes.analysis import ProbeEffects, SelfPreference
+from evalfw.features.probes.kinship import Kinship
+from evalfw.features.probes.probed import Probing
+from evalfw.features.ranking.analysis import Searches
+from evalfw.features.ranking.metrics import RankingMetrics
+from evalfw.features.ranking.qrels import Qrels
+from evalfw.features.ranking.section import rankings_of_jobs
+from evalfw.features.trend import Trend
+from evalfw.results.analysis import Analysis, RunReader
+from evalfw.results.charts import pass_rate_grid
+from evalfw.results.metrics import MetricCatalogue
+from evalfw.results.remarks import Weights, WorstCases
+from evalfw.results.scores import Flips, Scores
+from evalfw.results.sweep import SweepAnalysis
+from evalfw.store import Run, Store
+from evalfw.workflows.tracking.traces import FurtherScores
+
+METRICS = MetricCatalogue(
+    measurers=[Scores, ComposedJudges, Flips, RankingMetrics, LabelMetrics],
+    required=gated_names,
+)
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """A kind of run. The order of each list matters: a step sees what those before it did."""
+
+    title: str
+    preparations: Sequence[Preparation]
+    analyses: Sequence[type[Analysis]]
+    sweep_analyses: Sequence[SweepAnalysis]
+    tracker_scores: Sequence[type[FurtherScores]] = ()
+
+    @property
+    def file_names(self) -> list[str]:
+        return [name for analysis in self.analyses for name in analysis.file_names]
+
+    def reader(self, run: Run, store: Store) -> RunReader:
+        return RunReader(run, store, METRICS, self.analyses, self.title)
+
+
+_OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_consensus, trust_of_jobs, gate_of_sweep]
+
+WORKFLOWS = {
+    "run": Workflow(
+        title="run",
+        preparations=[LabelPreparation(), Qrels(), GatePreparation(METRICS)],
+        analyses=[Weights, Searches, Preferences, Labels, WorstCases, ErrorLimit, GateChecks, Kinship, Trend],
+        sweep_analyses=[find_winners, *_OF_EVERY_SWEEP],
+    ),
+    "calibrate": Workflow(
+        title="calibration",
+        preparations=[LabelPreparation(always_reads_columns=True), LabelledCases(), GatePreparation(METRICS)],
+        analyses=[Calibrating, SelfPreference, ErrorLimit, GateChecks],
+        sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
+        tracker_scores=[AgreementScores],
+    ),
+    "probe": Workflow(
+        title="probe",
+        preparations=[LabelPreparation(always_reads_columns=True, may_share_a_column=True), Qrels(), Probing()],
+        analyses=[Weights, Searches, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
+        sweep_analyses=_OF_EVERY_SWEEP,
+    ),
+}
+"""By the `mode` that a job's config has."""

@@ -1,0 +1,174 @@
+"""Runs jobs together. A single run is a sweep of one job."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
+
+from evalfw.config.spec import JobSpec, LauncherChoice, SweepSpec
+from evalfw.core.errors import ConfigError, EvalError, Outage
+from evalfw.core.job import Job
+from evalfw.core.masking import redact
+from evalfw.engine.estimate import CostEstimate, estimate
+from evalfw.engine.pipeline import run_jobs
+from evalfw.engine.prepare import PreparedRun, Preparer, new_id
+from evalfw.engine.progress import Progress, Resumable
+from evalfw.engine.resources import ResourcePool
+from evalfw.engine.scheduling.budget import Budget
+from evalfw.results import folder
+from evalfw.results.files import Report, write_pages, write_results
+from evalfw.results.sweep import AnalysedRun, SweepSummary
+from evalfw.store import Store, Sweep, UnstartedJob, in_use, working_on
+from evalfw.store.deletion import delete_cases_without_run
+from evalfw.workflows.catalogue import WORKFLOWS, Workflow
+from evalfw.workflows.tracking.sync import TrackerSync
+
+_ASK_ABOVE_USD = 10
+_CASES_FOR_ASKING = 300
+
+type Amend = Callable[[AnalysedRun], None]
+"""Adds to a job's summary before it is shown."""
+
+
+async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = None) -> Report:
+    first, run_id = spec.jobs[0].job, new_id()
+    workflow, jobs = WORKFLOWS[first.mode], [each.job for each in spec.jobs]
+    if len({(job.store, job.out, job.run.budget_usd, job.run.max_calls) for job in jobs}) > 1:
+        raise ConfigError("The jobs of a sweep share one `store`, one `out` and one budget.")
+    for preparation in workflow.preparations:
+        preparation.check_sweep(spec)
+    out = (first.out or first.store / "runs" / run_id).expanduser()
+    async with _opened(first, progress) as (store, pool):
+        with working_on(store.folder, run_id):
+            evaluation, place = Evaluation(workflow, spec.launcher, pool, store), folder.pointer(out, store.folder)
+            folder.check(out, workflow.file_names)
+            if spec.is_sweep:
+                sweep = Sweep(run_id, place)
+                runs = await evaluation.admit(dict(enumerate(spec.jobs)), sweep)
+            else:
+                sweep, runs = None, [await evaluation.preparer.prepare(spec.jobs[0], run_id, place)]
+                await evaluation.open(runs[0])
+            return await evaluation.complete(runs, sweep, amend)
+
+
+async def estimate_cost(spec: SweepSpec, progress: Progress) -> CostEstimate:
+    first = spec.jobs[0].job
+    async with _opened(first, progress) as (store, pool):
+        preparer = Preparer(pool, store, WORKFLOWS[first.mode].preparations)
+        runs = [await preparer.prepare(job, f"{new_id()}-{number}", "") for number, job in enumerate(spec.jobs)]
+        return await estimate(runs, pool, store)
+
+
+class Evaluation:
+    """Takes runs from their preparation to their files, whether they are new or taken up again."""
+
+    def __init__(self, workflow: Workflow, launcher: LauncherChoice | None, pool: ResourcePool, store: Store) -> None:
+        self.preparer = Preparer(pool, store, workflow.preparations)
+        self._workflow = workflow
+        self._launcher = launcher
+        self._pool = pool
+        self._store = store
+
+    async def open(self, prepared: PreparedRun) -> None:
+        if not self._launcher:  # Each worker opens its own pieces.
+            await self.preparer.open(prepared)
+
+    async def admit(self, jobs: dict[int, JobSpec], sweep: Sweep) -> list[PreparedRun]:
+        """The numbered jobs that can start. One that cannot is noted in the sweep, and does not hold up the others."""
+        admitted, sweep.refused, home = [], [], self._store.folder
+        for number, spec in jobs.items():
+            out = folder.follow(sweep.out, home) / str(number)
+            try:
+                folder.check(out, self._workflow.file_names)
+                prepared = await self.preparer.prepare(spec, f"{sweep.id}-{number}", folder.pointer(out, home))
+                await self.open(prepared)
+            except EvalError as error:
+                about = number, spec.job.snapshot(), spec.varied, spec.rejudges
+                sweep.refused.append(UnstartedJob(*about, error.exit_code, redact(str(error))))
+            else:
+                prepared.run.sweep, prepared.run.job = sweep.id, number
+                admitted.append(prepared)
+        return admitted
+
+    async def complete(self, runs: list[PreparedRun], sweep: Sweep | None, amend: Amend | None = None) -> Report:
+        """Does what is left of these runs, and writes their files."""
+        store, due = self._store, [prepared for prepared in runs if prepared.run.status != "finished"]
+        await self._confirm_spending(due)
+        self._start(runs, due, sweep)
+        trackers = TrackerSync(self._pool, store, self._workflow.tracker_scores)
+        for prepared in runs:
+            # An error that is about to be retried must not be uploaded meanwhile.
+            trackers.add(prepared.job.tracker, prepared.run, follows=prepared.retries_errors_from is None)
+        await self._run(due)
+
+        analysed = [self._analyse(prepared) for prepared in runs]  # These come first, as a tracker may hang.
+        for job in analysed:
+            job.summary = await trackers.finish(job.summary)
+            if amend:
+                amend(job)
+        if sweep is None:
+            return write_pages(analysed[0].summary, analysed[0].out, analysed)
+        summary = SweepSummary.of(sweep, store.folder, analysed, self._workflow.sweep_analyses)
+        return write_pages(summary, folder.follow(sweep.out, store.folder), analysed)
+
+    async def _confirm_spending(self, runs: list[PreparedRun]) -> None:
+        confirm = self._pool.progress.confirm
+        is_paid = any(not scheduler.small for prepared in runs for scheduler in prepared.schedulers)
+        if confirm and is_paid and not self._pool.budget.is_capped:
+            likely_usd = (await estimate(runs, self._pool, self._store, _CASES_FOR_ASKING)).known_usd
+            if likely_usd > _ASK_ABOVE_USD and not confirm(f"This is likely to cost about ${likely_usd:,.0f}. Go on?"):
+                raise ConfigError("Nothing was spent. run.budget_usd sets a cap, and run.limit takes a sample.")
+
+    def _start(self, runs: list[PreparedRun], due: list[PreparedRun], sweep: Sweep | None) -> None:
+        store, home = self._store, self._store.folder
+        if sweep:
+            folder.claim(folder.follow(sweep.out, home), sweep.id, home)
+            store.save_sweep(sweep)
+        for prepared in runs:
+            folder.claim(folder.follow(prepared.run.out, home), prepared.run.id, home, self._workflow.file_names)
+        for prepared in due:
+            prepared.run.status, prepared.run.stopped_by, prepared.run.ended = "running", None, None
+            store.save_run(prepared.run)
+        if runs:
+            self._pool.progress.resumable = Resumable(sweep.id if sweep else runs[0].run.id, home)
+
+    async def _run(self, runs: list[PreparedRun]) -> None:
+        is_through, started, pool = False, time.time(), self._pool
+        try:
+            if self._launcher and runs:
+                from evalfw.engine.cluster import run_elsewhere  # It loads all of Hydra.
+
+                await run_elsewhere(runs, self._launcher, self._workflow.preparations, pool, self._store)
+            else:
+                pool.progress.start(sum(prepared.run.size for prepared in runs))
+                await run_jobs(runs, self._store, pool.progress)
+            is_through = True
+        finally:
+            for prepared in runs:
+                run = prepared.run
+                run.ended, run.notes = time.time(), prepared.notes()
+                run.seconds += run.ended - started
+                if is_through:
+                    run.status = "stopped" if run.stopped_by else "finished"
+                else:
+                    run.status = "interrupted"
+                self._store.save_run(run)
+
+    def _analyse(self, prepared: PreparedRun) -> AnalysedRun:
+        reader = self._workflow.reader(prepared.run, self._store)
+        job = write_results(reader, folder.follow(prepared.run.out, self._store.folder))
+        for analysis in reader.analyses:
+            job.summary = analysis.keep(job.summary)
+        return job
+
+
+@asynccontextmanager
+async def _opened(job: Job, progress: Progress) -> AsyncIterator[tuple[Store, ResourcePool]]:
+    with closing(Store(job.store.expanduser())) as store:
+        budget = Budget(job.run.budget_usd, job.run.max_calls)
+        try:
+            with in_use(store.folder):
+                async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
+                    yield store, pool
+        finally:
+            with suppress(Outage):  # The next run tries again, and this must not hide what ended this one.
+                delete_cases_without_run(store)

@@ -1,0 +1,65 @@
+"""Writes a stored run's files again, with whatever labels it has by now."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evalfw.features.comparison.changes import Changes
+from evalfw.results import folder
+from evalfw.results.files import Report, write_pages, write_results
+from evalfw.results.lookup import find_runs
+from evalfw.results.sections import Section
+from evalfw.results.sweep import AnalysedRun, SweepSummary
+from evalfw.store import Run, Store, working_on
+from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.compare import compare_scores
+from evalfw.workflows.tracking.section import Uploads, UploadStatus
+
+
+def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Report:
+    if (owned := folder.owner(Path(reference))) and ".." in owned[0]:
+        first, _, second = owned[0].partition("..")
+        return compare_scores(first, second, store_folder or owned[1], out or Path(reference))
+    with (
+        find_runs(reference, store_folder) as (store, runs, sweep),
+        working_on(store.folder, runs[0].sweep or runs[0].id),
+    ):
+        whole = sweep or runs[0]
+        home = out or _own_folder(whole.id, folder.follow(whole.out, store.folder), store)
+        if sweep is None:
+            job = _analyse(runs[0], home, store)
+            return write_pages(job.summary, home, [job])
+        folder.claim(home, sweep.id, store.folder)
+        jobs = [_analyse(run, home / str(run.job), store) for run in runs]
+        return write_pages(
+            SweepSummary.of(sweep, store.folder, jobs, WORKFLOWS[runs[0].mode].sweep_analyses), home, jobs
+        )
+
+
+def _own_folder(run_id: str, out: Path, store: Store) -> Path:
+    """A later run may have taken over the one that it was written to."""
+    owned = folder.owner(out)
+    return store.folder / "runs" / run_id if owned and owned[0] != run_id else out
+
+
+def _analyse(run: Run, out: Path, store: Store) -> AnalysedRun:
+    workflow = WORKFLOWS[run.mode]
+    folder.claim(out, run.id, store.folder, workflow.file_names)
+    kept = _not_in_the_store(out, run)
+    job = write_results(workflow.reader(run, store), out)
+    job.summary = job.summary.adding(*kept)
+    return job
+
+
+def _not_in_the_store(out: Path, run: Run) -> list[Section]:
+    """The sections that only the summary written before can give."""
+    sections: list[Section] = []
+    with suppress(OSError, ValueError):
+        before = json.loads((out / "summary.json").read_bytes())
+        if "changes" in before:
+            sections.append(TypeAdapter(Changes).validate_python(before["changes"]))
+        if "trackers" in before:
+            sections.append(Uploads(TypeAdapter(dict[str, UploadStatus]).validate_python(before["trackers"]), run.size))
+    return sections

@@ -1,0 +1,1 @@
+"""Sends stored runs to trackers."""

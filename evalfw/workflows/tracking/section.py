@@ -1,0 +1,36 @@
+"""How much of a run has reached each tracker."""
+
+from dataclasses import dataclass
+
+from evalfw.core.errors import Exit
+from evalfw.results.blocks import Blocks, Line
+from evalfw.results.sections import Json, Place, Section, View, as_json
+
+
+@dataclass(frozen=True)
+class UploadStatus:
+    uploaded: int
+    complete: bool
+    link: str | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Uploads(Section):
+    place = Place.FOOTER
+    is_shown_in_sweeps = True
+
+    by_tracker: dict[str, UploadStatus]
+    total: int
+
+    def json(self) -> Json:
+        return {"trackers": as_json(self.by_tracker)}
+
+    def exit_code(self) -> Exit:
+        return Exit.DONE if all(status.complete for status in self.by_tracker.values()) else Exit.NOT_UPLOADED
+
+    def blocks(self, view: View) -> Blocks:
+        for name, status in self.by_tracker.items():
+            if status.link or status.complete:
+                place = f" at {status.link}" if status.link else ""
+                yield Line(f"{name}: {status.uploaded:,} of {self.total:,} cases{place}")
