@@ -159,6 +159,13 @@ def test_a_baseline_that_could_not_fail_says_so_and_does_not_pass(scores, groups
     assert result.exit_code == 1 and "too few independent cases" in (result.out / "summary.md").read_text()
 
 
+@pytest.mark.parametrize("broken", [range(35, 45), range(45)])
+def test_a_large_group_that_breaks_too_does_not_hide_a_drop(broken):
+    group = ["large"] * 35 + [f"single {n}" for n in range(65)]
+    word = f"gate.baseline={recorded([1] * 100, group=group).id}"
+    assert recorded([int(n not in broken) for n in range(100)], word, group=group).exit_code == 1
+
+
 def test_a_run_that_is_shown_to_be_better_passes_a_baseline_with_nothing_to_lose():
     baseline([0] * 40)
     assert recorded([1] * 40, BASELINE).exit_code == 0
