@@ -30,6 +30,47 @@ def test_a_function_is_a_target(code, output):
     assert only(python(code, [{"input": "q", "shop": "de", "reference": "r"}]))["output"] == output
 
 
+def streaming(chunks, *words):
+    code = f"from langchain_core.messages import AIMessageChunk\ndef answer(text): yield from {chunks}"
+    return only(python(code, 1, *words))
+
+
+@pytest.mark.parametrize(
+    ("chunks", "words"),
+    [
+        ("[None, 'ca', 'fé', None]", []),
+        (r"[b'caf\xc3', b'\xa9']", []),
+        ("[AIMessageChunk('ca'), AIMessageChunk('fé')]", []),
+        ("[AIMessageChunk([{'type': 'text', 'text': 'ca'}]), 'fé']", []),
+        ("[{'input': 'q'}, {'answer': 'ca'}, {'answer': 'fé'}, {'answer': None}]", []),
+        ("[{'id': 1, 'delta': ['ca']}, {'id': 1, 'delta': ['fé']}, {'id': 1, 'delta': []}]", ["target.answer=delta.0"]),
+        ("[{'id': 1, 'delta': 'ca'}, {'id': 2, 'delta': 'fé'}]", ["target.answer=delta"]),
+        ("[{'state': 'ca'}, {'state': 'café'}]", ["target.answer=-1.state"]),
+    ],
+)
+def test_a_stream_is_joined_into_one_text(chunks, words):
+    assert streaming(chunks, *words)["output"] == "café"
+
+
+def test_a_stream_may_carry_its_context():
+    line = streaming("[{'context': ['one']}, 'a', 'b', {'context': [{'page_content': 'two'}]}]")
+    assert (line["output"], line["context"]) == ("ab", ["one", "two"])
+
+
+@pytest.mark.parametrize("chunks", ["['a', 1]", "[{'delta': 'a'}, {'delta': 'b'}]", "['a', {'error': 'cut'}]"])
+def test_a_stream_that_cannot_be_joined_is_an_error(chunks):
+    line = streaming(chunks)
+    assert line["status"] == "target_error" and "cannot be joined into one text" in line["error"]
+
+
+def test_a_stream_of_documents_stays_a_list():
+    documents = [{"id": "a", "text": "one"}, {"id": "b", "text": "two"}]
+    assert streaming(documents)["output"] == documents
+    code = f"def answer(text): yield from {documents}"
+    found = python(code, 1, "target.hits=.", "judge=contains", "judge.contains.text=two")
+    assert [hit["part"] for hit in only(found)["parts"]] == ["a", "b"]
+
+
 def test_a_functions_columns_are_checked_before_the_run():
     write("app.py", "def answer(text, shop): ...\ndef cheat(text, reference): ...")
     assert "no shop column" in refusal(dataset(), "target=python", "target.app=app:answer", "judge=[]")

@@ -10,7 +10,7 @@ from evalfw.core.text import as_text, digest, is_conversation
 from evalfw.core.values import json_value
 
 APP_GIVES = frozenset({"output", "context", "tool_calls"})
-_USUAL_ANSWERS = ("answer", "output", "response", "result", "generation")
+USUAL_ANSWERS = ("answer", "output", "response", "result", "generation")
 USUAL_CONTEXTS = ("context", "contexts", "documents", "source_documents")
 
 
@@ -35,7 +35,7 @@ def to_output(result: Any, settings: AppSettings) -> Output:
         return Output(hits=[to_hit(hit) for hit in hits])
     keys = result if isinstance(result, dict) else {}
     answer = (
-        follow(result, settings.answer, "target.answer") if settings.answer else _first(keys, _USUAL_ANSWERS, result)
+        follow(result, settings.answer, "target.answer") if settings.answer else _first(keys, USUAL_ANSWERS, result)
     )
     context = (
         follow(result, settings.context, "target.context") if settings.context else _first(keys, USUAL_CONTEXTS, None)

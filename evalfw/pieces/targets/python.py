@@ -1,18 +1,15 @@
 """A target that is the user's own function."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
 
 from evalfw.core.calling import call, import_object, signature_of
 from evalfw.core.errors import ConfigError
 from evalfw.core.isolation import call_user_code
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output
-from evalfw.core.values import MOST_OUTPUT_BYTES
 from evalfw.pieces.targets.answers import APP_GIVES, AppSettings, to_output
+from evalfw.pieces.targets.streams import read_stream
 from evalfw.pieces.targets.templates import column, readable
-
-_MOST_CHUNKS = 500_000
 
 
 class PythonTarget:
@@ -48,39 +45,6 @@ class PythonTarget:
             result = await call(self._function, **{self._first.name: case.input}, **columns)
         else:
             result = await call(self._function, case.input, **columns)
-        return to_output(await _gathered(result), self._settings)
-
-
-async def _gathered(result: Any) -> Any:
-    """A stream is read to its end."""
-    chunks = _Chunks()
-    if isinstance(result, AsyncIterator):
-        async for chunk in result:
-            chunks.add(chunk)
-    elif isinstance(result, Iterator):
-        await call(chunks.add_all, result)
-    else:
-        return result
-    return chunks.joined()
-
-
-class _Chunks:
-    """Refuses a stream that has no end before it fills the memory."""
-
-    def __init__(self) -> None:
-        self._chunks: list[Any] = []
-        self._characters = 0
-
-    def add(self, chunk: Any) -> None:
-        self._chunks.append(chunk)
-        self._characters += len(chunk) if isinstance(chunk, str | bytes) else 0
-        if self._characters > MOST_OUTPUT_BYTES or len(self._chunks) > _MOST_CHUNKS:
-            raise ValueError(f"the stream has over {MOST_OUTPUT_BYTES // 10**6} MB, or over {_MOST_CHUNKS:,} chunks")
-
-    def add_all(self, chunks: Iterator[Any]) -> None:
-        for chunk in chunks:
-            self.add(chunk)
-
-    def joined(self) -> Any:
-        is_text = all(isinstance(chunk, str) for chunk in self._chunks)
-        return "".join(self._chunks) if is_text else self._chunks
+        if isinstance(result, AsyncIterator | Iterator):
+            return await read_stream(result, self._settings)
+        return to_output(result, self._settings)
