@@ -104,10 +104,22 @@ def excerpt(text: str, length: int) -> str:
 
 
 def _spellings(values: list[str]) -> list[str]:
-    """JSON may itself be a string inside JSON, and is then escaped twice."""
+    """JSON or a `repr` may itself be a string inside either, and is then escaped twice.
+
+    Stored masks are numbered in this order, so a new spelling goes last.
+    """
     escaped = [_escaped(value) for value in values]
     in_urls = [quote(value, safe="", errors="replace") for value in values]
-    return list(dict.fromkeys([*values, *escaped, *map(_escaped, escaped), *in_urls]))
+    once = [spelling for value in values for spelling in _in_literals(value)]
+    twice = [spelling for value in once for spelling in _in_literals(value)]
+    return list(dict.fromkeys([*values, *escaped, *map(_escaped, escaped), *in_urls, *once, *twice]))
+
+
+def _in_literals(text: str) -> list[str]:
+    """Inside a string of JSON's or Python's. `repr` escapes an apostrophe only if the string holds both quotes."""
+    with_both_quotes = repr(f'"{text}')[2:-1]
+    as_bytes = repr(text.encode(errors="replace"))[2:-1]
+    return [_escaped(text), json.dumps(text)[1:-1], repr(text)[1:-1], with_both_quotes, as_bytes]
 
 
 def _escaped(text: str) -> str:

@@ -20,6 +20,18 @@ _ORDINARY_NAME = re.compile(
     r"|(page|bos|eos|pad|stop)[-_]?token)$",
     re.IGNORECASE,
 )
+# What may follow a credential's name in that of a variable: which of several it is, or what about it the value tells.
+_WHICH_ONE = re.compile(
+    r"V|\d+|PROD(UCTION)?|STAG(E|ING)|DEV|TEST|QA|CI|LIVE|LOCAL|OLD|NEW|BACKUP|PRIMARY|SECONDARY|BASE|B"
+)
+_ABOUT_IT = re.compile(
+    r"(FILE|PATH|DIR|UR[LI]|ENDPOINT|HOST|HEADER|NAME|ID|ARN|ENV|VAR|PREFIX|FIELD|COLUMN|TYPE|FORMAT|PATTERN|REGEX"
+    r"|LIMIT|COUNT|LENGTH|TTL|EXPIRY|EXPIRES|VERSION|MODEL|ENCODING|ALGORITHM|SCOPE|AUDIENCE|ISSUER|REGION|PROJECT"
+    r"|BUCKET|TABLE|DOMAIN|POLICY|PROVIDER|BACKEND|COMMAND)S?"
+)
+_PLURAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S(?![A-Z])")
+_CONNECTION_NAME = re.compile(r"pwd|accountkey|sharedaccesssignature", re.IGNORECASE)
+_CONNECTION_PAIR = re.compile(r"""(?:^|[;\s])([\w.-]{1,64}) ?= ?('[^']*'|"[^"]*"|\{[^}]*}|[^;\s]+)""")
 _WORD = re.compile(r"([a-z]*|[A-Z]*|([A-Z]?[a-z]{2,})+)\d{0,4}|\d{1,8}")
 # Anything shorter is a placeholder such as "unused", which ordinary text may hold too.
 _LONG_ENOUGH = re.compile(r"(?=.*\d).{10,}|.{20,}", re.DOTALL)
@@ -56,16 +68,38 @@ def secrets_in_environment() -> dict[str, list[str]]:
     found = {}
     for name, raw in os.environ.items():
         value = raw.strip()
-        if name in named_by_settings or (is_credential(name, value) and not is_existing_path(value)):
-            candidates = [value, *_parts_of_header(value)]
+        candidates = []
+        if name in named_by_settings or (holds_credential(name, value) and not is_existing_path(value)):
+            candidates = [value, *_parts_of_header(value), *_items_of_list(name, value)]
         elif "://" in value:
             candidates = [value[start:end] for start, end in credentials_in_urls(value)]
             candidates += [unquote(candidate) for candidate in candidates]
-        else:
-            continue
+        candidates += _credentials_in_connection_string(value)
         if secrets := [each for each in dict.fromkeys(candidates) if _LONG_ENOUGH.fullmatch(each)]:
             found[name] = secrets
     return found
+
+
+def holds_credential(variable: str, value: str) -> bool:
+    """A variable's name may go on after the credential's, as in `SHOP_API_KEY_2`, or be its plural."""
+    if is_credential(variable, value):
+        return True
+    words = re.findall(r"[A-Z]+|\d+", _PLURAL.sub(r"\1", variable.upper()))
+    # Tokens in the plural are as often a model's as a service's.
+    is_doubtful = "TOKENS" in variable.upper()
+    for end in range(len(words), 0, -1):
+        name, last = "_".join(words[:end]), words[end - 1]
+        if _ORDINARY_NAME.search(name):
+            return False
+        if is_name_of_credential(name):
+            return not is_doubtful or not _reads_as_words(value)
+        if _POSSIBLE_NAME.search(name) and (last == "KEY" or not is_doubtful) and not _reads_as_words(value):
+            return True
+        if _ABOUT_IT.fullmatch(last):
+            return False
+        if not _WHICH_ONE.fullmatch(last):
+            is_doubtful = True
+    return False
 
 
 def is_credential(name: str, value: str) -> bool:
@@ -74,7 +108,11 @@ def is_credential(name: str, value: str) -> bool:
         return True
     if _ORDINARY_NAME.search(name) or not _POSSIBLE_NAME.search(name):
         return False
-    return not all(_WORD.fullmatch(word) for word in re.split(r"[\W_]+", value))
+    return not _reads_as_words(value)
+
+
+def _reads_as_words(value: str) -> bool:
+    return all(_WORD.fullmatch(word) for word in re.split(r"[\W_]+", value))
 
 
 @cache
@@ -111,6 +149,20 @@ def credentials_in_headers(text: str) -> Iterator[Span]:
 def _parts_of_header(value: str) -> list[str]:
     """The token of `Bearer TOKEN`, and each value of `a=ONE; b=TWO`."""
     return re.findall(r"^\w+ (\S+)$", value) + re.findall(r"(?:^|; ?)[\w.-]+=([^;\s]+)", value)
+
+
+def _items_of_list(variable: str, value: str) -> list[str]:
+    """Each key of `ONE,TWO`. Under a name in the plural, they may be set apart in other ways too."""
+    separator = r"""[][{}"',;:|\s]+""" if _PLURAL.search(variable.upper()) else r",\s*(?=[\w-])"
+    return [item for item in re.split(separator, value) if not _reads_as_words(item)]
+
+
+def _credentials_in_connection_string(text: str) -> Iterator[str]:
+    """As in `AccountName=shop;AccountKey=...` and `host=db password=...`."""
+    for name, written in _CONNECTION_PAIR.findall(text):
+        value = written[1:-1] if written[0] in "'\"{" else written
+        if (is_name_of_credential(name) or _CONNECTION_NAME.fullmatch(name)) and not is_existing_path(value):
+            yield value
 
 
 def is_existing_path(value: str) -> bool:

@@ -83,6 +83,40 @@ def test_no_planted_credential_is_in_any_byte_that_is_written_or_sent(model, mon
         assert (files_holding(part), part in sent) == ([], False), part
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("OPENAI_API_KEY_PROD", "{}"),
+        ("OPENAI_API_KEY_2", "{}"),
+        ("OPENAI_KEY2", "{}"),
+        ("GITHUB_TOKEN_ALICE", "{}"),
+        ("SECRET_KEY_BASE", "{}"),
+        ("SHOP_API_KEYS", "one0123456789,{}"),
+        ("SHOP_TOKENS", '["one0123456789", "{}"]'),
+        ("STORAGE", "AccountName=x;AccountKey={};Endpoint=https://shop.test"),
+        ("DB_DSN", "host=db password={} user=a"),
+        ("DB_DSN", "host=db password='{}'"),
+        ("ODBC", "Server=db;Pwd={{{}}}"),
+    ],
+)
+def test_a_credential_is_found_under_the_usual_names(monkeypatch, name, value):
+    key = "Qm7Zx2Lk9Vb4"
+    monkeypatch.setenv(name, value.format(key))
+    assert only(evalfw.run(dataset([{"input": "q", "output": f"It is {key}."}]), "judge=[]"))["output"].startswith(
+        f"It is [{name}"
+    )
+    assert files_holding(key) == ["rows.jsonl"]
+
+
+@pytest.mark.parametrize("password", ['Tr0ub"4\\dor&3x', "Tr0ub'4\\dor&3x", "Tr0ub'\"4dör&3x"])
+@pytest.mark.parametrize("written", ["repr(key)", "repr(repr(key))", "repr(key + '\"')", "json.dumps(repr(key))"])
+def test_a_password_is_masked_as_python_escapes_it(monkeypatch, password, written):
+    monkeypatch.setenv("DB_PASSWORD", password)
+    write("app.py", f"import json, os\nkey = os.environ['DB_PASSWORD']\ndef answer(q): raise ValueError({written})")
+    assert "[DB_PASSWORD" in only(evalfw.run(dataset(), *APP, "judge=[]"))["error"]
+    assert not files_holding("Tr0ub")
+
+
 def test_a_rule_sees_the_key_that_the_store_does_not_keep(monkeypatch):
     write("app.py", "import os\ndef answer(q): return 'Key: ' + os.environ['SHOP_API_KEY']")
     result = evalfw.run(dataset(), *APP, *NO_KEY)
@@ -109,6 +143,15 @@ def test_a_dataset_reaches_the_app_and_the_rules_as_it_is():
         ("TABLE_KEY", "customerOrders2026"),
         ("CACHE_KEY", "9f86d081884c7d659a2feaa0c55ad015"),
         ("EOS_TOKEN", "<|reserved_special_token_0|>"),
+        ("CACHE_KEY_PROD", "9f86d081884c7d659a2feaa0c55ad015"),
+        ("SORT_KEYS", "9f86d081884c7d659a2f,eaa0c55ad0159f86d081"),
+        ("API_KEY_FILE", "/run/secrets/5f3a9c1e7b/key"),
+        ("API_KEY_HEADER", "X-Shop-Api-Key-Of-Customer"),
+        ("SECRET_ARN_PROD", "arn:aws:secretsmanager:eu-west-1:123456789012"),
+        ("TOKEN_LIMIT", "40960000000"),
+        ("TOKENIZER_NAME", "google/flan-t5-base-4k2x"),
+        ("SPECIAL_TOKENS", "<|im_start|>,<|im_end|>,<|endoftext|>"),
+        ("OPTIONS", "sort_key=created_at_2026;max_tokens=40960000000"),
         ("MONKEY", "capuchin-2026-01-05"),
         ("SITE", "https://shop.test/search?sort_key=created_at_2026"),
     ],
