@@ -13,6 +13,8 @@ from evalfw.core.masking import redact
 from evalfw.results.blocks import Block, Heading, Line, Table, printable
 
 _STYLES = {"": "", "good": "green", "bad": "red", "note": "yellow"}
+_STDOUT, _STDERR = sys.stdout, sys.stderr
+"""As they are before any of the user's code has run."""
 
 
 class Styled(NamedTuple):
@@ -21,7 +23,7 @@ class Styled(NamedTuple):
 
 
 def show(lines: Iterable[str | Styled], stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
+    stream = _taken_back(stream)
     styled = [Styled(line) if isinstance(line, str) else line for line in lines]
     if not stream.isatty():
         print("\n".join(printable(line.text) for line in styled), file=stream, flush=True)
@@ -31,6 +33,17 @@ def show(lines: Iterable[str | Styled], stream: TextIO | None = None) -> None:
     console = Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
     for text, style in styled:
         console.print(printable(text), style=style)
+
+
+def _taken_back(stream: TextIO | None) -> TextIO:
+    """Threads that each use `redirect_stdout` restore one another's streams, and so leave one of theirs in place."""
+    if stream is None:
+        sys.stdout = _STDOUT
+        return _STDOUT
+    if stream is sys.stderr:
+        sys.stderr = _STDERR
+        return _STDERR
+    return stream
 
 
 def render(blocks: Iterable[Block]) -> None:
@@ -62,7 +75,7 @@ def command(verb: str, run: str, store: Path | str) -> str:
 
 
 def confirm(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    print(f"{question} [y/N] ", end="", file=_STDERR, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 

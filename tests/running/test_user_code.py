@@ -57,6 +57,29 @@ def test_an_exit_is_contained_on_the_command_line_and_on_the_callers_loop():
     assert asyncio.run(evalfw.arun(*words)).exit_code == 1
 
 
+@pytest.mark.parametrize("sink", ["io.StringIO()", "open(os.devnull, 'w')"])
+def test_an_app_that_leaves_the_streams_redirected_does_not_swallow_the_summary(sink):
+    code = f"""
+    import contextlib, io, os, threading
+    first_is_in, last_is_in, first_is_out = (threading.Event() for _ in range(3))
+    def answer(q):
+        if q == "last":
+            first_is_in.wait()
+        with {sink} as sink, contextlib.redirect_stdout(sink), contextlib.redirect_stderr(sink):
+            if q == "first":
+                first_is_in.set()
+                last_is_in.wait()
+            else:
+                last_is_in.set()
+                first_is_out.wait()
+        first_is_out.set()
+        return "yes"
+    """
+    write("app.py", code)
+    done = cli(dataset([ROWS[0], ROWS[2]]), *APP, "judge=exact_match", "gate.pass_rate=1", timeout=60)
+    assert done.returncode == 0 and "100.0%" in done.stdout
+
+
 def test_a_hard_exit_is_never_exit_0():
     write("app.py", PRELUDE + misbehaving("os._exit(0)", "def"))
     done = cli(dataset(ROWS), *APP, "judge=exact_match")
