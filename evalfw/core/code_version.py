@@ -19,12 +19,19 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evalfw.core.code_reading import NamedFiles, modules_imported, parse, variables_read
 from evalfw.core.files import checksum
+from evalfw.core.masking import current_masker
+from evalfw.core.secrets import may_name_credential
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _CHANGING_METHODS = "append|appendleft|extend|insert|add|update|setdefault|pop|remove|discard|clear"
 _WRITES_A_FILE = re.compile(r"""["'][wax][bt+]*["']|\.write""")
 _QUOTED = re.compile(r"""["']([^"'\n]{1,200}\.\w{1,10})["']""")
+_DIFFERS_BY_PROCESS = re.compile(
+    r"\b((time|monotonic|perf_counter)(_ns)?|now|utcnow|uuid[147]|getpid|gethostname)\(([\w.]*(utc|UTC))?\)"
+)
+_MACHINES_VARIABLE = re.compile(r"CI|USER(NAME)?|HOSTNAME|TERM|(\w+_)?(DEBUG|VERBOSE|LOG_?LEVEL)")
 _SCALARS = (str, int, float, range, re.Pattern)
 
 
@@ -61,6 +68,8 @@ class _Walk:
         inner = inspect.unwrap(code)
         with suppress(OSError, TypeError, KeyError):  # Not everything has a source.
             self._add_text(inspect.getsource(inner), sys.modules[inner.__module__])
+        if hasattr(code, "dispatch") and isinstance(registry := getattr(code, "registry", None), Mapping):
+            self._add_all(list(registry.values()))  # What `singledispatch` chooses from.
         for cell in getattr(inner, "__closure__", None) or ():
             with suppress(ValueError):  # The cell is empty.
                 self._add_value(cell.cell_contents)
@@ -68,12 +77,18 @@ class _Walk:
     def _add_text(self, text: str, module: ModuleType) -> None:
         self.texts.append(text)
         words = set(re.findall(r"\w+", text))
-        for home in [module, *self._imported_inside(text, module)]:
+        tree = parse(text)
+        for home in [module, *self._imported_inside(tree, module)]:
             self._add_names(words, home, text)
-        if not _WRITES_A_FILE.search(text):  # A log of its own would void it at every run.
-            folder = Path(getattr(module, "__file__", None) or ".").parent
-            for name in _QUOTED.findall(text):
-                self.texts += filter(None, [_checksum(Path(name)) or _checksum(folder / name)])
+        self.texts += _settings_in_environment(tree)
+        files = NamedFiles(tree, vars(module))
+        if _WRITES_A_FILE.search(text):  # A log of its own would void it at every run.
+            self.texts += filter(None, map(_checksum, files.only_read()))
+            return
+        folder = Path(getattr(module, "__file__", None) or ".").parent
+        for name in _QUOTED.findall(text):
+            self.texts += filter(None, [_checksum(Path(name)) or _checksum(folder / name)])
+        self.texts += filter(None, map(_checksum, files.all()))
 
     def _add_names(self, words: set[str], module: ModuleType, text: str) -> None:
         for name in sorted(words & vars(module).keys()):
@@ -85,7 +100,8 @@ class _Walk:
                     self._add_names(words - {name}, value, text)
                 continue
             self._seen_names.add((module.__name__, name))
-            is_known = not _is_changed_by(text, name, value) and self._add_value(value)
+            varies = _is_changed_by(text, name, value) or _differs_by_process(name, value, module)
+            is_known = not varies and self._add_value(value)
             if not is_known:  # How it is made stands for it, as in `model = joblib.load("model.pkl")`.
                 for statement in _assignments_to(name, module):
                     self._add_text(statement, module)
@@ -97,6 +113,8 @@ class _Walk:
                 self._wait_for(value)
         elif isinstance(value, re.Pattern) and len(repr(value.pattern)) > 200:  # Its repr is cut short.
             self.texts += [repr(value.pattern), repr(value.flags)]
+        elif type(value) is str:  # A key may be replaced, and the project moved.
+            self.texts.append(repr(current_masker().mask(_in_project(value) or value)))
         elif isinstance(value, _SCALARS):
             self.texts.append(repr(value))
         elif value is not None and id(value) not in self._seen_objects:
@@ -106,7 +124,7 @@ class _Walk:
 
     def _add_structure(self, value: Any) -> bool:
         if isinstance(value, PurePath):
-            self.texts.append(_checksum(Path(value)) or value.name)
+            self.texts.append(_checksum(Path(value)) or _in_project(str(value)) or value.name)
         elif isinstance(value, bytes):
             self.texts.append(hashlib.sha256(value).hexdigest())
         elif isinstance(value, functools.partial):
@@ -140,8 +158,8 @@ class _Walk:
         are_known = [self._add_value(value) for value in values]
         return all(are_known)
 
-    def _imported_inside(self, text: str, module: ModuleType) -> Iterator[ModuleType]:
-        for name in re.findall(r"^\s+(?:from|import) ([\w.]+)", text, re.MULTILINE):
+    def _imported_inside(self, tree: ast.AST, module: ModuleType) -> Iterator[ModuleType]:
+        for name in modules_imported(tree):
             with suppress(ImportError, ValueError):
                 if self._is_users(absolute := importlib.util.resolve_name(name, module.__package__)):
                     yield importlib.import_module(absolute)
@@ -169,11 +187,36 @@ def _is_changed_by(text: str, name: str, value: Any) -> bool:
     return not isinstance(value, _SCALARS) and bool(re.search(change, text))
 
 
+def _differs_by_process(name: str, value: Any, module: ModuleType) -> bool:
+    """As `STARTED = time.time()` does."""
+    return isinstance(value, _SCALARS) and any(map(_DIFFERS_BY_PROCESS.search, _assignments_to(name, module)))
+
+
+def _in_project(text: str) -> str | None:
+    """An absolute path in the working folder, as it is from there."""
+    here = str(Path.cwd())
+    if text == here or text.startswith(here + os.sep):
+        return Path(text).relative_to(here).as_posix()
+    return None
+
+
+def _settings_in_environment(tree: ast.AST) -> Iterator[str]:
+    """Without credentials, which could be guessed from a hash, and without what differs by machine."""
+    for name in variables_read(tree):
+        value = os.environ.get(name)
+        if value is None or may_name_credential(name) or _MACHINES_VARIABLE.fullmatch(name):
+            continue
+        is_place = "://" in value or PurePath(value).is_absolute()
+        holds_credential = current_masker().mask(value) != value or re.search(r"(?i)(password|pwd) ?=", value)
+        if not is_place and not holds_credential:
+            yield f"{name}={value}"
+
+
 def _assignments_to(name: str, module: ModuleType) -> list[str]:
     """The module's statements that give the name a value."""
     try:
         source = inspect.getsource(module)
-        statements = ast.parse(source).body
+        statements = _statements_of(source)
     except OSError, TypeError, SyntaxError:
         return []
     return [
@@ -185,6 +228,11 @@ def _assignments_to(name: str, module: ModuleType) -> list[str]:
             for node in ast.walk(statement)
         )
     ]
+
+
+@functools.lru_cache(maxsize=16)
+def _statements_of(source: str) -> list[ast.stmt]:
+    return ast.parse(source).body
 
 
 def _checksum(file: Path) -> str | None:

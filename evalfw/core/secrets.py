@@ -102,6 +102,14 @@ def holds_credential(variable: str, value: str) -> bool:
     return False
 
 
+def may_name_credential(variable: str) -> bool:
+    """Whatever its value, for where it is better to leave out too much."""
+    words = re.findall(r"[A-Z]+", _PLURAL.sub(r"\1", variable.upper()))
+    return variable in named_by_settings or any(
+        _SURE_NAME.search(word) or _POSSIBLE_NAME.search(word) for word in words
+    )
+
+
 def is_credential(name: str, value: str) -> bool:
     """`SHOP_API_KEY` always holds one. `SHOP_KEY` does unless its value reads as words, like `orders_2026_eu`."""
     if is_name_of_credential(name):
