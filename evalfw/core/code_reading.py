@@ -35,6 +35,35 @@ def modules_imported(tree: ast.AST) -> Iterator[str]:
             yield from (f"{parent}.{alias.name}" if node.module else parent + alias.name for alias in node.names)
 
 
+def files_reached_from(modules: set[Path]) -> set[Path]:
+    """The modules of the working folder that these import, however late, and the files there that any of them reads."""
+    here, reached, waiting = Path.cwd(), set(modules), list(modules)
+    while waiting:
+        module = here / waiting.pop()
+        try:
+            tree = ast.parse(module.read_bytes())
+        except OSError, SyntaxError, ValueError:
+            continue
+        imported = {file for name in modules_imported(tree) for file in _files_of_module(name, module)}
+        waiting += _inside(imported, here) - reached
+        reached |= _inside({*imported, *NamedFiles(tree, {"__file__": str(module)}).only_read()}, here)
+    return reached
+
+
+def _files_of_module(name: str, importer: Path) -> Iterator[Path]:
+    """With those of the packages that it is in."""
+    dots = len(name) - len(name.lstrip("."))
+    place = importer.joinpath(*[os.pardir] * dots) if dots else Path.cwd()
+    for part in filter(None, name.split(".")):
+        place = Path(os.path.normpath(place / part))
+        yield from filter(os.path.isfile, [place.with_suffix(".py"), place / "__init__.py"])
+
+
+def _inside(files: set[Path], folder: Path) -> set[Path]:
+    places = (Path(os.path.normpath(folder / file)) for file in files)
+    return {place.relative_to(folder) for place in places if place.is_relative_to(folder)}
+
+
 def variables_read(tree: ast.AST) -> list[str]:
     """The environment variables that it reads by their literal names."""
     return sorted({name for node in ast.walk(tree) if (name := _variable_in(node))})

@@ -10,6 +10,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from evalfw.core.code_reading import files_reached_from
 from evalfw.core.files import checksum
 
 # By module: only those that a run imported are recorded.
@@ -44,7 +45,7 @@ def git_state() -> dict[str, Any]:
 
 
 def own_files(target: dict[str, Any]) -> dict[str, str]:
-    """A hash of each of the user's modules that is loaded, and of each file that the target's settings name."""
+    """A hash of each of the user's modules, of each file that they read, and of each that the target names."""
     here = Path.cwd()
     loaded = (
         getattr(module, "__dict__", {}).get("__file__")
@@ -56,6 +57,7 @@ def own_files(target: dict[str, Any]) -> dict[str, str]:
         for file in loaded
         if isinstance(file, str) and file.startswith(f"{here}{os.sep}") and "-packages" not in file
     }
+    files |= files_reached_from({file for file in files if file.suffix == ".py"})
     named = (value for settings in (target, target.get("search") or {}) for value in settings.values())
     files |= {Path(value) for value in named if isinstance(value, str)}
     return {file.as_posix(): checksum(file)[:12] for file in sorted(files) if os.path.isfile(file)}  # noqa: PTH113

@@ -227,6 +227,19 @@ def test_recorded_scores_cannot_be_laid_on_a_live_targets_stored_outputs():
     assert "target=recorded" in cli("rejudge", "latest", "judge=recorded").stderr
 
 
+@pytest.mark.parametrize(
+    ("body", "file"), [("import helper; return helper.WORD", "helper.py"), ("return open('a.txt').read()", "a.txt")]
+)
+def test_a_change_to_what_an_app_loads_late_mixes_two_versions(model, body, file):
+    write("app.py", f"def answer(question): {body}")
+    write(file, "WORD = 'old'")
+    words = dataset(5), "target=python", "target.app=app:answer", "judge=relevance", OPENAI, "run.concurrency=1"
+    cli(*words, "gate.pass_rate=0.5", "run.max_calls=2")
+    write(file, "WORD = 'newer'")
+    done = cli("resume", "latest", "run.max_calls=9")
+    assert done.returncode == 3 and f"{file} changed" in done.stdout + done.stderr
+
+
 def test_a_run_that_mixes_two_versions_of_an_app_passes_no_gate(model):
     write("app.py", "def answer(question): return 'old'")
     words = dataset(5), "target=python", "target.app=app:answer", "judge=relevance", OPENAI, "run.concurrency=1"
