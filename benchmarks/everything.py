@@ -105,10 +105,13 @@ def main() -> None:
             timed([sys.executable, __file__, str(size)], folder)  # A child's peak memory would start at ours.
             for name, (most, words) in STEPS.items():
                 if size > (most or size):
-                    table[name] += [""] * (1 + (size == SIZES[-1]))
+                    table[name] += ["", ""] if size == SIZES[-1] else [""]
                     continue
-                timing = timed([sys.executable, *["-m", "evalfw"] * (words[0] != "-c"), *words], folder, **env)
-                table[name] += [f"{timing.seconds:.1f}", *[f"{timing.peak_mb:.0f}"] * (size == SIZES[-1])]
+                arguments = words if words[0] == "-c" else ["-m", "evalfw", *words]
+                timing = timed([sys.executable, *arguments], folder, **env)
+                table[name].append(f"{timing.seconds:.1f}")
+                if size == SIZES[-1]:
+                    table[name].append(f"{timing.peak_mb:.0f}")
                 print(size, table[name], file=sys.stderr, flush=True)
             shutil.rmtree(folder)
     print_table([["Seconds for", *(f"{size:,} cases" for size in SIZES), "Its peak MB"], *table.values()])

@@ -45,7 +45,7 @@ def test_a_pages_examples_work(page, model, monkeypatch):
                 for words in (
                     shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("evalfw")
                 ):
-                    done = cli(*words[1:], *[SMALL] * ("experiment=starter" in words))
+                    done = cli(*words[1:], SMALL) if "experiment=starter" in words else cli(*words[1:])
                     assert done.returncode == 0, done.stderr
 
 

@@ -76,7 +76,9 @@ def _help(parser: argparse.ArgumentParser, composer: Composer) -> str:
 
 
 def _config(config: object, package: str | None) -> str:
-    for key in package.split(".") if package else ():
+    if not package:
+        return dump(config)
+    for key in package.split("."):
         if not isinstance(config, dict) or key not in config:
             raise ConfigError(f"The config has no {package}.")
         config = config[key]

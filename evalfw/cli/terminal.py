@@ -51,12 +51,14 @@ def render(blocks: Iterable[Block]) -> None:
     before: Block | None = None
     for block in blocks:
         if isinstance(block, Line):
-            lines += [""] * isinstance(before, Table)
+            if isinstance(before, Table):
+                lines.append("")
             lines.append(Styled("  " * block.depth + block.text.replace("\n", " "), _STYLES[block.tone]))
         elif isinstance(block, Heading):
             lines += ["", Styled(block.text, "bold")] if block.text else [""]
         else:
-            lines += [""] * (not isinstance(before, Heading))
+            if not isinstance(before, Heading):
+                lines.append("")
             lines += table([block.header, *block.rows], block.left_aligned)
         before = block
     show(lines)

@@ -89,7 +89,7 @@ def read_yaml(file: Path) -> Config:
     try:
         config = yaml.load(content := file.read_bytes(), Loader)
     except yaml.YAMLError as error:
-        full_width = " After a key, type : and not ：." * ("：".encode() in content)
+        full_width = " After a key, type : and not ：." if "：".encode() in content else ""
         raise ConfigError(explain(error, file) + full_width) from None
     except RecursionError:
         raise ConfigError(f"{file} is nested too deeply.") from None
@@ -109,10 +109,12 @@ def merge(base: Config, changes: Config) -> Config:
 
 def _locate_files(fields: Any, folder: Path) -> None:
     """A file that a config file names is looked for beside it first, and then from the working folder."""
-    for key in _MAY_NAME_A_FILE if isinstance(fields, dict) else ():
+    if not isinstance(fields, dict):
+        return
+    for key in _MAY_NAME_A_FILE:
         name = fields.get(key)
         if isinstance(name, str) and len(name) < 256 and FILE_NAME.fullmatch(name) and (folder / name).is_file():
             fields[key] = str(folder / name)
-    if isinstance(fields, dict) and isinstance(members := fields.get("members"), dict):
+    if isinstance(members := fields.get("members"), dict):
         for member in members.values():
             _locate_files(member, folder)

@@ -97,7 +97,8 @@ class WeaviateTarget:
             "filters": settings.filters,
         }
         for key, names in (named | {"id_field": filter(None, [settings.id_field])}).items():
-            for name in set(names) - self._types.keys():
+            if missing := set(names) - self._types.keys():
+                name = min(missing)
                 raise ConfigError(
                     f"target.{key}: {settings.collection} has no property {name!r}. {suggest(name, self._types)}"
                 )
@@ -160,9 +161,9 @@ class WeaviateTarget:
         except TimeoutError:
             raise self.grpc_is_closed() from None
         except (WeaviateBaseError, ValueError) as error:
-            fix = " If the collection has no vectoriser, set target.embedding_model or target.embeddings." * (
-                "vectoriz" in str(error).lower()
-            )
+            fix = ""
+            if "vectoriz" in str(error).lower():
+                fix = " If the collection has no vectoriser, set target.embedding_model or target.embeddings."
             raise ConfigError(
                 redact(f"A first query of {settings.collection} failed: {' '.join(str(error).split())}{fix}")
             ) from None

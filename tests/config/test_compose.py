@@ -236,7 +236,9 @@ REQUIRED = {
 )
 def test_every_other_shipped_config_composes(group, name):
     word = f"{group}={name}" + {"model": ":openai:a" if name == "langchain" else ":a:b"}.get(group, "")
-    chosen = getattr(
-        job("judge=[]", *["dataset.path=a.csv"] * (group != "dataset"), word, *REQUIRED.get(word, [])), group
-    )
-    assert list(chosen) == [name] * (name != "none") if group == "tracker" else chosen.type
+    rows = [] if group == "dataset" else ["dataset.path=a.csv"]
+    chosen = getattr(job("judge=[]", *rows, word, *REQUIRED.get(word, [])), group)
+    if group == "tracker":
+        assert list(chosen) == ([] if name == "none" else [name])
+    else:
+        assert chosen.type

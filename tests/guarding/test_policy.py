@@ -41,7 +41,8 @@ def test_policy_checks_an_input_and_shows_it_once(build, model):
 )
 def test_a_policy_without_rules_is_refused(rules, cause):
     write("empty.md", "")
-    assert cause in refusal(dataset(1), "judge=policy", OPENAI, *[f"judge.policy.rules={rules}"] * bool(rules))
+    words = [f"judge.policy.rules={rules}"] if rules else []
+    assert cause in refusal(dataset(1), "judge=policy", OPENAI, *words)
 
 
 def test_the_local_model_is_refused():

@@ -26,7 +26,7 @@ def serve(guard, model):
 
 @pytest.mark.parametrize("with_text", [False, True])
 def test_langsmith_gets_scores_and_text_only_when_asked(build, model, service, with_text):
-    decisions = serve(build(*WORDS, "tracker=langsmith", *["guard.upload_text=true"] * with_text), model)
+    decisions = serve(build(*WORDS, "tracker=langsmith", *(["guard.upload_text=true"] if with_text else [])), model)
     traces = [run["outputs"] for run in service.runs if not run["parent_run_id"]]
     assert [(each["id"], each["action"]) for each in traces] == [(each.id, each.action) for each in decisions]
     assert [each.get("score") for each in service.feedback if each["key"] == "relevance"] == [1, None]
@@ -40,7 +40,7 @@ def test_langsmith_gets_scores_and_text_only_when_asked(build, model, service, w
 
 @pytest.mark.parametrize("with_text", [False, True])
 def test_weave_gets_scores_and_text_only_when_asked(build, model, weave, with_text):
-    decisions = serve(build(*WORDS, *weave.words, *["guard.upload_text=true"] * with_text), model)
+    decisions = serve(build(*WORDS, *weave.words, *(["guard.upload_text=true"] if with_text else [])), model)
     first, second = sorted(roots(weave), key=lambda call: call.started_at)
     assert [(call.display_name, call.output["id"]) for call in (first, second)] == [("chat", d.id) for d in decisions]
     assert {call.display_name: call.output["passed"] for call in first.children()} == {"card": False, "relevance": True}

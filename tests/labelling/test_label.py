@@ -219,8 +219,8 @@ def test_what_a_guard_escalated_waits_in_the_queue(model):
 def test_calibrating_a_run_takes_only_its_own_labels_and_a_guards_text_is_not_uploaded_unasked(run):
     with evalfw.guard("judge=relevance", OPENAI, "guard.on_fail=escalate") as guard:
         guard.check(input="q", output="score=0 bad")
-    for pile, count in (("queue", 1), (run.id, 3)):
-        with labelling(pile) as link:
+    for reference, count in (("queue", 1), (run.id, 3)):
+        with labelling(reference) as link:
             label_some(link, count)
     assert evalfw.calibrate(run.id).summary["cases"] == 3
     for words in (["calibrate"], ["dataset=decisions"]):

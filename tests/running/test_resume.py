@@ -38,7 +38,7 @@ def summary(out):
 
 def start_and_hold(model, answered, *words):
     """Starts a run, and gives its process once it has stored what was answered and is waiting for the rest."""
-    model.script = lambda asked: Say(by_prompt(asked), delay_s=600 * (len(model.requests) > answered))
+    model.script = lambda asked: Say(by_prompt(asked), delay_s=600 if len(model.requests) > answered else 0)
     process = subprocess.Popen([sys.executable, "-m", "evalfw", *words], stderr=subprocess.DEVNULL)
     while len(model.requests) <= answered and process.poll() is None:
         time.sleep(0.02)
@@ -132,7 +132,7 @@ def test_a_full_disk_is_named_and_loses_nothing_that_was_stored(model):
 
 @posix_only
 def test_a_verdict_is_kept_while_another_judge_of_its_case_is_waiting(model):
-    model.script = lambda asked: Say(verdict(1), delay_s=600 * ("as short as" in asked.instructions))
+    model.script = lambda asked: Say(verdict(1), delay_s=600 if "as short as" in asked.instructions else 0)
     words = ["judge=relevance,conciseness", OPENAI, "run.cache=false", "out=o"]
     judge(1, "out=o")
     with subprocess.Popen([sys.executable, "-m", "evalfw", dataset(5), *words]) as process:

@@ -1,6 +1,7 @@
 """What a rubric judge's file may say."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -69,14 +70,17 @@ class RubricSettings(JudgeSettings):
         sees = ", ".join(self.sees)
         for number, example in enumerate(self.examples):
             scale.reply_for(example.score, f"examples.{number}.score")
-            for name in example.shown.keys() - set(self.sees):
+            if name := self._first_unseen(example.shown):
                 raise ValueError(f"examples.{number} has {name!r}, but the judge sees only: {sees}")
-        for name in (set(PLACEHOLDER.findall(self.rubric)) & set(STANDARD_FIELDS)) - set(self.sees):
+        if name := self._first_unseen(each for each in PLACEHOLDER.findall(self.rubric) if each in STANDARD_FIELDS):
             raise ValueError(f"the rubric speaks of {{{name}}}, but the judge sees only: {sees}. Add it to `sees`")
-        if self.short and self.short.stands_for == self.fingerprint:
-            for name in set(PLACEHOLDER.findall(self.short.question)) - set(self.sees):
-                raise ValueError(f"short.question has {{{name}}}, but the judge sees only: {sees}")
+        question = self.short.question if self.short and self.short.stands_for == self.fingerprint else ""
+        if name := self._first_unseen(PLACEHOLDER.findall(question)):
+            raise ValueError(f"short.question has {{{name}}}, but the judge sees only: {sees}")
         return self
+
+    def _first_unseen(self, fields: Iterable[str]) -> str | None:
+        return next((name for name in fields if name not in self.sees), None)
 
     @property
     def fingerprint(self) -> str:

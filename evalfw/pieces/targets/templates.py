@@ -14,8 +14,8 @@ _WITHHELD = {"output", "output_b", "reference", "label"}
 def readable(names: set[str], key: str) -> frozenset[str]:
     """The columns that a target asks for by these names."""
     folded = set(map(fold, names))
-    for name in folded & _WITHHELD:
-        raise ConfigError(f"{key} asks for the {name}, which a target may not see.")
+    if withheld := folded & _WITHHELD:
+        raise ConfigError(f"{key} asks for the {min(withheld)}, which a target may not see.")
     return frozenset(folded - {"id", "input", "group"})
 
 

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import islice, takewhile
 from typing import Any
 
@@ -52,8 +53,8 @@ class Uploader:
         """Uploads while the run goes on. A fault here never stops the run."""
         while not run_over.is_set() and not self.error:
             await self.catch_up(starting)
-            await asyncio.wait([waiting := asyncio.ensure_future(run_over.wait())], timeout=_LOOK_EVERY_S)
-            waiting.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(run_over.wait(), _LOOK_EVERY_S)
 
     async def catch_up(self, starting: asyncio.Lock, summary: dict[str, Any] | None = None) -> None:
         """Sends the complete records that are missing, and then any `summary` if that was all of them."""
