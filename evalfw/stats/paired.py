@@ -12,7 +12,6 @@ _NORMAL = NormalDist()
 _Z_POWER = _NORMAL.inv_cdf(0.8)
 _ROUNDING = 1e-9
 _LEVEL = 0.05
-_CLOSE = 0.125
 _HALVINGS = 20
 _HEAVY = 5
 """A cluster of this many times the mean size is heavy."""
@@ -55,13 +54,8 @@ class Difference:
         return Estimate(value=self.value, low=low, high=high)
 
     def p_value(self) -> float:
-        """Two-sided, against no difference.
-
-        The normal form's figure stands where the exact one bears it out, so that a stored run keeps its figures.
-        """
-        exact, normal = min(1.0, 2 * self._p_against_zero), 2 * _NORMAL.cdf(-self._z())
-        is_borne_out = math.isclose(normal, exact, rel_tol=_CLOSE) and (normal > _LEVEL) == (exact > _LEVEL)
-        return normal if is_borne_out else exact
+        """Two-sided, against no difference."""
+        return min(1.0, 2 * self._p_against_zero)
 
     def p_of_drop(self, beyond: float) -> float:
         """One-sided, against a drop of no more than `beyond`."""
@@ -101,10 +95,6 @@ class Difference:
         room = self._size**2 - z**2 * self._squared_sizes
         spread = math.sqrt(self._squared_sizes * slack**2 + scatter * max(0, room))
         return (self._size * slack + z * spread) / room if room > 0 else math.inf
-
-    def _z(self) -> float:
-        excess = abs(self.value) * self._size - self._step
-        return excess / math.sqrt(self._scatter + self.value**2 * self._squared_sizes) if excess > _ROUNDING else 0.0
 
     @cached_property
     def _p_against_zero(self) -> float:

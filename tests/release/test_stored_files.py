@@ -40,7 +40,10 @@ def test_a_stored_run_gives_the_same_figures(name, model):
     for file in files:
         then = by_path(read_json(file))
         now = by_path(read_json("again" / file.relative_to(RELEASE / "out" / name)))
-        assert not differences(then, now, paths=then)
+        # The release approximated p-values, which are now exact.
+        p_values = [path for path in then if path.endswith(".p")]
+        assert [now[path] for path in p_values] == pytest.approx([then[path] for path in p_values], rel=0.125)
+        assert not differences(then, now, paths=then.keys() - p_values)
     assert not model.requests
 
 
