@@ -44,6 +44,8 @@ class Measurements:
             return metric.reduce.estimate(self._by_case(metric, own, errors_fail), self.design, metric.bounds, rows)
         found = metric.reduce.estimate(metric.counted(own, errors_fail=errors_fail), self.design, metric.bounds, rows)
         if found and self._run.settled:
+            if metric.is_open_ended:  # No interval holds at every stop without a true bound.
+                return None
             return self._stopping.widen(found, series, metric.bounds, rows)
         return found
 

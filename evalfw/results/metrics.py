@@ -13,7 +13,7 @@ from evalfw.store import Record, Run, Store
 ABSENT = math.nan
 """The value of a record that a metric says nothing of, such as one that was skipped."""
 ERROR = -math.inf
-"""The value after a judge's error. It is left out of every estimate, but a gate takes it as the worst value."""
+"""The value of a record that could not be measured. Estimates leave it out, but a gate takes it as the worst."""
 RUN = ""
 """In the place of a judge's name, for a metric that needs no judge."""
 
@@ -55,6 +55,8 @@ class Metric:
     """Among a judge's metrics, the one with the lowest priority says which of two systems is better."""
     needs_every_case: bool = False
     """Whether it would be wrong for a run that stopped early."""
+    is_open_ended: bool = False
+    """Set by `bounded_by`: the upper bound is only the highest value that was seen."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Metric) and (self.judge, self.name) == (other.judge, other.name)
@@ -83,8 +85,8 @@ class Metric:
         low, high = self.bounds
         if math.isfinite(high):
             return self
-        seen = (value for value in values if value is not None and value > low)
-        return replace(self, bounds=(low, max(seen, default=low + 1)))
+        seen = (value for value in values if value is not None and low < value < high)
+        return replace(self, bounds=(low, max(seen, default=low + 1)), is_open_ended=True)
 
     def counted(self, values: Iterable[float], *, errors_fail: bool = False) -> Iterator[float | None]:
         """With None for each value that does not count."""

@@ -339,3 +339,11 @@ def test_a_panel_of_pairwise_judges_is_measured_as_one(model):
         {"input": f"q{n}", "output": "good", "output_b": "bad", "label": label} for n, label in enumerate(["A", "tie"])
     ]
     assert agreement(pairs, "judge=ours", OPENAI)["accuracy"]["value"] == 0.5
+
+
+def test_copies_of_an_output_are_no_further_evidence():
+    distinct = [{"input": "q", "output": "yes", "label": "pass"}, {"input": "q", "output": "no", "label": "fail"}]
+    copies = [row | {"id": str(number), "reference": "yes"} for number, row in enumerate(distinct * 30)]
+    result = evalfw.calibrate(dataset(copies), "judge=exact_match", "gate.kappa=0.6")
+    found = result.summary["judges"]["exact_match"]["agreement"]
+    assert (found["labels"], found["conclusion"], result.exit_code) == (2, "too few labels", 1)

@@ -107,6 +107,22 @@ def test_a_baseline_may_be_a_run_and_must_be_of_the_same_judges(model):
         )
 
 
+@pytest.mark.parametrize("reference", ["latest", "rolling"])
+def test_running_a_failed_command_again_does_not_pass_it(reference):
+    recorded([1] * 40, "out=rolling")
+    failed = recorded([0] * 40, "out=rolling", f"gate.baseline={reference}")
+    assert failed.exit_code == 1
+    with pytest.raises(evalfw.ConfigError, match="failed against its own baseline"):
+        recorded([0] * 40, "out=rolling", f"gate.baseline={reference}")
+    assert recorded([1] * 40, f"gate.baseline={failed.id}").exit_code == 0
+
+
+def test_other_weights_than_the_baselines_are_pointed_out():
+    baseline([1] * 40)
+    result = recorded([1] * 40, BASELINE, "dataset.columns.weight=traffic", traffic=[2] + [1] * 39)
+    assert "Weights or groups differ" in (result.out / "summary.md").read_text()
+
+
 def test_a_baseline_file_is_small_holds_no_text_and_overwrites_only_its_own_kind():
     baseline([1] * 100)
     baseline([0] * 100)

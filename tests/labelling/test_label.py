@@ -352,6 +352,15 @@ def test_a_sheet_whose_keys_were_sorted_alone_is_refused(run):
     assert "belongs to another row's key" in cli("label", "latest", "--import", "sample.csv").stderr
 
 
+def test_a_label_for_an_output_that_was_rewritten_is_refused(run):
+    cli("label", "latest", "--sheet", "sample.csv", "--size", "1")
+    *titles, header, row = list(csv.reader(Path("sample.csv").read_text().splitlines()))
+    row[header.index("output")], row[header.index("label")] = "a corrected answer", "pass"
+    with Path("sample.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([*titles, header, row])
+    assert "its output has been changed" in cli("label", "latest", "--import", "sample.csv").stderr
+
+
 def test_labels_from_the_page_count_beside_a_label_column(model):
     scores_in_text(model)
     judge([row | {"label": "pass"} for row in rows(20)])

@@ -25,6 +25,11 @@ class Compared(NamedTuple):
     def b(self) -> float:
         return self.a + self.difference.value
 
+    @property
+    def scale(self) -> float:
+        """What a tolerance is a share of. Where the scale has no top, one outlier must not widen it."""
+        return self.a - self.metric.bounds[0] if self.metric.is_open_ended else self.metric.span
+
     def json(self) -> Json:
         named = {"judge": self.metric.judge, "measure": self.metric.name, "cases": self.cases}
         return named | {"a": self.a, "b": self.b, "difference": self.difference.estimate()}

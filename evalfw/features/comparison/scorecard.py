@@ -1,7 +1,8 @@
 """A run's score on each case, with none of its text: all that a comparison needs."""
 
+import math
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -78,10 +79,7 @@ class Scorecard:
                 hits={name: _hits(run, name, repeats, errors_fail) for name in graders},
             )
         config = {key: value for key, value in run.config.items() if key not in _NOT_MEASURED}
-        bounded = [
-            replace(metric.bounded_by(case.values[number] for case in cases.values()), over_repeats=None)
-            for number, metric in enumerate(kept.values())
-        ]
+        bounded = [_bound(metric, number, cases.values()) for number, metric in enumerate(kept.values())]
         return cls(run.id, config, sources_of(run), bounded, cases)
 
     def estimate(self, metric: Metric) -> Estimate | None:
@@ -103,6 +101,16 @@ def sources_of(run: Run) -> dict[str, Source]:
 def has_source(metric: Metric) -> bool:
     """Whether its values depend on a judge or on the qrels."""
     return metric.judge != QRELS or is_ranking(metric.name)
+
+
+def _bound(metric: Metric, number: int, cases: Collection[CaseScores]) -> Metric:
+    """On a scale with no top, an error that counts as the worst value takes the worst that was seen."""
+    metric = metric.bounded_by(case.values[number] for case in cases)
+    if metric.is_open_ended:
+        for case in cases:
+            if case.values[number] == math.inf:
+                case.values[number] = metric.worst
+    return metric
 
 
 def _content(case: Case) -> str:

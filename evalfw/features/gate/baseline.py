@@ -12,7 +12,7 @@ from evalfw.features.gate.drops import against_baseline
 from evalfw.features.gate.limits import limits_of
 from evalfw.results.analysis import RunReader
 from evalfw.results.lookup import find_run
-from evalfw.results.metrics import MetricCatalogue
+from evalfw.results.metrics import RUN, MetricCatalogue
 from evalfw.store import Run, Store
 
 
@@ -33,13 +33,18 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
         card = read_scorecard(file, "as gate.baseline takes it to be")
     else:
         card = _of_stored_run(reference, store.folder, catalogue)
-    held_to_a_limit = {limit.metric.judge for limit in limits_of(run, catalogue.of(run, store))}
+    metrics = catalogue.of(run, store)
+    held_to_a_limit = {limit.metric.judge for limit in limits_of(run, metrics)}
     for judge, reason in incomparable(card.sources, sources_of(run)).items():
         if judge in card.sources or judge not in held_to_a_limit:
             raise ConfigError(
                 f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
                 "Make a new one with `evalfw baseline RUN PATH`; `evalfw rejudge` puts an old run to today's judges."
             )
+    for metric in metrics.metrics:
+        is_new_judges = metric.judge != RUN and metric.judge not in card.sources
+        if metric.is_held_to_baseline and metric not in card.metrics and not is_new_judges:
+            raise ConfigError(f"The baseline has no {metric.label}. Make a new one with `evalfw baseline RUN PATH`.")
     return card
 
 

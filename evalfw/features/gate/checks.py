@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evalfw.features.comparison.pairing import Compared
 from evalfw.features.gate.limits import Limit
 from evalfw.results.blocks import Figure, clip, plural
+from evalfw.results.metrics import Better
 from evalfw.results.sections import Json, Reading
 from evalfw.stats.means import Estimate
 
@@ -116,20 +117,21 @@ class DropCheck(NamedTuple):
         return f"{change}: {self._finding()}"
 
     def _finding(self) -> str:
+        drop = "drop" if self.compared.metric.better is Better.HIGHER else "rise"
         if self.has_too_few_cases:
             return (
-                "there are too few independent cases to tell a drop from noise, so this cannot pass. "
+                f"there are too few independent cases to tell a {drop} from noise, so this cannot pass. "
                 "Add cases or groups, or gate on a minimum in place of the baseline"
             )
         if self.has_dropped:
-            return "a drop that is more than noise" + (" and the tolerance" if self.tolerance else "")
+            return f"a {drop} that is more than noise" + (" and the tolerance" if self.tolerance else "")
         if self.improvement["low"] > 0:
             return "better"
         if self.smallest_drop is None:
-            return "cannot tell; only a drop of nearly the whole scale could have shown"
+            return f"cannot tell; only a {drop} of nearly the whole scale could have shown"
         allowing = ", allowing for the other checks and any tolerance" if self.improvement["high"] < 0 else ""
         smallest = f"{self.smallest_drop:{self.compared.metric.form}}"
-        return f"cannot tell{allowing}; {plural(self.compared.cases, 'case')} could have shown a drop of {smallest}"
+        return f"cannot tell{allowing}; {plural(self.compared.cases, 'case')} could have shown a {drop} of {smallest}"
 
 
 type Check = LimitCheck | CasesCheck | DropCheck

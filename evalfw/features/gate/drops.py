@@ -51,15 +51,17 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
     tested = [metric for metric in pairing.metrics if metric.is_held_to_baseline or metric in leading]
     found = [compared for metric in tested if (compared := pairing.compare(metric))]
     level = _LEVEL / max(1, len(found))
-    could_fail = {each.metric.judge for each in found if _could_fail(pairing, each.metric, tolerance, level)}
+    could_fail = {
+        each.metric.judge for each in found if _could_fail(pairing, each.metric, tolerance * each.scale, level)
+    }
     gains = [pairing.improvement(each.metric, pairing.pairs(each.metric)) for each in found]
-    p_values = holm([gain.p_of_drop(tolerance * each.metric.span) for each, gain in zip(found, gains, strict=True)])
+    p_values = holm([gain.p_of_drop(tolerance * each.scale) for each, gain in zip(found, gains, strict=True)])
     checks = []
     for compared, gain, p_value in zip(found, gains, p_values, strict=True):
-        span, has_dropped = compared.metric.span, p_value <= _LEVEL
+        allowed, has_dropped = tolerance * compared.scale, p_value <= _LEVEL
         if (smallest := gain.smallest_drop(level)) is not None:
-            smallest = min(span, smallest + tolerance * span)
-        is_cleared = _is_cleared(gain, span, tolerance, could_fail=compared.metric.judge in could_fail)
+            smallest = min(compared.metric.span, smallest + allowed)
+        is_cleared = _is_cleared(gain, compared.scale, allowed, could_fail=compared.metric.judge in could_fail)
         has_too_few_cases = not (has_dropped or is_cleared)
         checks.append(
             DropCheck(compared, gain.estimate(), tolerance, p_value, smallest, has_dropped, has_too_few_cases)
@@ -67,15 +69,14 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
     return checks
 
 
-def _could_fail(pairing: Pairing, metric: Metric, tolerance: float, level: float) -> bool:
+def _could_fail(pairing: Pairing, metric: Metric, allowed: float, level: float) -> bool:
     """Whether a drop would show if the run had the worst value on every case."""
     at_worst = [(pair[0], metric.worst) if pair else None for pair in pairing.pairs(metric)]
-    return pairing.improvement(metric, at_worst).p_of_drop(tolerance * metric.span) <= level
+    return pairing.improvement(metric, at_worst).p_of_drop(allowed) <= level
 
 
-def _is_cleared(gain: Difference, span: float, tolerance: float, *, could_fail: bool) -> bool:
+def _is_cleared(gain: Difference, scale: float, allowed: float, *, could_fail: bool) -> bool:
     """For a metric on which no drop was shown: whether that says anything."""
-    allowed = -tolerance * span
-    if gain.estimate()["low"] > allowed:
+    if gain.estimate()["low"] > -allowed:
         return True
-    return could_fail and gain.value > allowed - _GLARING_DROP * span
+    return could_fail and gain.value > -allowed - _GLARING_DROP * scale

@@ -29,12 +29,12 @@ class EarlyStop:
         self._metrics = metrics
         limits = limits_of(run, metrics)
         settleable = [limit for limit in limits if limit.metric in metrics.metrics and _is_bounded_mean(limit.metric)]
+        if others := [limit.metric for limit in limits if limit not in settleable and limit.metric in metrics.metrics]:
+            raise ConfigError(f"gate.early_stop cannot settle {others[0]}, which takes every case. Leave one out.")
         if not settleable:
             raise ConfigError(
                 "gate.early_stop needs a minimum to settle, such as gate.pass_rate=0.8. A baseline takes every case."
             )
-        if others := [limit.metric for limit in limits if limit not in settleable and limit.metric in metrics.metrics]:
-            raise ConfigError(f"gate.early_stop cannot settle {others[0]}, which takes every case. Leave one out.")
         # Beside a check that takes every case, only a fail can be settled.
         takes_every_case = any(limit.metric.needs_every_case for limit in limits)
         self._may_pass = not (takes_every_case or run.section(GateSettings).baseline)

@@ -77,7 +77,9 @@ def refuse_sure_passes(run: Run, metrics: RunMetrics) -> None:
 def _refuse(key: str, name: str, lack: str, metrics: RunMetrics) -> NoReturn:
     if needed := metrics.why_not(name):
         raise ConfigError(f"{key} is set, but {lack}. A gate on {name} needs {needed}.")
-    names = dict.fromkeys(metric.name for metric in [*metrics.metrics, *metrics.derived])
+    if Metric(RUN, name) in metrics.metrics:
+        raise ConfigError(f"{key} is set, but {lack}. It is of the run as a whole: write gate.{name}.")
+    names = dict.fromkeys(metric.name for metric in [*metrics.metrics, *metrics.derived] if metric.name != name)
     raise ConfigError(f"{key} is set, but {lack}. {suggest(name, [*names, *GateSettings.model_fields])}")
 
 
