@@ -22,8 +22,9 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
         return Judgment(
             name, Status.SCORED, part, score=lowest, passed=False, reasoning=reason, started=started, ended=started
         )
+    unlabelled = copy_of_case(case, label=None, qrels=None)
     try:
-        result = _checked(await judge.judge(copy_of_case(_unlabelled(case)), _copy_of_output(output)), judge)
+        result = _checked(await judge.judge(unlabelled, _copy_of_output(output)), judge)
     except BaseException as error:
         if is_interruption(error):
             raise
@@ -55,9 +56,13 @@ def _checked(result: object, judge: Judge) -> Verdict | Failure:
     return result
 
 
-def copy_of_case(case: Case) -> Case:
-    """For code that may change what it is given."""
-    return replace(case, **{name: copy_of(value) for name, value in vars(case).items() if type(value) in (dict, list)})
+def copy_of_case(case: Case, **changes: object) -> Case:
+    """For code that may change what it is given. It is made for every call, and `replace` is three times as slow."""
+    copy = object.__new__(Case)
+    fields = vars(copy)
+    fields |= vars(case) | changes
+    fields |= {name: copy_of(value) for name, value in fields.items() if type(value) in (dict, list)}
+    return copy
 
 
 def _copy_of_output(output: Output) -> Output:
@@ -83,7 +88,3 @@ def parts_of(output: Output) -> list[tuple[Output, str | None]]:
 
 def _judges_one_output(judge: Judge) -> bool:
     return "output_b" not in judge.needs and not judge.needs.isdisjoint(("output", "context", "tool_calls"))
-
-
-def _unlabelled(case: Case) -> Case:
-    return case if case.label is None and case.qrels is None else replace(case, label=None, qrels=None)

@@ -1,7 +1,6 @@
 """The metrics of judges that are made of parts: a pair's two orders, a panel's members and a cascade's stages."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from evalfw.core.records import Judgment, Status
@@ -64,7 +63,6 @@ def _of_parts(holds: Callable[[Sequence[Judgment]], bool]) -> Rule:
     return rule
 
 
-@dataclass(frozen=True)
 class Preference(Section):
     place = Place.UNDER_THE_SCORES
 

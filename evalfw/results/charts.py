@@ -1,7 +1,6 @@
 """Charts of a sweep's judges."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from evalfw.core.text import as_text
 from evalfw.results.blocks import Figure, clip, dollars
@@ -15,7 +14,6 @@ from evalfw.stats.means import Estimate
 type JudgeFigure = tuple[RunSummary, str, Estimate | None]
 
 
-@dataclass(frozen=True)
 class Charts(Section):
     drawn: Sequence[Chart]
 

@@ -1,7 +1,6 @@
 """Shows any metric: its estimate for the whole run, and for each slice."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, clip
@@ -27,7 +26,6 @@ def _in_places(estimates: Mapping[Metric, Estimate]) -> Json:
     return merged(parts)
 
 
-@dataclass(frozen=True)
 class Estimates(Section):
     place = Place.UNDER_THE_SCORES
     is_shown_in_sweeps = True
@@ -70,7 +68,6 @@ class Slice(NamedTuple):
     estimates: Mapping[Metric, Estimate]
 
 
-@dataclass(frozen=True)
 class Slices(Section):
     place = Place.SLICES
 

@@ -3,7 +3,6 @@
 import bisect
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -67,7 +66,6 @@ class Bin(NamedTuple):
         return {"name": self.name, "low": self.low, "high": self.high, "count": self.cases}
 
 
-@dataclass(frozen=True)
 class JudgeSummary(Section):
     name: str
     info: JudgeInfo

@@ -1,7 +1,6 @@
 """Small analyses that only point something out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from evalfw.results.analysis import Analysis
 from evalfw.results.blocks import Blocks, Heading
@@ -10,7 +9,6 @@ from evalfw.results.sections import Section, View
 from evalfw.results.summary import RunSummary
 
 
-@dataclass(frozen=True)
 class Notes(Section):
     texts: Sequence[str]
 
@@ -24,7 +22,6 @@ class Weights(Analysis):
             yield Notes([f"Means, rates and ranking measures are weighted by {column}; counts are not."])
 
 
-@dataclass(frozen=True)
 class WorstOfJudge(Section):
     judge: JudgeSummary
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from enum import IntEnum, StrEnum, auto
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 from evalfw.core.errors import Exit
 from evalfw.results.blocks import Block, Cell, Tone
@@ -104,12 +104,18 @@ class TestCase(NamedTuple):
     details: str = ""
 
 
+@dataclass_transform(frozen_default=True, eq_default=False)
 class Section:
-    """A subclass is a frozen dataclass, which overrides what it has something to say to."""
+    """Each subclass is made a frozen dataclass. It overrides the methods to which it has something to say."""
 
     place: ClassVar[Place] = Place.DETAILS
     is_shown_in_sweeps: ClassVar[bool] = False
     """Whether a sweep's page shows it for each job."""
+
+    def __init_subclass__(cls) -> None:
+        # Without these, `dataclass` would write a docstring and three more methods for each section at start-up.
+        cls.__doc__ = cls.__doc__ or cls.__name__
+        dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
 
     def json(self) -> Json:
         """What it adds to `summary.json`. Objects that several sections name are merged."""

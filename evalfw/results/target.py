@@ -3,7 +3,6 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from evalfw.core.records import Trial
 from evalfw.results.blocks import Blocks, Heading, Line, clip
@@ -14,7 +13,6 @@ from evalfw.store import Run
 _CAUSES_SHOWN = 3
 
 
-@dataclass(frozen=True)
 class TargetSummary(Section):
     place = Place.ERRORS
     is_shown_in_sweeps = True

@@ -1,7 +1,7 @@
 """How well one judge agrees with people's labels, and how that is shown."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from evalfw.features.calibration.conclusion import TONES, Conclusion
@@ -70,7 +70,6 @@ class AmongPeople(NamedTuple):
     kappa: Estimate | None
 
 
-@dataclass(frozen=True)
 class Agreement(Section):
     judge: str
     labels: int
@@ -142,7 +141,6 @@ class Agreement(Section):
         return Table(header, list(rows.values()))
 
 
-@dataclass(frozen=True)
 class Advice(Section):
     """What to do about a judge that has just been calibrated."""
 

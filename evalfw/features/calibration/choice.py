@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalfw.features.calibration.agreement import Agreement
@@ -83,7 +82,6 @@ class Choice(NamedTuple):
         return Table(header, rows, len(names.titles) + 2)
 
 
-@dataclass(frozen=True)
 class Choices(Section):
     place = Place.CONCLUSIONS
 

@@ -1,7 +1,6 @@
 """What people would have given a whole run, from their labels of a random part of it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.features.calibration.labels import Opinions
@@ -87,7 +86,6 @@ def _with_crashes(estimate: Estimate | None, entries: list[Entry], crashes: list
     )
 
 
-@dataclass(frozen=True)
 class Corrected(Section):
     judge: str
     correction: Correction

@@ -1,7 +1,6 @@
 """How far each judge can be trusted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.features.calibration import metrics
@@ -65,7 +64,6 @@ class Standing(NamedTuple):
         return Reading(self.kappa["value"], assured=self.kappa["low"] if has_enough else -1)
 
 
-@dataclass(frozen=True)
 class Trust(Section):
     standings: Sequence[Standing]
     """A rule needs no calibration, and is here only if it has one."""
@@ -84,7 +82,6 @@ class Trust(Section):
         yield Answer(Question.TRUSTED, least.conclusion.capitalize(), detail, TONES.get(least.conclusion, "note"))
 
 
-@dataclass(frozen=True)
 class StoredTrust(Trust):
     """From the calibrations that the judges had when the run started."""
 
@@ -123,7 +120,6 @@ class StoredTrust(Trust):
             yield Line(text, TONES.get(found.conclusion, "note"))
 
 
-@dataclass(frozen=True)
 class TrustOfJobs(Trust):
     place = Place.UNDER_THE_SCORES
 

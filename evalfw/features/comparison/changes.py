@@ -93,7 +93,6 @@ class JudgeChanges:
             yield Line(f"of {self.compared:,} cases in both, {changed}; {self.flipped:,} flipped{which}", depth=2)
 
 
-@dataclass(frozen=True)
 class Changes(Section):
     place = Place.CONCLUSIONS
     is_shown_in_sweeps = True

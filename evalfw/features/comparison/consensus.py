@@ -1,7 +1,6 @@
 """How far the judges of a sweep agree with each other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from evalfw.results.blocks import Figure
 from evalfw.results.charts import against_cost
@@ -13,7 +12,6 @@ from evalfw.results.sweep import AnalysedRun, SweepJobs
 from evalfw.stats.means import Estimate
 
 
-@dataclass(frozen=True)
 class Consensus(Section):
     """How often a judge's pass or fail is that of its rivals on the same outputs."""
 

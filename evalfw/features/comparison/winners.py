@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from evalfw.features.comparison.conclusions import Concluded, conclude
@@ -71,7 +71,6 @@ class Winner(NamedTuple):
             )
 
 
-@dataclass(frozen=True)
 class Winners(Section):
     place = Place.CONCLUSIONS
 

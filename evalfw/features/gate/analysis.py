@@ -1,7 +1,6 @@
 """Holds a finished run to its limits, to its baseline and to the errors that it is allowed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from evalfw.core.records import Status
 from evalfw.features.gate.checks import Check, LimitCheck
@@ -15,7 +14,6 @@ from evalfw.results.sections import Reading, Section
 from evalfw.results.summary import RunSummary
 
 
-@dataclass(frozen=True)
 class Problems(Section):
     texts: Sequence[str]
 

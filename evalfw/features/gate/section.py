@@ -1,7 +1,6 @@
 """What the gate found."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.core.errors import Exit
@@ -20,7 +19,6 @@ class StoppedEarly(NamedTuple):
     skipped: int
 
 
-@dataclass(frozen=True)
 class Decided(Section):
     """What a run's gate and a sweep's have in common."""
 
@@ -46,7 +44,6 @@ class Decided(Section):
             yield Answer(Question.PASSED, self.outcome(), detail, "good" if self.result == "passed" else "bad")
 
 
-@dataclass(frozen=True)
 class Gate(Decided):
     place = Place.OUTCOME
     is_shown_in_sweeps = True

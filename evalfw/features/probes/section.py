@@ -1,7 +1,6 @@
 """What the probes found of one judge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Table, plural
@@ -29,7 +28,6 @@ class Bias(NamedTuple):
     """How many of the outputs were written by the judge's own family."""
 
 
-@dataclass(frozen=True)
 class Biases(Section):
     is_shown_in_sweeps = True
 

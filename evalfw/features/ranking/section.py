@@ -1,7 +1,6 @@
 """The table of ranking metrics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.features.ranking.metrics import QRELS
@@ -37,7 +36,6 @@ class Graded(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
 class Ranking(Section):
     place = Place.TABLES
 
@@ -62,7 +60,6 @@ class Ranking(Section):
             yield Highlight(10, name, ".3f", own.estimates[name], trend=f"{name} by {own.graded_by}")
 
 
-@dataclass(frozen=True)
 class RankingsOfJobs(Section):
     place = Place.TABLES
 

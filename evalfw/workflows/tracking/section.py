@@ -15,7 +15,6 @@ class UploadStatus:
     error: str | None = None
 
 
-@dataclass(frozen=True)
 class Uploads(Section):
     place = Place.FOOTER
     is_shown_in_sweeps = True
