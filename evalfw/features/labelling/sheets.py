@@ -1,6 +1,7 @@
 """Labels in a spreadsheet, which goes out empty and comes back filled in."""
 
 import time
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -130,7 +131,7 @@ def _check_outputs(rows: list[Row], session: LabelSession, path: Path) -> None:
 
 
 def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _check_unnamed(labels: list[GivenLabel], label_store: LabelStore, path: Path) -> None:
