@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from evalfw.cli.terminal import show
-from evalfw.core.errors import ConfigError, Exit
-from evalfw.core.files import write_atomically
+from evalfw.core.errors import Exit
+from evalfw.core.files import explaining_write, write_atomically
 
 _STARTER = Path(__file__).parents[1] / "demos" / "starter"
 
@@ -17,10 +17,8 @@ def main(arguments: list[str]) -> Exit:
         if path.exists():
             show([f"Kept your {path}"])
             continue
-        try:
+        with explaining_write(path):
             write_atomically(path, source.read_bytes())
-        except OSError as error:
-            raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
         show([f"Wrote {path}"])
     show(["", "Run it with: evalfw experiment=starter"])
     return Exit.DONE

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from evalfw.core.errors import ConfigError, EvalError
+
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
@@ -33,6 +35,15 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, durable=durable) as scratch:
         scratch.write_bytes(content)
+
+
+@contextmanager
+def explaining_write(path: Path, kind: type[EvalError] = ConfigError) -> Iterator[None]:
+    """Turns the system's refusal into a message that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def checksum(path: Path) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.core.errors import ConfigError, Outage
-from evalfw.core.files import checksum, replacing, write_atomically
+from evalfw.core.files import checksum, explaining_write, replacing, write_atomically
 
 _FILES = ("summary.json", "results.jsonl", "config.yaml", "summary.md", "junit.xml", "report.html")
 _MANIFEST = ".evalfw-files.json"
@@ -56,18 +56,15 @@ def owner(out: Path) -> tuple[str, Path] | None:
 
 def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
     """A reader never finds half a file."""
-    try:
-        with replacing(out / name, durable=False) as scratch:
-            with scratch.open("wb") as file:
-                file.writelines(chunks)
-            manifest = _manifest(out)
-            files = manifest.setdefault("files", {})
-            # The old file stays ours until the new one has its place.
-            manifest["replaced"] = {name: files.get(name)}
-            files[name] = checksum(scratch)
-            _save_manifest(out, manifest)
-    except OSError as error:
-        raise Outage(f"Cannot write {out / name}: {error.strerror}.") from None
+    with explaining_write(out / name, Outage), replacing(out / name, durable=False) as scratch:
+        with scratch.open("wb") as file:
+            file.writelines(chunks)
+        manifest = _manifest(out)
+        files = manifest.setdefault("files", {})
+        # The old file stays ours until the new one has its place.
+        manifest["replaced"] = {name: files.get(name)}
+        files[name] = checksum(scratch)
+        _save_manifest(out, manifest)
 
 
 def _clear(out: Path) -> None:

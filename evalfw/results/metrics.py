@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class Metric:
     """How its values are formatted."""
     title: str | None = None
     """The heading of its column. A metric with none is left to its own feature to show."""
-    places: tuple[tuple[str, ...], ...] = field(default=())
+    places: tuple[tuple[str, ...], ...] = ()
     """Where it stands in `summary.json`, if that is not under `judges.JUDGE` or `metrics`."""
     is_compared: bool = True
     """Whether comparisons and baseline files have it."""

@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalfw.core.errors import ConfigError, Outage
-from evalfw.core.files import write_atomically
+from evalfw.core.errors import Outage
+from evalfw.core.files import explaining_write, write_atomically
 from evalfw.features.calibration.agreement import Agreement, Fitted
-from evalfw.store import Calibration, JudgeInfo, Run, from_stored
+from evalfw.store import Calibration, JudgeInfo, Run
+from evalfw.store.documents import Document, read_document
 
 ENDING = ".calibration.json"
 _FORMAT = 1
@@ -18,8 +19,7 @@ _MOST_KEPT = 40
 
 
 @dataclass
-class _Content:
-    format: int
+class _Content(Document):
     calibrations: list[Calibration]
 
 
@@ -57,10 +57,8 @@ def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Iterable[
         if _setting(suggested) != _setting(measured) and (other is None or other.threshold_fitted_on):
             new.append(suggested)
     calibrations = [*new, *(each for setting, each in kept.items() if setting not in map(_setting, new))]
-    try:
+    with explaining_write(file, Outage):
         write_atomically(file, to_json(_Content(_FORMAT, calibrations[:_MOST_KEPT]), indent=2) + b"\n")
-    except OSError as error:
-        raise Outage(f"Cannot write {file}: {error.strerror}.") from None
     return True
 
 
@@ -83,10 +81,5 @@ def _setting(of: Calibration | JudgeInfo) -> tuple[Any, ...]:
 def _read(file: Path) -> list[Calibration]:
     if not file.is_file():
         return []
-    try:
-        content = from_stored(_Content, file.read_text(encoding="utf-8-sig"))
-    except OSError, ValueError:
-        raise ConfigError(f"{file} is not as `evalfw calibrate` wrote it. Restore it, or delete it.") from None
-    if content.format > _FORMAT:
-        raise ConfigError(f"{file} is from a newer evalfw. Upgrade to read it.")
-    return content.calibrations
+    complaint = f"{file} is not as `evalfw calibrate` wrote it. Restore it, or delete it."
+    return read_document(_Content, file, newest_format=_FORMAT, if_unreadable=complaint).calibrations

@@ -14,6 +14,7 @@ from evalfw.results.metrics import Better, Metric
 from evalfw.results.reducers import REDUCERS
 from evalfw.results.scores import mean_score, pass_rate
 from evalfw.store import from_stored
+from evalfw.store.documents import Document, read_document
 
 _FORMAT = 1
 _ROUNDING = 1e-6
@@ -30,8 +31,7 @@ class _Traits:
 
 
 @dataclass
-class _Content:
-    format: int
+class _Content(Document):
     run: str
     config: dict[str, Any]
     sources: dict[str, Source]
@@ -69,12 +69,8 @@ def parse_scorecard(text: str) -> Scorecard:
 
 def read_scorecard(path: Path, remark: str) -> Scorecard:
     """`remark` ends the message about a file that is something else."""
-    try:
-        content = from_stored(_Content, path.read_text(encoding="utf-8-sig"))
-    except OSError, ValueError:
-        raise ConfigError(f"{path} is not a file that `evalfw baseline` wrote, {remark}.") from None
-    if content.format > _FORMAT:
-        raise ConfigError(f"{path} is from a newer evalfw. Upgrade to read it.")
+    complaint = f"{path} is not a file that `evalfw baseline` wrote, {remark}."
+    content = read_document(_Content, path, newest_format=_FORMAT, if_unreadable=complaint)
     try:
         card = _scorecard(content)
         damage = _damage(card)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.files import write_atomically
+from evalfw.core.files import explaining_write, write_atomically
 from evalfw.features.comparison.pairing import incomparable
 from evalfw.features.comparison.scorecard import Scorecard, sources_of
 from evalfw.features.comparison.scorecard_file import dump_scorecard, read_scorecard
@@ -20,10 +20,8 @@ def write_baseline(run: Run, store: Store, catalogue: MetricCatalogue, path: Pat
     if path.exists():
         read_scorecard(path, "so it is left alone")
     card = _whole_card(run, store, catalogue)
-    try:
+    with explaining_write(path):
         write_atomically(path, dump_scorecard(card))
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
     return card
 
 

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.files import write_atomically
+from evalfw.core.files import explaining_write, write_atomically
 from evalfw.core.text import is_blank
 from evalfw.store.labels import GivenLabel, LabelStore, newest
 
@@ -26,10 +26,8 @@ def export(label_store: LabelStore, judge: str, path: Path) -> int:
     if not by_key:
         raise ConfigError(f"There are no labels for {judge} to export.")
     people = sorted({person for labels in by_key.values() for person in labels})
-    try:
+    with explaining_write(path):
         write_atomically(path, b"".join(to_json(_line(by_key[key], people)) + b"\n" for key in sorted(by_key)))
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
     return sum(map(len, by_key.values()))
 
 

@@ -1,6 +1,6 @@
 """Sums up a search, and adds each query's figures to its line of results."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from evalfw.features.ranking.metrics import QRELS, RankingMetrics
@@ -22,6 +22,9 @@ class Searches(Analysis):
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
         [self._measurer] = [each for each in reader.metrics.measurers if isinstance(each, RankingMetrics)]
+        self._metrics_of: defaultdict[str, list[Metric]] = defaultdict(list)
+        for metric in self._measurer.metrics:
+            self._metrics_of[metric.judge].append(metric)
         self._queries = self._empty = 0
         self._hits: Counter[str] = Counter()
         """For each grader, down to the deepest cut-off."""
@@ -63,7 +66,7 @@ class Searches(Analysis):
     def _annotate(self, line: ResultLine, record: Record) -> None:
         qrels, series = record.case.qrels, self.reader.measurements.series
         grader = line.judge if qrels is None else QRELS
-        values = {metric.name: series[metric][-1] for metric in self._metrics_of(grader)}
+        values = {metric.name: series[metric][-1] for metric in self._metrics_of[grader]}
         line.fields["retrieval"] = figures = {name: round(value, 6) for name, value in values.items() if value > ERROR}
         if figures:
             line.rate(next(iter(figures.values())))
@@ -72,7 +75,7 @@ class Searches(Analysis):
                 part["qrel"] = qrels.get(trec_id(part["part"]))
 
     def _graded(self, grader: str, estimates: Estimates) -> Graded:
-        metrics = self._metrics_of(grader)
+        metrics = self._metrics_of[grader]
         measured = sum(value > ERROR for value in self.reader.measurements.series[metrics[0]])
         return Graded(
             judge=grader,
@@ -82,9 +85,6 @@ class Searches(Analysis):
             empty_share=self._empty / max(1, self._queries),
             unjudged_share=self._unjudged[grader] / max(1, self._hits[grader]),
         )
-
-    def _metrics_of(self, grader: str) -> list[Metric]:
-        return [metric for metric in self._measurer.metrics if metric.judge == grader]
 
     def _first_repeats(self) -> Iterator[Record]:
         return (record for record in self.reader.store.records(self.run) if not record.case.repeat)

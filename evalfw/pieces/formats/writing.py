@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.files import replacing
+from evalfw.core.files import explaining_write, replacing
 from evalfw.core.text import as_text
 
 _MOST_CHARACTERS = 32_000
@@ -28,11 +28,8 @@ def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     if path.exists():
         raise ConfigError(f"{path} exists, so it is left alone. Name a new file.")
     write = _write_csv if ending == ".csv" else _write_workbook
-    try:
-        with replacing(path) as scratch:
-            write(scratch, cells)
-    except OSError as error:
-        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from None
+    with explaining_write(path), replacing(path) as scratch:
+        write(scratch, cells)
 
 
 def _cell(value: Any) -> Any:

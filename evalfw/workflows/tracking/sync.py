@@ -41,7 +41,8 @@ class TrackerSync:
             return summary
         self._run_over.set()
         await asyncio.gather(*self._following)
+        figures = summary.json()
         async with asyncio.TaskGroup() as tasks:
             for uploader in uploaders:
-                tasks.create_task(uploader.catch_up(self._starting[uploader.name], summary.json()))
+                tasks.create_task(uploader.catch_up(self._starting[uploader.name], figures))
         return summary.adding(Uploads({each.name: each.status() for each in uploaders}, summary.run.size))
