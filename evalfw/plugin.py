@@ -1,5 +1,6 @@
 """Everything that a plugin may import."""
 
+from evalfw.core.app_types import register_type
 from evalfw.core.calling import PerProcess, call, import_object
 from evalfw.core.code_version import source_of
 from evalfw.core.errors import ConfigError, Outage, TooLarge, describe, suggest
@@ -18,6 +19,7 @@ from evalfw.core.faults import (
 )
 from evalfw.core.isolation import call_user_code
 from evalfw.core.masking import redact
+from evalfw.core.messages import ToolCall, Turn, is_conversation, is_message, is_plain_message, tool_uses, transcript_of
 from evalfw.core.protocols import (
     Dataset,
     Experiment,
@@ -47,8 +49,9 @@ from evalfw.core.settings import (
     TrackerSettings,
     text_or_file,
 )
-from evalfw.core.text import as_text, digest, fold, is_blank, is_conversation
+from evalfw.core.text import as_text, digest, fold, is_blank, texts_in
 from evalfw.core.tracker_kit import as_dict, batches, stable_id
+from evalfw.core.values import json_value
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.datasets.examples import example_row, fields_of
 from evalfw.pieces.formats import read_table
@@ -56,17 +59,24 @@ from evalfw.pieces.formats.source import columns_of
 from evalfw.pieces.formats.trec import read_run, trec_id
 from evalfw.pieces.judges.function import CodeJudgeSettings, verdict_from
 from evalfw.pieces.models.completions import billed_in, chat_completion_reply
-from evalfw.pieces.targets.answers import APP_GIVES, AppSettings, to_hit, to_output
+from evalfw.pieces.reader import Reading, Unreadable
+from evalfw.pieces.reader.documents import ID_NAMES, in_key_order, passage, source_ids, to_hit
+from evalfw.pieces.reader.paths import steps_of
+from evalfw.pieces.reader.result import TOOL_RESULTS, simplified
+from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
 from evalfw.pieces.targets.templates import column, columns_in, fill, readable
 
 __all__ = [
     "APP_GIVES",
+    "ID_NAMES",
     "MOST_REPLY_BYTES",
     "REPLY_LIMIT",
     "SYSTEM_ROLE",
+    "TOOL_RESULTS",
     "USUAL_NAMES",
     "AnyModel",
     "AnyTarget",
+    "AppResults",
     "AppSettings",
     "BadRequest",
     "Case",
@@ -87,6 +97,7 @@ __all__ = [
     "Outage",
     "Output",
     "PerProcess",
+    "Reading",
     "Rejected",
     "Reply",
     "Request",
@@ -101,11 +112,14 @@ __all__ = [
     "TargetSettings",
     "Throttled",
     "TooLarge",
+    "ToolCall",
     "Trace",
     "Tracker",
     "TrackerSettings",
+    "Turn",
     "Unavailable",
     "Unreachable",
+    "Unreadable",
     "Unsupported",
     "Usage",
     "Verdict",
@@ -127,20 +141,31 @@ __all__ = [
     "fill",
     "fold",
     "import_object",
+    "in_key_order",
     "is_blank",
     "is_conversation",
+    "is_message",
+    "is_plain_message",
+    "json_value",
+    "passage",
     "read_run",
     "read_secret",
     "read_table",
     "readable",
     "redact",
+    "register_type",
     "secret_headers",
+    "simplified",
+    "source_ids",
     "source_of",
     "stable_id",
+    "steps_of",
     "suggest",
     "text_or_file",
+    "texts_in",
     "to_hit",
-    "to_output",
+    "tool_uses",
+    "transcript_of",
     "trec_id",
     "verdict_from",
 ]

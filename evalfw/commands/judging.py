@@ -6,15 +6,15 @@ from pathlib import Path
 from evalfw.commands.settings import composer
 from evalfw.config.files import ConfFolders
 from evalfw.core.errors import ConfigError
-from evalfw.core.job import JudgingSettings
 from evalfw.engine.judge_set import StandaloneJudge
 from evalfw.guards.guard import Guard
+from evalfw.guards.reading import reader_for
 from evalfw.guards.settings import GuardConfig
 
 
 def standalone_judge(words: Sequence[str]) -> StandaloneJudge:
-    settings, _ = composer().judging(JudgingSettings, words)
-    return StandaloneJudge(settings)
+    config, _ = composer().judging(GuardConfig, words)
+    return StandaloneJudge(config, reader_for(config.guard))
 
 
 def build_guard(words: Sequence[str], conf: str | Path | None) -> Guard:

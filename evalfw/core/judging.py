@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from evalfw.core.errors import Outage, describe
@@ -67,7 +68,9 @@ def copy_of_case(case: Case, **changes: object) -> Case:
 
 def _copy_of_output(output: Output) -> Output:
     hits = output.hits and [replace(hit, fields=copy_of(hit.fields)) for hit in output.hits]
-    return Output(copy_of(output.value), copy_of(output.context), hits, copy_of(output.tool_calls), output.steps)
+    transcript = output.transcript and deepcopy(output.transcript)
+    value, context, tool_calls = copy_of(output.value), copy_of(output.context), copy_of(output.tool_calls)
+    return Output(value, context, hits, tool_calls, output.steps, transcript, output.sources)
 
 
 def first_failure(parts: Sequence[Judgment]) -> Failure | None:

@@ -28,6 +28,8 @@ class Table:
     """What was found out in reading, such as a version or an encoding. It is shown, and recorded in the run."""
     is_private: bool = False
     """Whether it holds text that a guard kept, which goes to no tracker unasked."""
+    is_read: bool = False
+    """Whether its outputs are answers that a run has read already, and not an app's raw results."""
 
 
 class Dataset(Protocol):
@@ -182,6 +184,8 @@ class Resources(Protocol):
     """The piece's place in the config, such as `judge.tone`, for messages."""
     folder: Path
     """The store's folder, for caches."""
+    has_qrels: bool
+    """Whether the run ranks what its target finds against people's grades."""
 
     def model(self, own: ModelSettings | None = None, params: Mapping[str, Any] | None = None) -> ScheduledModel:
         """The piece's `own` model or else the run's, with `params` laid over its parameters."""

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer
 
+from evalfw.core.messages import Turn
 from evalfw.core.text import normalised
 
 SharedText = Annotated[str, PlainSerializer(lambda text, info: info.context(text) if info.context else text)]
@@ -118,6 +119,10 @@ class Output:
     hits: list[Hit] | None = None
     tool_calls: list[Any] | None = None
     steps: list[Step] | None = None
+    transcript: list[Turn] | None = None
+    """The turns that the app added to the input, where it gave messages: its words, tool calls and their results."""
+    sources: list[str] | None = None
+    """The ids of the documents behind `context`, in their order, where they have ids."""
 
     def context_for(self, case: Case) -> list[Any] | None:
         """What the target retrieved, even if that is nothing; otherwise the dataset's context."""

@@ -10,6 +10,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evalfw.core.messages import is_conversation, is_plain_message, turns_of
+
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)?|\.\d+)([eE][-+]?\d\d?)?")
 _YES = "true t yes y pass passed ok correct right good relevant 是 对 对的 正确 通过 合格 相关 好 ✓ ✔ ✅ √ 👍"
 _NO = "false f no n fail failed incorrect wrong bad irrelevant 否 错 错误 不对 不正确 不通过 不合格 不相关 差 ✗ ❌ × 👎"
@@ -23,7 +25,7 @@ def as_text(value: Any) -> str:
     if value is None:
         return ""
     if is_conversation(value):
-        return "\n\n".join(map(_turn, value))
+        return "\n\n".join(_spoken(each) for message in value for each in _as_plain_messages(message))
     return to_json(value).decode()
 
 
@@ -43,7 +45,7 @@ def well_formed(text: str) -> str:
     """A plain string with no half of a surrogate pair, which could be neither sent nor stored."""
     if type(text) is str and text.isascii():
         return text
-    return text.encode(errors="replace").decode()
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def as_number(value: Any) -> float | None:
@@ -58,10 +60,6 @@ def as_truth(value: Any) -> bool | None:
     if isinstance(value, str):
         return _TRUTHS.get(unicodedata.normalize("NFKC", value).casefold().strip(" \t\r\n.\ufe0f"))
     return value if isinstance(value, bool) else None
-
-
-def is_conversation(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(m, dict) and "role" in m for m in value)
 
 
 def is_blank(value: Any) -> bool:
@@ -91,7 +89,11 @@ def _leaves(value: Any) -> Iterator[str]:
         yield as_text(value)
 
 
-def _turn(message: dict[str, Any]) -> str:
+def _as_plain_messages(message: Any) -> list[dict[str, Any]]:
+    return [message] if is_plain_message(message) else [turn.as_message() for turn in turns_of(message)]
+
+
+def _spoken(message: dict[str, Any]) -> str:
     rest = {key: value for key, value in message.items() if key not in ("role", "content") and value}
     lines = [as_text(message.get("content")), as_text(rest or None)]  # The rest is tool calls and their ids.
     return f"{message['role']}: " + "\n".join(filter(None, lines))

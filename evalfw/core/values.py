@@ -10,6 +10,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from evalfw.core.app_types import converter_for
 from evalfw.core.text import as_text, well_formed
 
 MOST_DEPTH = 100
@@ -107,6 +108,8 @@ class _Copier:
 
 
 def _plainer(value: object, takes_str: bool) -> Any:
+    if convert := converter_for(type(value)):
+        return convert(value)
     if isinstance(value, Iterator):  # Its chunks could split any word that a rule looks for.
         return Opaque(value)
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers.

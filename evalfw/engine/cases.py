@@ -3,17 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import NamedTuple
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
+from evalfw.core.protocols import Table
 from evalfw.core.records import Case
+from evalfw.core.settings import Columns
 from evalfw.core.text import digest
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
+from evalfw.pieces.datasets.results import IN_RESULTS, RecordedResults
+from evalfw.pieces.reader import Reader
+from evalfw.pieces.targets.recorded import RecordedTarget
 from evalfw.store import Store, StoredDataset
+
+_ROWS_LOOKED_AT = 200
 
 
 class Demands(NamedTuple):
@@ -38,7 +46,9 @@ class CaseLoader:
     async def load(self, job: Job, demands: Demands) -> StoredDataset:
         wanted = [sorted(demands.filled), sorted(demands.present), demands.has_outputs, bool(job.tracker)]
         selections = [each.selection_key(job) for each in self._preparations]
-        key = digest([job.dataset, job.run.limit, job.run.seed, wanted, selections])
+        key = digest(
+            [job.dataset, _reader(job).answer, _reader(job).context, job.run.limit, job.run.seed, wanted, selections]
+        )
         if key not in self._loaded:
             stored = await self._read(job, demands)
             if stored not in self._loaded.values():
@@ -57,19 +67,52 @@ class CaseLoader:
         for preparation in self._preparations:
             chosen = preparation.columns(chosen, job, table)
         wanted = demands.present | job.dataset.other_columns() | demands.filled
+        results = None
+        if demands.has_outputs and not table.is_read:
+            results = RecordedResults(_reader(job), table.name, keeps_context=chosen.context is not None)
+            if not IN_RESULTS.isdisjoint(wanted):
+                table, wanted = _without_what_results_hold(table, chosen, wanted, job, results)
         columns = map_columns(table, chosen, wanted, job.judge, demands.has_outputs)
 
         reading = DatasetReading(
             job, table, columns, needs=demands.filled, counts=Counter(), store_folder=self._store.folder
         )
         cases: Iterable[Case] = read_cases(table, columns, demands.filled)
+        if results:
+            cases = results.read(cases)
         for preparation in self._preparations:
             cases = preparation.select(cases, reading)
         if job.run.limit:
             cases = sample(cases, job.run.limit, job.run.seed)
         stored = self._store.add_dataset(cases)
         details = {**table.details, **{name: f"{count:,}" for name, count in reading.counts.items() if count}}
+        if results and results.first_reading:
+            details["read as"] = str(results.first_reading)
         return replace(stored, name=table.name, columns=columns, details=details)
+
+
+def _reader(job: Job) -> Reader:
+    if isinstance(job.target, RecordedTarget.Settings):
+        return Reader(job.target.answer, job.target.context)
+    return Reader()
+
+
+def _without_what_results_hold(
+    table: Table, chosen: Columns, wanted: dict[str, str], job: Job, results: RecordedResults
+) -> tuple[Table, dict[str, str]]:
+    """A field needs no column if the first rows' results hold it. The table is given back with those rows unread."""
+    rows = iter(table.rows)
+    first_rows = list(islice(rows, _ROWS_LOOKED_AT))
+    others = {field: who for field, who in wanted.items() if field not in IN_RESULTS}
+    columns = map_columns(table, chosen, others, job.judge, is_recorded=True)
+    columns.pop("weight", None)
+    for case in results.read(read_cases(replace(table, rows=first_rows), columns, {})):
+        held = {
+            "context": case.context is not None and "context" not in columns,
+            "tool_calls": "tool_calls" in case.extra,
+        }
+        wanted = {field: who for field, who in wanted.items() if not held.get(field)}
+    return replace(table, rows=chain(first_rows, rows)), wanted
 
 
 def _describe(dataset: StoredDataset) -> str:

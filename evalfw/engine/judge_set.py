@@ -15,7 +15,9 @@ from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
 from evalfw.pieces.datasets.cases import MAY_BE_BLANK, as_items
-from evalfw.pieces.targets.answers import passage
+from evalfw.pieces.reader import Reader, Unreadable
+from evalfw.pieces.reader.documents import passage
+from evalfw.pieces.reader.fields import read_fields
 
 
 def at_exit(close: Callable[[], object]) -> Callable[[], object]:
@@ -59,26 +61,30 @@ class JudgeSet:
 class StandaloneJudge:
     """Safe to share between threads, event loops and forked processes. It stores and caches nothing."""
 
-    def __init__(self, settings: JudgingSettings) -> None:
+    def __init__(self, settings: JudgingSettings, reader: Reader) -> None:
         if len(settings.judge) != 1:
             raise ConfigError("Name exactly one judge, as in judge=correctness.")
         [self.name] = settings.judge
+        self._reader = reader
         self._judge_set = PerProcess(lambda: _opened(JudgeSet(settings)))
         self._judge_set.get()
 
     def score(self, **fields: object) -> Judgment:
         """`fields` are `input`, `output`, and whatever else the judge sees."""
-        return JUDGING.wait_for(self._judge_set.get().judge(self.name, _folded(fields)))
+        return JUDGING.wait_for(self._judged(self._judge_set.get(), fields))
 
     async def ascore(self, **fields: object) -> Judgment:
-        return await JUDGING.result_of(self._judge_set.get().judge(self.name, _folded(fields)))
+        return await JUDGING.result_of(self._judged(self._judge_set.get(), fields))
+
+    async def _judged(self, judge_set: JudgeSet, fields: Mapping[str, object]) -> Judgment:
+        try:
+            read = read_fields({fold(name): value for name, value in fields.items()}, self._reader)
+        except (Unreadable, ValueError) as error:
+            return Judgment(self.name, Status.JUDGE_ERROR, error=f"the output cannot be read: {error}")
+        return await judge_set.judge(self.name, read)
 
 
 def _opened(judge_set: JudgeSet) -> JudgeSet:
     JUDGING.wait_for(judge_set.open())
     at_exit(lambda: JUDGING.wait_for(judge_set.pool.aclose()))
     return judge_set
-
-
-def _folded(fields: Mapping[str, object]) -> dict[str, object]:
-    return {fold(name): value for name, value in fields.items()}

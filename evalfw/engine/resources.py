@@ -29,6 +29,7 @@ class PieceContext[P]:
     def __init__(self, pool: ResourcePool, key: str, judging: JudgingSettings | None) -> None:
         self.key = key
         self.folder = pool.folder
+        self.has_qrels = _has_qrels(judging)
         self.uses: list[PieceContext[Any]] = []
         self.members: list[JudgeContext] = []
         self.schedulers: list[Scheduler] = []
@@ -70,6 +71,10 @@ class PieceContext[P]:
 
     def notes(self) -> list[str]:
         return [*self._notes, *(note for used in self.uses for note in used.notes())]
+
+
+def _has_qrels(judging: JudgingSettings | None) -> bool:
+    return isinstance(judging, Job) and bool(judging.dataset.qrels)
 
 
 class JudgeContext(PieceContext[Judge]):
@@ -127,7 +132,7 @@ class ResourcePool(AsyncExitStack):
         return judge
 
     def target(self, settings: TargetSettings, key: str, judging: JudgingSettings | None) -> TargetContext:
-        if (identity := digest(settings)) not in self._targets:
+        if (identity := digest([settings, _has_qrels(judging)])) not in self._targets:
             target = TargetContext(self, key, judging)
             target.piece = registry.build("target", settings, target)
             target.traits = TargetTraits.of(target.piece)

@@ -47,7 +47,8 @@ def _as_json(output: Output) -> Output:
     steps = None
     with suppress(ValueError):  # They are only shown, so the case does not fail for their size.
         steps = output.steps and json_value([_members(step) for step in output.steps])
-    return from_stored(Output, to_json(judged | {"tool_calls": json_value(output.tool_calls), "steps": steps}))
+    others = json_value({"tool_calls": output.tool_calls, "transcript": output.transcript, "sources": output.sources})
+    return from_stored(Output, to_json(judged | others | {"steps": steps}))
 
 
 def _members(step: Step) -> dict[str, object]:

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from evalfw.core.records import Output
 from evalfw.core.text import fold
 from evalfw.core.values import json_value, opaque_kind
-from evalfw.pieces.targets.answers import passage
+from evalfw.pieces.reader.documents import passage
+from evalfw.pieces.reader.fields import fields_of_output
 from evalfw.store.decisions import Side
 
 
@@ -24,10 +26,15 @@ class Check:
     attempt: int
     unreadable: dict[str, str]
     """The name of the type of each field that is neither text nor JSON. Its `str` would let a stream pass unread."""
+    is_read: bool
+    """Whether the text is known to be the answer itself, and not a result that the answer must be found in."""
 
     @classmethod
     def of(cls, given: Mapping[str, Any], attempt: int = 1) -> Check:
         side = side_of(given)
+        is_read = side == "input"
+        if isinstance(output := given.get("output"), Output):
+            given, is_read = {**given, **fields_of_output(output)}, True
         fields, unreadable = {}, {}
         for name, value in given.items():
             try:
@@ -42,7 +49,7 @@ class Check:
         fields["output"] = fields.get(side)
         if isinstance(context := fields.get("context"), list):  # As a run shows documents to its judges.
             fields["context"] = list(map(passage, context))
-        return cls(new_id(), time.time(), side, given[side], fields, attempt, unreadable)
+        return cls(new_id(), time.time(), side, given[side], fields, attempt, unreadable, is_read)
 
 
 def side_of(given: Mapping[str, Any]) -> Side:

@@ -9,11 +9,14 @@ from evalfw.core.records import Judgment, Status
 from evalfw.engine.judge_set import JudgeSet
 from evalfw.guards.check import Check
 from evalfw.guards.decision import ALLOWING, Decision
+from evalfw.guards.reading import read_live, reader_for
 from evalfw.guards.redaction import Redaction
 from evalfw.guards.settings import GuardConfig
 from evalfw.guards.validation import private_rules, unfit_for_inputs
 from evalfw.pieces.datasets.cases import as_items
 from evalfw.pieces.judges.rules import DEADLINE, Rule
+from evalfw.pieces.reader import Unreadable
+from evalfw.pieces.reader.fields import fields_of_output
 from evalfw.store.decisions import Action, DecisionRecord, Outcome
 
 _DAY_S = 86_400
@@ -33,6 +36,7 @@ class Decider:
         self.private = private_rules(config, judge_set)
         self._settings = config.guard
         self._judge_set = judge_set
+        self._reader = reader_for(config.guard)
         self._redacts = config.guard.on_fail == "redact"
 
     async def decide(self, check: Check, may_regenerate: bool) -> Ruling:
@@ -63,8 +67,10 @@ class Decider:
         return Ruling(decision, self._kept(check, redaction, decision, outcome), feedback)
 
     async def _verdicts(self, check: Check, seen: dict[str, Any]) -> dict[str, Judgment]:
+        """Private rules see the whole result, since all of it goes back to the caller. Other judges see its answer."""
+        read = self._read(check, seen)
         tasks = {
-            name: asyncio.create_task(self._verdict(name, check, check.fields if name in self.private else seen))
+            name: asyncio.create_task(self._verdict(name, check, check.fields if name in self.private else read))
             for name in self._judge_set.judges
         }
         try:
@@ -80,7 +86,17 @@ class Decider:
             for name, task in tasks.items()
         }
 
-    async def _verdict(self, name: str, check: Check, fields: dict[str, Any]) -> Judgment:
+    def _read(self, check: Check, fields: dict[str, Any]) -> dict[str, Any] | Unreadable:
+        if check.is_read or not isinstance(fields["output"], dict | list):
+            return fields
+        try:
+            return fields | fields_of_output(read_live(fields["output"], fields.get("input"), self._reader).output)
+        except Unreadable as problem:
+            return problem
+
+    async def _verdict(self, name: str, check: Check, fields: dict[str, Any] | Unreadable) -> Judgment:
+        if isinstance(fields, Unreadable):
+            return Judgment(name, Status.JUDGE_ERROR, error=str(fields))
         judge = self._judge_set.judges[name].piece
         if check.side == "input" and (problem := unfit_for_inputs(judge)):
             return Judgment(name, Status.JUDGE_ERROR, error=problem)

@@ -10,7 +10,6 @@ from evalfw.core.errors import ConfigError
 from evalfw.guards.decision import Decision
 from evalfw.guards.inline import blocking, finish
 from evalfw.pieces.datasets.columns import USUAL_NAMES
-from evalfw.pieces.targets.answers import USUAL_CONTEXTS
 
 if TYPE_CHECKING:
     from evalfw.guards.guard import Guard
@@ -75,9 +74,6 @@ class _Guarded:
 
         if self._guard.side == "output":
             again = regenerate if self.is_async else lambda feedback: finish(regenerate(feedback))
-            result = await answer()
-            if "context" in self._guard.needs - fields.keys() and isinstance(result, dict):
-                fields["context"] = next((result[name] for name in USUAL_CONTEXTS if name in result), None)
-            return (await check(**fields, output=result, regenerate=again)).unwrap()
+            return (await check(**fields, output=await answer(), regenerate=again)).unwrap()
         decision = await check(**fields)
         return await answer(**{str(self._input): decision.text}) if decision.allowed else decision.unwrap()

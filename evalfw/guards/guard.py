@@ -1,22 +1,26 @@
 """The guard as an app sees it."""
 
 import random
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Set
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
 from evalfw.core.background import JUDGING
 from evalfw.core.calling import PerProcess, call
+from evalfw.core.values import json_value
 from evalfw.guards.check import Check, new_id, side_of
 from evalfw.guards.deciding import Ruling
 from evalfw.guards.decision import Decision
 from evalfw.guards.decorator import decorate
 from evalfw.guards.inline import blocking, finish
+from evalfw.guards.reading import read_live, reader_for
 from evalfw.guards.redaction import Redaction
 from evalfw.guards.runtime import GuardRuntime
 from evalfw.guards.settings import GuardConfig
 from evalfw.guards.validation import private_rules, side_checked
 from evalfw.pieces.datasets.columns import USUAL_NAMES
+from evalfw.pieces.reader import Reading
 
 type Regenerate = Callable[[str], Any]
 """Takes the reasoning of the judges that failed an output, and gives a new output."""
@@ -50,9 +54,18 @@ class Guard:
         """As a decorator: the function gives the text to use, or raises `Blocked`."""
         return cast(F, decorate(self, function))
 
+    def read(self, result: Any, given: Any, direct_tools: Set[str] = frozenset()) -> Reading:
+        """How it would read an app's result. Its `output` can be given to `check`, which then judges that alone."""
+        return read_live(result, given, replace(reader_for(self.settings), direct_tools=direct_tools))
+
     def finds_private(self, value: Any) -> bool:
-        """Whether a private rule matches anywhere in a JSON value."""
-        return bool(Redaction(self._private, Check.of({"output": value}).fields).matched) if self._private else False
+        """Whether a private rule matches anywhere in a value, or might, as the value is too large to search."""
+        if not self._private:
+            return False
+        try:
+            return bool(Redaction(self._private, {"output": json_value(value)}).matched)
+        except ValueError:
+            return True
 
     @property
     def dropped(self) -> int:

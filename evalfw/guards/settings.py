@@ -16,6 +16,9 @@ class GuardSettings(FeatureSettings):
     """What its decisions are filed under. By default, its judges' names."""
     checks: Side | None = None
     """What a decorator or a Runnable checks. By default the output, unless no judge looks at it."""
+    answer: str | None = None
+    context: str | None = None
+    """Paths to the answer and the passages in the app's result, as for a target."""
     on_fail: Literal["block", "fallback", "redact", "regenerate", "escalate"] = "block"
     on_error: Literal["block", "fallback", "escalate", "allow"] = "block"
     deadline_s: PositiveFloat = 10

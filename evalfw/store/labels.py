@@ -15,6 +15,7 @@ from evalfw.store.rows import from_stored, to_stored
 
 _FILE = "labels.sqlite"
 _FORMAT = 1
+TODAYS_READING = 2
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS labels (judge TEXT, key TEXT, person TEXT, body BLOB, PRIMARY KEY (judge, key, person));
 PRAGMA user_version = {_FORMAT}
@@ -49,6 +50,8 @@ class GivenLabel:
     """A hash of the sheet that it came from."""
     earlier: tuple[EarlierAnswer, ...] = ()
     """What this person had said of it before, oldest first."""
+    reading: int = 1
+    """How the results of apps were read when it was given. Version 0.1.0's way is 1, and its keys may differ."""
 
     def is_newer_than(self, kept: GivenLabel) -> bool:
         """A sheet that was taken in before is old, however recently it was copied."""

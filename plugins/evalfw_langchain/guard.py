@@ -10,6 +10,7 @@ from langchain_core.tracers import LangChainTracer
 
 import evalfw
 from evalfw_langchain.guard_shapes import Answer, Question
+from evalfw_langchain.results import direct_tools
 
 
 def guarded(app: Runnable[Any, Any], guard: evalfw.Guard) -> Runnable[Any, Any]:
@@ -28,6 +29,7 @@ class _Steps:
     def __init__(self, app: Runnable[Any, Any], guard: evalfw.Guard) -> None:
         self._app = app
         self._guard = guard
+        self._direct_tools = direct_tools(app)
 
     def admit(self, given: Any) -> Any:
         question = Question(given, self._guard.needs)
@@ -41,31 +43,31 @@ class _Steps:
         question, answer = self._question_and_answer(given)
 
         def record(result: Any) -> None:
-            answer.renew(result)
-            self._guard.check(**question.fields | answer.fields)
+            self._guard.check(**question.fields, output=answer.renew(result))
 
         return self._app.with_config(callbacks=[answer]) | RunnablePassthrough(record)
 
     def hold(self, given: Any, config: RunnableConfig) -> Any:
         question, answer = self._question_and_answer(given)
-        answer.renew(self._app.invoke(given, config := _unwatched(config, answer)))
+        output = answer.renew(self._app.invoke(given, config := _unwatched(config, answer)))
 
         def regenerate(feedback: str) -> Any:
             return answer.renew(self._app.invoke(question.again(answer.text, feedback), config))
 
-        return answer.released(self._guard.check(**question.fields | answer.fields, regenerate=regenerate))
+        return answer.released(self._guard.check(**question.fields, output=output, regenerate=regenerate))
 
     async def ahold(self, given: Any, config: RunnableConfig) -> Any:
         question, answer = self._question_and_answer(given)
-        answer.renew(await self._app.ainvoke(given, config := _unwatched(config, answer)))
+        output = answer.renew(await self._app.ainvoke(given, config := _unwatched(config, answer)))
 
         async def regenerate(feedback: str) -> Any:
             return answer.renew(await self._app.ainvoke(question.again(answer.text, feedback), config))
 
-        return answer.released(await self._guard.acheck(**question.fields | answer.fields, regenerate=regenerate))
+        return answer.released(await self._guard.acheck(**question.fields, output=output, regenerate=regenerate))
 
     def _question_and_answer(self, given: Any) -> tuple[Question, Answer]:
-        return Question(given, self._guard.needs), Answer(self._guard)
+        question = Question(given, self._guard.needs)
+        return question, Answer(self._guard, question, self._direct_tools)
 
     def _after(self, question: Question, decision: evalfw.Decision) -> Any:
         text = decision.unwrap()

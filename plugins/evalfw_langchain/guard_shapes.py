@@ -7,8 +7,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, conver
 from langchain_core.prompt_values import PromptValue
 
 import evalfw
-from evalfw.plugin import USUAL_NAMES, as_text
-from evalfw_langchain.steps import StepRecorder, plain
+from evalfw.plugin import USUAL_NAMES, Output, Unreadable, as_text, is_message, json_value, simplified, steps_of
+from evalfw_langchain.results import with_steps
+from evalfw_langchain.steps import StepRecorder
+from evalfw_langchain.types import plain
 
 _AGAIN = "That answer was rejected:\n{feedback}\nAnswer again, and put this right."
 
@@ -21,7 +23,7 @@ class Question:
         value = given[self._key] if self._key else given
         self._value = value.to_messages() if isinstance(value, PromptValue) else value
         others = ({"context", *needs} - {"input", "output"}) & given.keys() if isinstance(given, dict) else ()
-        self.fields = {name: plain(given[name]) for name in others} | {"input": plain(self._value)}
+        self.fields = {name: _checked(given[name]) for name in others} | {"input": _checked(self._value)}
 
     def redacted(self, masked: Any) -> Any:
         return self._with(_restored(self._value, masked))
@@ -40,13 +42,13 @@ class Question:
 
 
 class Answer(StepRecorder):
-    """As a callback it sees the app's retrievers, whose passages are the context, as they are in a run."""
+    """As a callback it sees the app's retrievers and tools, which give the context, as they do in a run."""
 
-    def __init__(self, guard: evalfw.Guard) -> None:
+    def __init__(self, guard: evalfw.Guard, question: Question, direct_tools: Set[str]) -> None:
         super().__init__()
         self._guard = guard
-        self._context: list[Any] = []
-        self.fields: dict[str, Any] = {}
+        self._given = question.fields["input"]
+        self._direct_tools = direct_tools
 
     @property
     def ignore_llm(self) -> bool:
@@ -56,32 +58,52 @@ class Answer(StepRecorder):
 
     def renew(self, result: Any) -> Any:
         """Takes the app's latest result, and gives what there is to judge in it."""
-        self._result = result
-        retrieved, self.steps = self.passages() if "context" in self._guard.needs else None, []
-        if (context := plain(result["context"]) if _key_of(result, ("context",)) else retrieved) is not None:
-            # In place: the guard reads its fields again for each attempt, which has its own retrieval.
-            self._context[:] = context if isinstance(context, list) else [context]
-            self.fields["context"] = self._context
-        self._key = _key_of(result, (*USUAL_NAMES["output"], "messages"))
-        value = result[self._key] if self._key else result
-        self._is_last_message = self._key == "messages" and isinstance(value, list) and bool(value)
-        self._value = convert_to_messages(value)[-1] if self._is_last_message else value
-        if isinstance(self._value, BaseMessage):
-            shown = plain(self._value)
-            self.text = shown if "tool_calls" in shown else shown["content"]
-        else:
-            self.text = plain(self._value) if isinstance(self._value, dict | list) else self._value
-        self.fields["output"] = self.text
-        return self.text
+        self._result, self._path = result, []
+        try:
+            reading = with_steps(self._guard.read(result, self._given, self._direct_tools), self)
+        except Unreadable, ValueError:
+            self.text = result
+            return result  # The guard finds the same fault, and treats it as a judge's error.
+        finally:
+            self.steps = []
+        output, needs = reading.output, self._guard.needs
+        self.text, self._path = output.value, steps_of(reading.places.get("answer", ""))
+        # Whatever a check is given is kept, so it gets only what its judges look at.
+        return Output(
+            output.value,
+            output.context if "context" in needs else None,
+            tool_calls=output.tool_calls if "tool_calls" in needs else None,
+        )
 
     def released(self, decision: evalfw.Decision) -> Any:
         """A result whose text is replaced keeps nothing else. Nor does one whose unjudged parts are private."""
         text = decision.unwrap()
-        if decision.action == "allow" and not self._guard.finds_private(plain(self._result)):
+        if decision.action == "allow" and not self._guard.finds_private(_checked(self._result)):
             return self._result
-        if isinstance(self._value, BaseMessage):
-            text = _restored(self._value, text) if isinstance(text, dict) else AIMessage(text)
-        return {self._key: [text] if self._is_last_message else text} if self._key else text
+        return _only(text, self._path, self._result)
+
+
+def _only(text: Any, path: list[str], result: Any) -> Any:
+    """The result's shape, with nothing in it but this text at the end of the path."""
+    if isinstance(result, BaseMessage):
+        return _restored(result, text) if isinstance(text, dict) else AIMessage(text)
+    if isinstance(result, dict) and is_message(result):
+        return text if isinstance(text, dict) else {"role": "assistant", "content": text}
+    if not path:
+        return text
+    step, *rest = path
+    if isinstance(result, list | tuple) and step.lstrip("-").isdecimal():
+        asks_for_tools = is_message(text) and "tool_calls" in text
+        return [_only(text, rest, result[-1 if asks_for_tools else int(step)])]
+    return {step: _only(text, rest, result.get(step) if isinstance(result, dict) else getattr(result, step, None))}
+
+
+def _checked(value: Any) -> Any:
+    """What cannot be copied as JSON is left as it is, for the guard to refuse."""
+    try:
+        return simplified(json_value(value, takes_str=False))
+    except ValueError:
+        return value
 
 
 def _key_of(value: Any, names: tuple[str, ...]) -> str | None:

@@ -6,13 +6,11 @@ from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
-from langchain_core.prompt_values import PromptValue
-from pydantic import BaseModel
 
-from evalfw.plugin import Step, Usage, describe
+from evalfw.plugin import Step, Usage, as_text, describe, is_blank, passage
+from evalfw_langchain.types import plain
 
 
 def usage_of(message: AIMessage) -> Usage | None:
@@ -33,26 +31,6 @@ def usage_of(message: AIMessage) -> Usage | None:
     )
 
 
-def plain(value: Any) -> Any:
-    """LangChain's objects as the JSON that people would write for them."""
-    match value:
-        case BaseMessage():
-            role = {"human": "user", "ai": "assistant"}.get(value.type, getattr(value, "role", value.type))
-            calls = [{"name": each["name"], "args": each["args"]} for each in getattr(value, "tool_calls", ())]
-            return {"role": role, "content": str(value.text), **({"tool_calls": calls} if calls else {})}
-        case Document():
-            return {"id": value.id, "page_content": value.page_content, "metadata": plain(value.metadata)}
-        case PromptValue():
-            return plain(value.to_messages())
-        case BaseModel():
-            return plain(dict(value))
-        case dict():
-            return {key: plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [plain(item) for item in value]
-    return value
-
-
 class StepRecorder(BaseCallbackHandler):
     run_inline = True
 
@@ -60,19 +38,36 @@ class StepRecorder(BaseCallbackHandler):
         self.steps: list[Step] = []
         self._open: dict[UUID, tuple[Step, list[Step]]] = {}
 
-    def of_kind(self, kind: str) -> list[Step]:
-        """The outermost ones: a retriever that wraps others has the last word on what was retrieved."""
+    def outermost(self, *kinds: str) -> list[Step]:
+        """A retriever that wraps others has the last word on what was retrieved.
 
-        def search(steps: list[Step]) -> list[Step]:
-            return [found for step in steps for found in ([step] if step.kind == kind else search(step.steps))]
+        Tools that run side by side start in any order, so they are put in the order in which the model asked for them.
+        """
+        asked = [
+            call
+            for step in _outermost(self.steps, ("llm",))
+            if isinstance(step.output, dict)
+            for call in step.output.get("tool_calls", ())
+        ]
+        steps = _outermost(self.steps, kinds)
+        places = [number for number, step in enumerate(steps) if _call_of(step) in asked]
+        in_order = sorted((steps[number] for number in places), key=lambda step: asked.index(_call_of(step)))
+        for number, step in zip(places, in_order, strict=True):
+            steps[number] = step
+        return steps
 
-        return sorted(search(self.steps), key=lambda step: step.started)
-
-    def passages(self) -> list[str] | None:
-        """None if no retriever ran."""
-        retrievals = self.of_kind("retriever")
-        found = (document["page_content"] for step in retrievals for document in step.output or ())
-        return list(dict.fromkeys(found)) if retrievals else None
+    def retrieved(self) -> list[Any] | None:
+        """The documents of its retrievers, and the results of tools that use none. None if neither kind ran."""
+        if not (steps := self.outermost("retriever", "tool")):
+            return None
+        found: dict[str, Any] = {}
+        for step in steps:
+            if retrievals := _outermost([step], ("retriever",)):
+                for document in (each for retrieval in retrievals for each in retrieval.output or ()):
+                    found.setdefault(as_text(passage(document)), document)
+            elif not is_blank(step.output):
+                found.setdefault(as_text(step.output), as_text(step.output))
+        return list(found.values())
 
     def on_chain_start(self, serialized: Any, inputs: Any, **about: Any) -> None:
         self._start("chain", serialized, inputs, about)
@@ -124,3 +119,12 @@ class StepRecorder(BaseCallbackHandler):
         if opened := self._open.pop(about["run_id"], None):
             step, siblings = opened
             siblings.append(replace(step, ended=time.time(), **outcome))
+
+
+def _outermost(steps: list[Step], kinds: tuple[str, ...]) -> list[Step]:
+    found = [each for step in steps for each in ([step] if step.kind in kinds else _outermost(step.steps, kinds))]
+    return sorted(found, key=lambda step: step.started)
+
+
+def _call_of(step: Step) -> dict[str, Any]:
+    return {"name": step.name, "args": step.input}

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, get_type_hints
 
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableSequence
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableSequence
 from pydantic import BeforeValidator, Field, model_validator
 
 from evalfw.plugin import (
@@ -15,6 +15,7 @@ from evalfw.plugin import (
     USUAL_NAMES,
     AnyModel,
     AnyTarget,
+    AppResults,
     AppSettings,
     Case,
     ConfigError,
@@ -26,13 +27,15 @@ from evalfw.plugin import (
     describe,
     import_object,
     is_conversation,
+    is_plain_message,
     readable,
     text_or_file,
-    to_hit,
-    to_output,
+    texts_in,
+    transcript_of,
 )
 from evalfw_langchain.declared import DeclaredApp
-from evalfw_langchain.steps import StepRecorder, plain
+from evalfw_langchain.results import direct_tools, unbound, with_steps
+from evalfw_langchain.steps import StepRecorder
 
 
 class LangChainTarget:
@@ -64,8 +67,10 @@ class LangChainTarget:
         if settings.app:
             self._app = _load(settings.app, settings.args)
             self._keys = _input_keys(self._app, settings.input_key)
+            self._results = AppResults(settings, resources, direct_tools(self._app))
             return
         assert settings.prompt and settings.model
+        self._results = AppResults(settings, resources)
         retriever = (
             resources.target(settings.search)
             if settings.search
@@ -86,30 +91,40 @@ class LangChainTarget:
         recorder = StepRecorder()
         # A thread of its own, so that a graph with a checkpointer carries nothing from one case to the next.
         config: RunnableConfig = {"callbacks": [recorder], "configurable": {"thread_id": str(uuid.uuid4())}}
-        result = plain(await app.ainvoke(self._input(case), config))
-        if isinstance(_unbound(app), BaseRetriever) or _are_documents(result):
-            hits = [to_hit({"id": found["id"], "text": found["page_content"], **found["metadata"]}) for found in result]
-            return Output(hits=hits, steps=recorder.steps)
-        output = to_output(result, self._settings)
-        if output.context is None:
-            output = replace(output, context=recorder.passages())
-        tools = [
-            {"name": step.name, "args": step.input, "result": step.error or step.output}
-            for step in recorder.of_kind("tool")
-        ]
-        return replace(output, tool_calls=tools or output.tool_calls, steps=recorder.steps)
+        result = await app.ainvoke(self._input(case), config)
+        if result == [] and isinstance(unbound(app), BaseRetriever):
+            return Output(hits=[], steps=recorder.steps)
+        output = self._results.announced(with_steps(self._results.reader.read(result, case.input), recorder))
+        if output.context is None and case.context and not self._is_given_the_context(case):
+            output = replace(output, context=[])  # It must not be held to passages that it never saw.
+        return replace(output, steps=recorder.steps)
+
+    def _is_given_the_context(self, case: Case) -> bool:
+        if "context" in self._keys:
+            return True
+        asked = list(texts_in(case.input))
+        return all(any(as_text(each).strip() in text for text in asked) for each in case.context or ())
 
     def _input(self, case: Case) -> Any:
         if self._declared:
             values = {key: column(case, key) for key in self._keys}
             return {key: "\n\n".join(map(as_text, v)) if key == "context" else as_text(v) for key, v in values.items()}
-        if not self._keys or (isinstance(case.input, dict) and not self._settings.input_key):
-            return case.input
-        first, *others = self._keys
         value = case.input
+        if is_conversation(value) and not all(isinstance(each, dict) and "content" in each for each in value):
+            value = _as_langchain_takes_it(value)
+        if not self._keys or (isinstance(value, dict) and not self._settings.input_key):
+            return value
+        first, *others = self._keys
         if first == "messages" and not is_conversation(value):
             value = [{"role": "user", "content": as_text(value)}]
         return {first: value} | {key: found for key in others if (found := column(case, key)) is not None}
+
+
+def _as_langchain_takes_it(conversation: list[Any]) -> list[Any]:
+    """LangChain cannot read ShareGPT's turns, or some of its own serialised forms."""
+    if all(map(is_plain_message, conversation)):
+        return conversation
+    return [turn.as_message() for turn in transcript_of(conversation) if turn.text and turn.role != "tool"]
 
 
 def _load(path: str, args: dict[str, Any]) -> Runnable[Any, Any]:
@@ -129,21 +144,11 @@ def _load(path: str, args: dict[str, Any]) -> Runnable[Any, Any]:
     return found
 
 
-def _unbound(app: Runnable[Any, Any]) -> Runnable[Any, Any]:
-    return _unbound(app.bound) if isinstance(app, RunnableBinding) else app
-
-
-def _are_documents(result: Any) -> bool:
-    return (
-        isinstance(result, list) and bool(result) and all(isinstance(d, dict) and "page_content" in d for d in result)
-    )
-
-
 def _input_keys(app: Runnable[Any, Any], chosen: str | None) -> list[str]:
     """The keys of the dict that the app takes, the input's first; none if it takes the input as it is."""
-    entry = _unbound(app)
+    entry = unbound(app)
     while isinstance(entry, RunnableSequence):
-        entry = _unbound(entry.first)
+        entry = unbound(entry.first)
     schema: dict[str, Any] = {}
     if state := getattr(getattr(entry, "builder", None), "input_schema", None):  # A LangGraph graph.
         schema = {"properties": get_type_hints(state)}

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalfw.plugin import ConfigError, Hit, Settings, as_text, fold, is_blank, read_table, suggest
+from evalfw.plugin import ID_NAMES, ConfigError, Hit, Settings, as_text, fold, is_blank, read_table, suggest
 
-_USUAL_IDS = ("id", "doc_id", "_id", "sku", "product_id")
 _USUAL_TEXTS = ("title", "name", "text", "description", "content")
 
 
@@ -49,12 +48,12 @@ class Documents:
 
 
 def read_documents(path: str, settings: DocumentsSettings) -> Documents:
-    expected = [*filter(None, [settings.id_field]), *_USUAL_IDS, *_USUAL_TEXTS]
+    expected = [*filter(None, [settings.id_field]), *ID_NAMES, *_USUAL_TEXTS]
     table = read_table(path, "target", expected=expected, sheet=settings.sheet, encoding=settings.encoding)
     if settings.id_field:
         id_column: str | None = _find(list(table.columns), settings.id_field, "target.id_field", path)
     else:
-        id_column = next((column for name in _USUAL_IDS for column in table.columns if fold(column) == name), None)
+        id_column = next((column for name in ID_NAMES for column in table.columns if fold(column) == name), None)
     places: dict[str, str] = {}
     rows: list[dict[str, Any]] = []
     for place, values in table.rows:

@@ -57,7 +57,7 @@ def test_a_stream_may_carry_its_context():
     assert (line["output"], line["context"]) == ("ab", ["one", "two"])
 
 
-@pytest.mark.parametrize("chunks", ["['a', 1]", "[{'delta': 'a'}, {'delta': 'b'}]", "['a', {'error': 'cut'}]"])
+@pytest.mark.parametrize("chunks", ["['a', 1]", "[{'bit': 'a'}, {'bit': 'b'}]", "['a', {'error': 'cut'}]"])
 def test_a_stream_that_cannot_be_joined_is_an_error(chunks):
     line = streaming(chunks)
     assert line["status"] == "target_error" and "cannot be joined into one text" in line["error"]

@@ -68,7 +68,7 @@ class Labels(LabelAnalysis):
                 uncorrected = {metric.name: found for metric, found in estimates.found.items() if metric.judge == name}
                 error_share = summary.judges[name].errors / self.run.size
                 yield Corrected(name, correction, uncorrected, scores.info.bounds, error_share)
-            if any(entry.key in scores.source.given for entry in scores.entries):
+            if any(entry.key in scores.source.given.by_key for entry in scores.entries):
                 yield self._agreement(name, fits=False)
 
     def _wants(self, source: LabelSource) -> bool:

@@ -5,10 +5,12 @@ from pathlib import Path
 from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
-from evalfw.features.calibration.items import KEY_COLUMN, items_of
+from evalfw.features.calibration.given import GivenLabels
+from evalfw.features.calibration.items import items_of
+from evalfw.pieces.datasets.results import LABEL_KEY
 from evalfw.pieces.formats.source import columns_of
 from evalfw.results.lookup import find_runs
-from evalfw.store.labels import LabelStore
+from evalfw.store.labels import GivenLabel, LabelStore
 
 
 class LabelledDataset:
@@ -29,22 +31,24 @@ class LabelledDataset:
         if not (given := label_store.by_key(judge)):
             raise ConfigError(f"The store has no labels for {judge}. {suggest(judge, label_store.judges())}")
         if run:
-            given = {key: given[key] for key in sorted(given.keys() & _keys_of(run, judge, self._folder))}
+            given = {key: given[key] for key in sorted(_keys_in(run, judge, given, self._folder))}
         if not given:
             raise ConfigError(f"No output of {run} has a label for {judge}. Give some with `evalfw label {run}`.")
-        rows = [Row(f"label {key}", labels[0].row | {"id": key, KEY_COLUMN: key}) for key, labels in given.items()]
+        rows = [Row(f"label {key}", labels[0].row | {"id": key, LABEL_KEY: key}) for key, labels in given.items()]
         picked = sum(not any(label.is_random for label in labels) for labels in given.values())
         details = {"not drawn at random, which may understate agreement:": f"{picked:,}"} if picked else {}
         is_private = any(label.is_private for labels in given.values() for label in labels)
         return Table(f"labels for {judge}", columns_of(rows), rows, details, is_private)
 
 
-def _keys_of(reference: str, judge: str, store_folder: Path) -> set[str]:
+def _keys_in(reference: str, judge: str, by_key: dict[str, list[GivenLabel]], store_folder: Path) -> set[str]:
+    """The stored keys of the labels that are about these runs' outputs."""
+    stored = {(label.by, label.at): key for key, labels in by_key.items() for label in labels}
+    keys: set[str] = set()
     with find_runs(reference, store_folder) as (store, runs, _):
-        judged = (run for run in runs if judge in run.judges)
-        return {
-            item.key
-            for run in judged
-            for record in store.records(run)
-            for item in items_of(record, judge, run.judges[judge])
-        }
+        for run in (each for each in runs if judge in each.judges):
+            given = GivenLabels(by_key, run.judges[judge].needs)
+            for item in (each for record in store.records(run) for each in items_of(record, judge, run.judges[judge])):
+                if labels := given.of(item.case, item.output, key := item.key):
+                    keys.add(key if key in by_key else stored[labels[0].by, labels[0].at])
+    return keys

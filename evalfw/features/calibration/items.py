@@ -7,10 +7,10 @@ from evalfw.core.fields import field_value
 from evalfw.core.judging import parts_of
 from evalfw.core.records import Case, Judgment, Output
 from evalfw.core.text import digest, normalised
+from evalfw.pieces.datasets.results import LABEL_KEY
 from evalfw.store import JudgeInfo, Record
 
 USUAL_FIELDS = ("input", "reference", "context", "output", "output_b")
-KEY_COLUMN = "label_key"
 
 
 class Item(NamedTuple):
@@ -40,7 +40,7 @@ def items_of(record: Record, judge: str, info: JudgeInfo) -> Iterator[Item]:
 
 def content_key(case: Case, output: Output, needs: Iterable[str]) -> str:
     """Of the usual fields, and any others that the judge `needs`. A row with no text is known by its other columns."""
-    if key := case.extra.get(KEY_COLUMN):
+    if key := case.extra.get(LABEL_KEY):
         return str(key)
     texts = [normalised(each) for each in (case.input, output.value, case.output_b, case.reference)]
     texts += map(normalised, output.context_for(case) or ())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from evalfw.core.label_scale import Label
 from evalfw.core.records import Case
+from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item
 from evalfw.store import JudgeInfo, Run
 from evalfw.store.labels import GivenLabel, LabelStore, person
@@ -64,11 +65,11 @@ class LabelSource:
     def __init__(self, run: Run, judge: str, store_folder: Path) -> None:
         self.judge = judge
         self.info = run.judges[judge]
-        self.given = LabelStore(store_folder).by_key(run.settings.dataset.judge or judge)
+        self.given = GivenLabels(LabelStore(store_folder).by_key(run.settings.dataset.judge or judge), self.info.needs)
 
     @property
     def is_empty(self) -> bool:
-        return not self.given and self.info.label_scale is None
+        return not self.given.by_key and self.info.label_scale is None
 
     def in_columns(self, item: Item) -> dict[str, Label]:
         if (scale := self.info.label_scale) is None or not item.output.is_as_recorded_in(item.case):
@@ -78,7 +79,7 @@ class LabelSource:
 
     def opinions(self, item: Item, key: str) -> Opinions | None:
         """Each column counts as a person, beside those who used `evalfw label`."""
-        given = self.given.get(key, [])
+        given = self.given.of(item.case, item.output, key)
         labels = {each.by: label for each in given if (label := self._read(each))}
         in_columns = self.in_columns(item)
         if given and (people := _people_of_export(item.case)) and len(people) == len(in_columns):

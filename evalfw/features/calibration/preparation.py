@@ -18,6 +18,7 @@ from evalfw.core.text import is_blank, normalised
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.features.calibration.dataset import LabelledDataset
 from evalfw.features.calibration.file import ENDING, find_calibration
+from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import content_key
 from evalfw.features.calibration.label_scales import find_scale, with_threshold
 from evalfw.features.calibration.labels import written_labels
@@ -91,12 +92,16 @@ class LabelledCases(Preparation):
     def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
         job, table, label_store = reading.job, reading.table, LabelStore(reading.store_folder)
         labelled_for = job.dataset.judge if isinstance(job.dataset, LabelledDataset.Settings) else None
-        given = {name: label_store.by_key(labelled_for or name) for name in job.judge}
+        given = {name: GivenLabels(label_store.by_key(labelled_for or name), reading.needs) for name in job.judge}
         examples, lacking = _examples(job), set(job.judge)
         for case in cases:
             output = Output(case.output)
             key = content_key(case, output, reading.needs)
-            has_label = {name for name in job.judge if key in given[name] or not is_blank(written_labels(case, name))}
+            has_label = {
+                name
+                for name in job.judge
+                if given[name].of(case, output, key) or not is_blank(written_labels(case, name))
+            }
             if not has_label:
                 reading.counts["left out with no label:"] += 1
             elif any(_is_example(case, output, example) for example in examples):

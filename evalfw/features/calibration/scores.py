@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evalfw.core.records import Judgment
 from evalfw.core.text import as_text, fold, is_blank
+from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions, written_labels
 from evalfw.results.judges import ScoredCase
@@ -95,7 +96,7 @@ class LabelledScores:
 
     def relabel(self, given: dict[str, list[GivenLabel]], item_of: Callable[[str], Item]) -> None:
         """Brings the opinions up to date, without reading every record again."""
-        before, self.source.given = self.source.given, given
+        before, self.source.given = self.source.given.by_key, GivenLabels(given, self.info.needs)
         changed = {key for key in before.keys() | given.keys() if before.get(key) != given.get(key)}
         for number, entry in enumerate(self.entries):
             if entry.key in changed:
@@ -110,16 +111,16 @@ class LabelledScores:
         """
         keys, last_drawn = sorted({entry.key for entry in self.entries}), 0
         for number, key in enumerate(keys, start=1):
-            if key not in self.source.given:
+            if key not in self.source.given.by_key:
                 break
-            if any(label.is_random for label in self.source.given[key]):
+            if any(label.is_random for label in self.source.given.by_key[key]):
                 last_drawn = number
         return set(keys[:last_drawn])
 
     def _keep_if_worst(self, item: Item, score: float, opinions: Opinions) -> None:
         case, judgment = item.case, item.judgment
         gap = abs(self.info.share_of(score) - opinions.share)
-        notes = "\n".join(each.note for each in self.source.given.get(item.key, ()) if each.note)
+        notes = "\n".join(each.note for each in self.source.given.by_key.get(item.key, ()) if each.note)
         scored = ScoredCase(case.id, case.input, item.output.value, score, judgment.grade, judgment.reasoning)
         shown = Disagreement(scored, self._name(opinions), notes or None)
         heapq.heappush(self._worst, (gap, -len(self.entries), shown))

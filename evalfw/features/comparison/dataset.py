@@ -32,7 +32,7 @@ class PairedRuns:
             raise ConfigError(f"{a} and {b} have no case in common.")
         left_out = len(firsts.keys() | seconds.keys()) - len(rows)
         details = {"left out as changed or on one side:": f"{left_out:,}"} if left_out else {}
-        return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details)
+        return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details, is_read=True)
 
     def _rows(self, reference: str) -> tuple[str, dict[str, dict[str, Any]]]:
         """A crash is an empty output, which loses. A search's output is its list of hits."""

@@ -1,6 +1,7 @@
 """The outputs that wait for labels: a run's, or those that guards escalated."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.calibration.scores import LabelledScores
 from evalfw.features.labelling.form import Form
+from evalfw.pieces.reader import Reader, Unreadable
 from evalfw.results.design import SampleDesign
 from evalfw.store import Run, Store
-from evalfw.store.decisions import escalated_decisions
+from evalfw.store.decisions import DecisionRecord, escalated_decisions
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:
     items = [
         Item(
             Case(each.id, each.input, reference=each.fields.get("reference"), context=each.context, extra=each.fields),
-            Output(each.output),
+            _as_judged(each),
             each.verdicts[judge],
             form.info.needs,
         )
@@ -80,6 +82,15 @@ def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:
     ]
     by_key = {item.key: item for item in items}
     return LabelQueue("escalated by guards", form, list(by_key), by_key.__getitem__, is_random=False, is_private=True)
+
+
+def _as_judged(decision: DecisionRecord) -> Output:
+    """A decision keeps the app's whole result, and its judges saw the answer in it."""
+    paths = decision.config.get("guard", {})
+    if decision.side == "output" and isinstance(decision.output, dict | list):
+        with suppress(Unreadable):
+            return Reader(paths.get("answer"), paths.get("context")).read(decision.output, decision.input).output
+    return Output(decision.output)
 
 
 def _chosen(judge: str | None, names: Iterable[str]) -> str:

@@ -3,13 +3,14 @@
 import getpass
 import time
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from evalfw.features.calibration.correction import correct
 from evalfw.features.calibration.labels import Opinions
 from evalfw.features.labelling.queue import LabelQueue
 from evalfw.results.blocks import Figure
-from evalfw.store.labels import GivenLabel, LabelStore
+from evalfw.store.labels import TODAYS_READING, GivenLabel, LabelStore, person
 
 _FEWEST_FOR_AGREEMENT = 5
 _TITLES = {"output_b": "Output B", "tool_calls": "Tool calls"}
@@ -23,18 +24,25 @@ class LabelSession:
         self._named = by or None
         self._label_store = label_store
         self._goal = min(goal, len(queue.keys))
+        # Among them are labels from version 0.1.0, which the store has under other keys.
+        self._done_at_first = {
+            key
+            for key, labels in (queue.scores.source.given.by_key if queue.scores else {}).items()
+            if any(each.reading < TODAYS_READING and (not by or person(each.by) == person(by)) for each in labels)
+        }
         self._offered = set(queue.keys)
         self._given_in_tab: defaultdict[str, list[GivenLabel]] = defaultdict(list)
 
     def waiting(self) -> list[str]:
         """From the store, where another tab or process may have added labels."""
-        done = self._label_store.labelled(self.queue.form.judge, self._named)
+        done = self._label_store.labelled(self.queue.form.judge, self._named) | self._done_at_first
         return [key for key in self.queue.keys if key not in done]
 
     def as_label(self, key: str, written: str | None, by: str, is_random: bool) -> GivenLabel:
         form, item = self.queue.form, self.queue.item(key)
         row = item.row | {"group": item.case.group or item.case.id}  # The hits of one query are not independent.
-        return GivenLabel(form.judge, key, by, written, form.scale, is_random, time.time(), row, self.queue.is_private)
+        label = GivenLabel(form.judge, key, by, written, form.scale, is_random, time.time(), row)
+        return replace(label, is_private=self.queue.is_private, reading=TODAYS_READING)
 
     def label(self, key: Any, written: Any, tab: str) -> str | None:
         """Gives what the person must be told, if it was not saved."""

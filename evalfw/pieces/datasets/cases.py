@@ -11,9 +11,10 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from evalfw.core.errors import ConfigError
+from evalfw.core.messages import is_conversation
 from evalfw.core.protocols import Row, Table
 from evalfw.core.records import Case
-from evalfw.core.text import as_number, as_text, digest, fold, is_blank, is_conversation
+from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
 from evalfw.pieces.datasets.weights import read_weights
 

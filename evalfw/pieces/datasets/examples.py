@@ -1,10 +1,12 @@
 """Other tools keep a case as dicts of inputs and of reference outputs, under whatever keys their users chose."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from evalfw.core.text import fold
 from evalfw.pieces.datasets.columns import USUAL_NAMES
+from evalfw.pieces.reader import Reader, Unreadable
 
 
 def example_row(inputs: Mapping[str, Any], outputs: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,10 +29,10 @@ def fields_of(row: Mapping[str, Any], result: Any) -> dict[str, Any]:
     """What a judge is given, from a row and from what an app gave for it."""
     fields = dict(row)
     fields |= {role: row[key] for role in ("input", "reference", "context") if (key := _key_for(row, role))}
-    if isinstance(result, Mapping):
-        fields |= {"context": result[key]} if (key := _key_for(result, "context")) else {}
-        fields |= {"tool_calls": result["tool_calls"]} if "tool_calls" in result else {}
-        result = result[key] if (key := _key_for(result, "output")) else _whole(result)
+    if isinstance(result, Mapping) and len(result) == 1:
+        # These tools keep even a plain answer in a dict, under any key. The reference is unwrapped in the same way.
+        with suppress(Unreadable, ValueError):
+            result = _whole(result) if Reader().read(result).is_whole else result
     return {key: value for key, value in fields.items() if not _role_of(key, ("label",))} | {"output": result}
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from evalfw.core.messages import is_conversation
 from evalfw.core.protocols import Request
 from evalfw.core.records import Verdict
-from evalfw.core.text import as_text, is_conversation
+from evalfw.core.text import as_text
 from evalfw.pieces.judges.rubric_settings import PLACEHOLDER, RubricSettings, ShortForm
 from evalfw.pieces.judges.scale import Scale
 

@@ -1,11 +1,11 @@
-"""A target behind a JSON endpoint."""
+"""A target behind an HTTP endpoint."""
 
 import asyncio
 from typing import Any, Literal, Self
 
 import aiohttp
 from pydantic import Field
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from evalfw.core.errors import Outage
 from evalfw.core.faults import retry_after_s
@@ -16,7 +16,8 @@ from evalfw.core.records import Case, Output
 from evalfw.core.secrets import secret_headers
 from evalfw.core.text import as_text
 from evalfw.core.values import MOST_OUTPUT_BYTES
-from evalfw.pieces.targets.answers import APP_GIVES, AppSettings, to_output
+from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
+from evalfw.pieces.targets.replies import chunks_in, is_stream, result_in
 from evalfw.pieces.targets.templates import columns_in, fill
 
 
@@ -36,6 +37,7 @@ class HttpTarget:
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings
+        self._results = AppResults(settings, resources)
         self.reads = columns_in(settings.body, "target.body")
         self._headers = settings.headers | secret_headers(settings.headers_env, "target.headers_env")
         self._query = secret_headers(settings.query_env, "target.query_env")
@@ -51,19 +53,17 @@ class HttpTarget:
         await self._session.close()
 
     async def run(self, case: Case) -> Output:
-        status, text = await self._answer_to(fill(self._settings.body, case))
+        status, content_type, text = await self._answer_to(fill(self._settings.body, case))
         if status == 401:
             raise Outage(f"The target at {self._settings.url} refused access. Check target.api_key_env or headers_env.")
         if status >= 300:
             raise RuntimeError(f"HTTP {status}: {excerpt(text, 400)}")
-        try:
-            result = from_json(text)
-        except ValueError as error:
-            raise ValueError(f"the reply is not JSON ({error}): {excerpt(text, 200)}") from None
-        return to_output(result, self._settings)
+        if is_stream(content_type):
+            return self._results.read_chunks(chunks_in(text, content_type), case.input)
+        return self._results.read(result_in(text, content_type), case.input)
 
-    async def _answer_to(self, body: dict[str, Any]) -> tuple[int, str]:
-        """The status and the text of the first reply that does not ask us to wait."""
+    async def _answer_to(self, body: dict[str, Any]) -> tuple[int, str, str]:
+        """The status, the type and the text of the first reply that does not ask us to wait."""
         settings = self._settings
         sent: dict[str, Any] = {"data": to_json(body), "params": self._query}
         if settings.method == "GET":
@@ -77,5 +77,5 @@ class HttpTarget:
             wait_s = retry_after_s(reply.headers)
             is_busy = reply.status == 429 or (reply.status == 503 and wait_s is not None)
             if not is_busy:
-                return reply.status, content.decode(reply.charset or "utf-8", errors="replace")
+                return reply.status, reply.content_type, content.decode(reply.charset or "utf-8", errors="replace")
             await asyncio.sleep(max(0.05, wait_s or 1))

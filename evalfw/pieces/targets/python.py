@@ -1,22 +1,27 @@
 """A target that is the user's own function."""
 
 from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from pydantic import Field
 
 from evalfw.core.calling import call, import_object, signature_of
-from evalfw.core.errors import ConfigError
+from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.isolation import call_user_code
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output
-from evalfw.pieces.targets.answers import APP_GIVES, AppSettings, to_output
-from evalfw.pieces.targets.streams import read_stream
+from evalfw.core.values import copy_of
+from evalfw.pieces.reader.streams import chunks_of
+from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
 from evalfw.pieces.targets.templates import column, readable
 
 
 class PythonTarget:
-    """The function's first argument is the input. Its others are columns, by name."""
+    """The function's first argument is the input. Its others are settings from `args`, or else columns, by name."""
 
     class Settings(AppSettings):
         app: str
+        args: dict[str, Any] = Field(default_factory=dict)
 
     gives = APP_GIVES
     keeps_time = True
@@ -31,6 +36,10 @@ class PythonTarget:
             )
         self._first, *others = parameters
         named = [other for other in others if other.kind not in (other.VAR_KEYWORD, other.VAR_POSITIONAL)]
+        if not any(other.kind is other.VAR_KEYWORD for other in others):
+            _check_args(settings.args, [other.name for other in named])
+        named = [other for other in named if other.name not in settings.args]
+        self._results = AppResults(settings, resources)
         self._required = [other.name for other in named if other.default is other.empty]
         self._optional = [other.name for other in named if other.default is not other.empty]
         self.reads = readable(set(self._required), "target.app")
@@ -41,10 +50,19 @@ class PythonTarget:
     async def _answer(self, case: Case) -> Output:
         columns = {name: column(case, name) for name in self._required}
         columns |= {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
+        columns |= copy_of(self._settings.args)
+        given = copy_of(case.input)  # A chat function may well append its reply to the list that it is handed.
         if self._first.kind is self._first.KEYWORD_ONLY:
             result = await call(self._function, **{self._first.name: case.input}, **columns)
         else:
             result = await call(self._function, case.input, **columns)
         if isinstance(result, AsyncIterator | Iterator):
-            return await read_stream(result, self._settings)
-        return to_output(result, self._settings)
+            return self._results.read_chunks(await chunks_of(result), given)
+        return self._results.read(result, given)
+
+
+def _check_args(args: dict[str, Any], parameters: list[str]) -> None:
+    for name in args:
+        if name not in parameters:
+            hint = suggest(name, parameters) if parameters else "It takes only the input."
+            raise ConfigError(f"target.args.{name}: the function has no such parameter. {hint}")

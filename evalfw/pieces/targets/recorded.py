@@ -6,10 +6,15 @@ from evalfw.core.settings import TargetSettings
 
 
 class RecordedTarget:
+    class Settings(TargetSettings):
+        answer: str | None = None
+        context: str | None = None
+        """Paths within each recorded result, as for an app. The results are read when the dataset is."""
+
     gives: frozenset[str] = frozenset()
     is_free = True
 
-    def __init__(self, settings: TargetSettings, resources: Resources) -> None:
+    def __init__(self, settings: Settings, resources: Resources) -> None:
         pass
 
     async def run(self, case: Case) -> Output:

@@ -1,0 +1,79 @@
+"""Reads the results that an app gave earlier, and that a dataset holds, as it would read them from the app."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalfw.core.errors import ConfigError
+from evalfw.core.messages import USER, is_conversation, transcript_of
+from evalfw.core.records import Case, Output
+from evalfw.core.text import is_blank
+from evalfw.pieces.datasets.saved import structure_in
+from evalfw.pieces.reader import Reader, Reading, Unreadable
+from evalfw.pieces.reader.conversations import read_episode, tool_results
+
+IN_RESULTS = frozenset({"context", "tool_calls"})
+"""The fields that a recorded result may hold, so that they need no column."""
+LABEL_KEY = "label_key"
+_MAY_HOLD_MESSAGES = re.compile(r"""\s*[{\[].{0,2000}?["'](role|from|choices|additional_kwargs)["']\s*:""", re.DOTALL)
+
+
+@dataclass
+class RecordedResults:
+    reader: Reader
+    table_name: str
+    keeps_context: bool
+    """Whether the user named a column for the context, which a result's own then does not replace."""
+    first_reading: Reading | None = None
+
+    def read(self, cases: Iterable[Case]) -> Iterator[Case]:
+        for case in cases:
+            is_plain = self._is_plain(case.output) and self._is_plain(case.output_b)
+            is_labelled_answer = LABEL_KEY in case.extra or isinstance(case.extra.get("given"), list)
+            yield case if is_plain or is_labelled_answer else self._read(case)
+
+    def _is_plain(self, recorded: Any) -> bool:
+        """Text stays text even if it is JSON, since an app may answer in JSON. Saved messages are another matter."""
+        if isinstance(recorded, str):
+            return not (self.reader.answer or _MAY_HOLD_MESSAGES.match(recorded))
+        return not isinstance(recorded, dict | list)
+
+    def _read(self, case: Case) -> Case:
+        output = self._output(case.output, case)
+        changes: dict[str, Any] = {"output": output.value, "output_b": self._output(case.output_b, case).value}
+        if output.context is not None and not self.keeps_context:
+            changes["context"] = output.context
+        if output.tool_calls is not None and is_blank(case.extra.get("tool_calls")):
+            changes["extra"] = case.extra | {"tool_calls": output.tool_calls}
+        return replace(case, **changes)
+
+    def _output(self, recorded: Any, case: Case) -> Output:
+        if is_blank(recorded) or self._is_plain(recorded):
+            return Output(recorded)
+        result = structure_in(recorded)
+        if not self.reader.answer and (episode := _episode(result, case.input)):
+            return episode
+        try:
+            reading = self.reader.read(result, case.input)
+        except (Unreadable, ValueError) as error:
+            raise ConfigError(f"{self.table_name}, case {case.id}: {error}") from None
+        if isinstance(recorded, str) and not self.reader.answer and reading.output.transcript is None:
+            return Output(recorded)
+        self.first_reading = self.first_reading or reading
+        return reading.output
+
+
+def _episode(result: Any, given: Any) -> Output | None:
+    """A conversation that is there to be judged whole: a bare one, or one in which the user spoke several times."""
+    messages = result.get("messages") if isinstance(result, dict) else result
+    if not is_conversation(messages):
+        return None
+    own = read_episode(messages, given)
+    if messages is result:
+        is_episode = any(turn.role == USER for turn in transcript_of(messages))
+    else:
+        is_episode = sum(turn.role == USER for turn in own.transcript) > 1
+    if not is_episode:
+        return None
+    return Output(messages, tool_results(own.transcript) or None, tool_calls=own.tool_calls)

@@ -1,0 +1,62 @@
+"""What the targets that call the user's app have in common: its settings, and the reading of its results."""
+
+from collections.abc import Set
+from typing import Any
+
+from evalfw.core.protocols import Resources
+from evalfw.core.records import Output
+from evalfw.core.settings import TargetSettings
+from evalfw.pieces.reader import Reader, Reading
+from evalfw.pieces.reader.streams import read_chunks
+
+APP_GIVES = frozenset({"output", "context", "tool_calls"})
+_MOST_READINGS_SHOWN = 3
+
+
+class AppSettings(TargetSettings):
+    """Each is a path such as `choices.0.text`, or `.` for the whole. Left out, the usual places are tried."""
+
+    answer: str | None = None
+    context: str | None = None
+    hits: str | None = None
+    """Where the app is a search: its list of results, best first."""
+    id_field: str | None = None
+    """The field of a hit that the qrels know it by."""
+
+    def reader(self, *, has_qrels: bool = False, direct_tools: Set[str] = frozenset()) -> Reader:
+        return Reader(
+            self.answer,
+            self.context,
+            self.hits,
+            self.id_field,
+            finds_hits=True,
+            has_qrels=has_qrels,
+            direct_tools=direct_tools,
+        )
+
+
+class AppResults:
+    """Reads an app's results, and tells the user how, so that a wrong guess is seen at once."""
+
+    def __init__(self, settings: AppSettings, resources: Resources, direct_tools: Set[str] = frozenset()) -> None:
+        self.reader = settings.reader(has_qrels=resources.has_qrels, direct_tools=direct_tools)
+        self._resources = resources
+        self._shown: set[str] = set()
+
+    def read(self, result: Any, given: Any) -> Output:
+        return self.announced(self.reader.read(result, given))
+
+    def read_chunks(self, chunks: list[Any], given: Any) -> Output:
+        return self.announced(read_chunks(chunks, self.reader, given))
+
+    def announced(self, reading: Reading) -> Output:
+        if len(self._shown) < _MOST_READINGS_SHOWN and reading.places and (how := str(reading)) not in self._shown:
+            which = "Another" if self._shown else "The first"
+            self._shown.add(how)
+            self._resources.say(f"{which} result is read as: {how}")
+            if reading.is_whole and isinstance(reading.output.value, dict) and not self.reader.answer:
+                self._resources.note(
+                    "The app's whole result was judged, as it has no usual key for an answer. "
+                    "Choose a part with target.answer=KEY, or confirm the whole with target.answer=."
+                )
+        return reading.output

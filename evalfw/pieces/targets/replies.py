@@ -1,0 +1,93 @@
+"""Decodes the body of an HTTP reply by its type: JSON, plain text, JSON lines or server-sent events."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from evalfw.core.masking import excerpt
+from evalfw.pieces.reader import Unreadable
+from evalfw.pieces.reader.paths import keys_named
+from evalfw.pieces.reader.result import CONTEXTS
+
+_TEXT = ("text/plain", "text/markdown")
+_LINES = ("application/x-ndjson", "application/jsonl", "application/jsonlines", "application/x-jsonlines")
+_EVENTS = "text/event-stream"
+_UNNAMED_EVENTS = ("", "message", "data")
+
+
+class Event(NamedTuple):
+    name: str
+    data: str
+
+
+def is_stream(content_type: str) -> bool:
+    return content_type == _EVENTS or content_type in _LINES
+
+
+def result_in(body: str, content_type: str) -> Any:
+    if content_type not in _TEXT:
+        return _parsed(body)
+    if body.lstrip().startswith(("{", "[")):  # Many servers send JSON under their default type.
+        with suppress(Unreadable):
+            return _parsed(body)
+    return body
+
+
+def chunks_in(body: str, content_type: str) -> list[Any]:
+    if content_type != _EVENTS:
+        return [_parsed(line) for line in body.split("\n") if line.strip()]
+    events = [event for event in _events(body) if event.data.strip() != "[DONE]"]
+    if not events and body.strip() and not re.search(r"^(data)?:", body, re.MULTILINE):
+        raise Unreadable(f"the reply should be server-sent events, but it has none: {excerpt(body, 200)}")
+    # A token may look like JSON by chance, so the data is JSON only if that holds for every event with text.
+    texts = [event for event in events if event.name in _UNNAMED_EVENTS] or events
+    is_json = all(_structure(event.data) is not None for event in texts if event.data.strip())
+    is_json = is_json or any(isinstance(_structure(event.data), dict) and event.data != "{}" for event in texts)
+    return [_chunk(event, is_json) for event in events if event.data.strip() or not is_json]
+
+
+def _events(body: str) -> Iterator[Event]:
+    for block in re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).split("\n\n"):
+        name, data = "", []
+        for line in block.split("\n"):
+            field, _, value = line.partition(":")
+            if field == "event":
+                name = value.strip()
+            elif field == "data":
+                data.append(value.removeprefix(" "))
+        if data:
+            yield Event(name, "\n".join(data))
+
+
+def _chunk(event: Event, is_json: bool) -> Any:
+    data = _structure(event.data) if is_json or event.name not in _UNNAMED_EVENTS else None
+    if data is None and is_json and event.data.startswith("{"):
+        data = _parsed(event.data)  # It was cut off.
+    if event.name in _UNNAMED_EVENTS:
+        return event.data if data is None else data
+    if keys_named({event.name: None}, CONTEXTS):
+        return (
+            data
+            if isinstance(data, dict) and keys_named(data, CONTEXTS)
+            else {"context": event.data if data is None else data}
+        )
+    if isinstance(data, dict):
+        return {"event": event.name} | data
+    return {"event": event.name, "text": data if is_json and isinstance(data, str) else event.data}
+
+
+def _structure(data: str) -> Any:
+    """The object, list or string that it spells in JSON, if any."""
+    if data.lstrip().startswith(("{", "[", '"')):
+        with suppress(Unreadable):
+            return _parsed(data)
+    return None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"the reply is not JSON ({error}): {excerpt(text, 200)}") from None
