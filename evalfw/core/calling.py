@@ -118,7 +118,6 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """By default, `inspect` would fail on an annotation that is imported only for type checkers."""
     return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
 
 
 def bind_by_name(function: Callable[..., Any], offered: list[str], key: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Turns a piece's `type` into its class. PieceContext-in pieces are registered as anyone else's are."""
+"""Turns a piece's `type` into its class. Built-in pieces are registered as anyone else's are."""
 
 from functools import cache
 from importlib.metadata import entry_points
