@@ -1,32 +1,65 @@
 """Runs and guards from Python, with the same words as on the command line."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from evalfw.commands.compare import compare_runs
 from evalfw.commands.judge_tests import calibration_spec, probe_spec
 from evalfw.commands.judging import build_guard, standalone_judge
+from evalfw.commands.keywords import Judges, Keywords, read_keywords
 from evalfw.commands.result import Result
 from evalfw.commands.settings import composer
+from evalfw.commands.stored import rerun_run, resume_run
+from evalfw.commands.words import split_folder
 from evalfw.core.background import wait_for
+from evalfw.core.live import lending
 from evalfw.engine.judge_set import StandaloneJudge
 from evalfw.engine.progress import Progress
 from evalfw.guards.guard import Guard
+from evalfw.results.files import Report
 from evalfw.workflows.evaluate import evaluate
 
 
-async def arun(*overrides: str) -> Result:
-    """Run one job, or with `-m` a sweep. Bad config or input raises `ConfigError`; the rest is in `exit_code`."""
-    return Result.of(await evaluate(composer().sweep(overrides), Progress()))
+def run(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
+    """Run one job, or with `-m` a sweep. Bad config or input raises `ConfigError`; the rest is in the result.
+
+    `dataset` is an iterable of dicts, a pandas, Polars or Arrow table, or a path. `target` is a function of the input,
+    or a LangChain Runnable. `judge` is a name, a function, a dict with a judge file's fields, or a list of these.
+    It also works where an event loop is already running, as in a notebook.
+    """
+    return wait_for(_run(overrides, read_keywords(overrides, dataset, target, judge)))
 
 
-def run(*overrides: str) -> Result:
-    """`arun` for sync code. It also works where a loop is already running, as in a notebook."""
-    return wait_for(arun(*overrides))
+async def arun(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
+    """`run` on the caller's event loop, where an async target then runs too."""
+    return await _run(overrides, read_keywords(overrides, dataset, target, judge))
 
 
-def calibrate(*overrides: str) -> Result:
-    """Measure judges against people's labels. The first word may name a run that was labelled with `evalfw label`."""
-    return Result.of(wait_for(evaluate(calibration_spec(overrides), Progress())))
+def calibrate(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
+    """Measure judges against people's labels. The first word may name a run that was labelled with `evalfw label`.
+
+    The keywords are those of `run`. The target is never called, as each label is about an output that was given before.
+    """
+    keywords = read_keywords(overrides, dataset, target, judge)
+    words = [*keywords.words, *overrides]
+    return wait_for(_result(keywords, lambda: evaluate(calibration_spec(words, keywords.judges), Progress())))
+
+
+def resume(run: str, *overrides: str, target: object = None, judge: Judges | None = None) -> Result:
+    """Finish a stored run, or retry its errors. The keywords give it its live functions again."""
+    keywords = read_keywords(overrides, None, target, judge)
+    store, words = split_folder("store", overrides)
+    return wait_for(_result(keywords, lambda: resume_run(run, store, words, Progress(), keywords)))
+
+
+def rerun(
+    run: str, *overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None
+) -> Result:
+    """Repeat a stored run past the cache, and show what differs. The keywords give it its live objects again."""
+    keywords = read_keywords(overrides, dataset, target, judge)
+    store, words = split_folder("store", overrides)
+    words += [word for word in keywords.words if word.startswith("dataset.path=")]
+    return wait_for(_result(keywords, lambda: rerun_run(run, store, words, Progress(), keywords)))
 
 
 def probe(*overrides: str) -> Result:
@@ -47,3 +80,13 @@ def load_judge(*overrides: str) -> StandaloneJudge:
 def guard(*overrides: str, conf: str | Path | None = None) -> Guard:
     """Judges that decide what a live app lets through. `conf` names the config folder, in place of `./conf`."""
     return build_guard(overrides, conf)
+
+
+async def _run(overrides: tuple[str, ...], keywords: Keywords) -> Result:
+    compose = composer(judges=keywords.judges).sweep
+    return await _result(keywords, lambda: evaluate(compose([*keywords.words, *overrides]), Progress()))
+
+
+async def _result(keywords: Keywords, command: Callable[[], Awaitable[Report]]) -> Result:
+    with lending(keywords.objects):
+        return Result.of(await command())

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from evalfw.cli.terminal import warn
+from evalfw.core.env_file import load_env_file
 from evalfw.core.errors import ConfigError, EvalError, Exit, suggest
 
 VERBS = {
@@ -39,6 +40,7 @@ def main() -> NoReturn:
     code = Exit.INCOMPLETE
     _intercept_hard_exits(lambda: code)
     try:
+        load_env_file()
         code = dispatch(sys.argv[1:])
         sys.stdout.flush()
     except EvalError as error:

@@ -10,8 +10,7 @@ from evalfw.cli.terminal import show
 from evalfw.commands.export import result_rows
 from evalfw.commands.result import Result
 from evalfw.commands.words import split_folder
-from evalfw.core.errors import ConfigError, Exit
-from evalfw.features.comparison.two_runs import Comparison
+from evalfw.core.errors import Exit
 from evalfw.pieces.formats.writing import write_sheet
 from evalfw.workflows.report import rebuild
 
@@ -31,8 +30,6 @@ def main(arguments: list[str]) -> Exit:
     report = rebuild(flags.run, store, out)
     page = report.out / "report.html"
     if flags.csv:
-        if isinstance(report.summary, Comparison):
-            raise ConfigError("A comparison has no rows to export. Export each of its runs.")
         write_sheet(flags.csv, result_rows(Result.of(report)))
     elif sys.stdout.isatty() and not flags.no_open:
         webbrowser.open(page.resolve().as_uri())

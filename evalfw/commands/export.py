@@ -1,16 +1,34 @@
-"""Results as rows for a spreadsheet."""
+"""Results as rows, for a spreadsheet or a data frame."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalfw.commands.result import Result
+from evalfw.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    import pandas
+
+    from evalfw.commands.result import Result
 
 _OF_CASE = ("id", "judge", "repeat", "input", "reference", "label", "weight")
 _OF_VERDICT = ("rank", "part", "output", "status", "score", "grade", "passed", "reasoning", "error")
+# Stated, so that a column with gaps or with no value at all can still be counted and filtered by.
+_DTYPES = {"weight": "float64", "rank": "Int64", "score": "float64", "passed": "boolean"}
+
+
+def result_frame(result: Result) -> pandas.DataFrame:
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_pandas() needs pandas: pip install pandas, or evalfw's extra `pandas`.") from error
+    header, *rows = result_rows(result)
+    return pandas.DataFrame(rows, columns=header).astype(_DTYPES).fillna({"weight": 1.0})
 
 
 def result_rows(result: Result) -> Iterator[list[Any]]:
     """The header first. A search has a row for each hit."""
+    if "flips" in result.summary:
+        raise ConfigError("A comparison has no rows to export. Export each of its runs.")
     of_job = ["job"] if result.jobs else []
     yield [*of_job, *_OF_CASE, *("hit" if name == "part" else name for name in _OF_VERDICT)]
     for job in result.jobs or [result]:

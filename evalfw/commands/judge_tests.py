@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalfw.commands.settings import composer
 from evalfw.commands.stored import rejudging_spec
 from evalfw.commands.words import key_of, sets_any, split_folder, split_run
+from evalfw.config.compose import ChosenJudges
 from evalfw.config.spec import SweepSpec
 from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
@@ -17,17 +18,18 @@ _DATASET = ("dataset=", "dataset.path=")
 _OWN_DATA = (*_DATASET, "target", "experiment=")
 
 
-def calibration_spec(words: Sequence[str]) -> SweepSpec:
+def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -> SweepSpec:
     _refuse_gates(words, "calibrate", "kappa")
     reference, words = split_run(words)
-    run_id, labelled_for = None, []
+    run_id, labelled_for, compose = None, [], composer(judges=judges).sweep
     if reference:
         store_folder, words = split_folder("store", words)
         with find_runs(reference, store_folder) as (store, [run, *_], sweep):
-            spec = composer().sweep(words, run.config | {"out": None, "store": str(store.folder)})
+            spec = compose(words, run.config | {"out": None, "store": str(store.folder)})
+        spec = replace(spec, jobs=[replace(job, earlier=run.id) for job in spec.jobs])
         run_id, labelled_for = (sweep or run).id, list(run.judges)
     else:
-        spec = composer().sweep(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
+        spec = compose(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
     if not sets_any(words, *_DATASET):
         spec = _with_each_job(spec, lambda job: on_given_labels(job, run_id, labelled_for))
     return _with_each_job(spec, calibrating)

@@ -3,10 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from evalfw.commands.export import result_frame
+from evalfw.commands.failures import Failure, explain, failures_of
 from evalfw.core.errors import Exit
+from evalfw.core.masking import redact
+from evalfw.results.blocks import Block, Line
 from evalfw.results.files import Report, read_lines
+from evalfw.results.render.fragment import to_fragment
+from evalfw.results.summary import Summary
+from evalfw.results.sweep import SweepSummary
+from evalfw.store import UnstartedJob
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -17,13 +28,20 @@ class Result:
     summary: dict[str, Any] = field(repr=False)
     """As in `summary.json`."""
     jobs: tuple[Result, ...] = ()
+    _blocks: tuple[Block, ...] = field(default=(), repr=False, compare=False)
+    _failures: tuple[Failure, ...] = field(default=(), repr=False, compare=False)
 
     @classmethod
     def of(cls, report: Report) -> Result:
-        summary = report.summary.json()
-        return cls(
-            report.out, summary, tuple(cls(report.out / str(job["job"]), job) for job in summary.get("jobs", ()))
-        )
+        out, summary = report
+        written = summary.json()
+        if not isinstance(summary, SweepSummary):
+            return cls(out, written, (), _blocks_of(summary), tuple(failures_of(summary)))
+        jobs = [
+            cls(out / str(number), own, (), _blocks_of(job), tuple(failures_of(job)))
+            for (number, job), own in zip(summary.jobs.items(), written["jobs"], strict=True)
+        ]
+        return cls(out, written, tuple(jobs), _blocks_of(summary))
 
     @property
     def id(self) -> str:
@@ -39,3 +57,26 @@ class Result:
             yield from job.results()
         if "judges" in self.summary:
             yield from read_lines(self.out)
+
+    def assert_passed(self) -> None:
+        """Raises `AssertionError` unless the run is complete and passed its gate. With no gate, every case must pass.
+
+        A sweep passes if each of its jobs does.
+        """
+        __tracebackhide__ = True  # pytest then points at the caller's line.
+        if failed := [job for job in self.jobs or [self] if job._failures]:
+            explanations = [explain(job, job._failures) for job in failed]
+            raise AssertionError(redact("\n\n".join([*explanations, f"Report: {self.out / 'report.html'}"])))
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each case, repeat and judge, as in `evalfw report --csv`."""
+        return result_frame(self)
+
+    def _repr_html_(self) -> str:
+        return to_fragment([*self._blocks, Line(f"Files: {self.out}")])
+
+
+def _blocks_of(found: Summary | UnstartedJob) -> tuple[Block, ...]:
+    if isinstance(found, UnstartedJob):
+        return (Line(found.cause, "bad"),)
+    return (*(Line(warning, "bad") for warning in found.warnings), *found.blocks())

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalfw.config.compose import Composer
+from evalfw.config.compose import ChosenJudges, Composer
 from evalfw.config.files import ConfFolders
 from evalfw.core.job import Job
 from evalfw.features.gate.settings import GateSettings
@@ -26,5 +26,5 @@ class Config(Job):
         return self.guard.upload_text
 
 
-def composer(conf: ConfFolders | None = None) -> Composer:
-    return Composer(Config, conf)
+def composer(conf: ConfFolders | None = None, judges: ChosenJudges | None = None) -> Composer:
+    return Composer(Config, conf, judges)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evalfw.commands.keywords import NO_KEYWORDS, Keywords
 from evalfw.commands.settings import composer
 from evalfw.commands.words import key_of, sets_any
 from evalfw.config.compose import split_launcher
@@ -29,7 +30,13 @@ _MAY_CHANGE = re.compile(
 )
 
 
-async def resume_run(reference: str, store_folder: Path | None, words: Sequence[str], progress: Progress) -> Report:
+async def resume_run(
+    reference: str,
+    store_folder: Path | None,
+    words: Sequence[str],
+    progress: Progress,
+    keywords: Keywords = NO_KEYWORDS,
+) -> Report:
     launcher, words = split_launcher(words)
     with find_runs(reference, store_folder, whole_sweep=True) as found:
         for word in words:
@@ -39,7 +46,10 @@ async def resume_run(reference: str, store_folder: Path | None, words: Sequence[
             if changes_gate and any(run.settled for run in found.runs):
                 raise ConfigError(f"This run stopped early for the gate that it had, so {word} needs a new run.")
         compose = composer().sweep
-        amendments = Amendments(lambda config: compose(words, config).jobs[0].job, launcher, sets_any(words, "out="))
+        keywords.check_used([run.config for run in found.runs])
+        amendments = Amendments(
+            lambda config: compose(words, keywords.put_back(config)).jobs[0].job, launcher, sets_any(words, "out=")
+        )
         return await resume(found, amendments, progress)
 
 
@@ -56,7 +66,13 @@ async def sync_run(
         return await sync(found, trackings, progress)
 
 
-async def rerun_run(reference: str, store_folder: Path | None, words: Sequence[str], progress: Progress) -> Report:
+async def rerun_run(
+    reference: str,
+    store_folder: Path | None,
+    words: Sequence[str],
+    progress: Progress,
+    keywords: Keywords = NO_KEYWORDS,
+) -> Report:
     """Past the verdict cache. `reference` is a run, a sweep or a `config.yaml`."""
     if (file := Path(reference)).is_file():
         config = read_yaml(file)
@@ -71,10 +87,15 @@ async def rerun_run(reference: str, store_folder: Path | None, words: Sequence[s
             folder, configs, varied = store.folder, [each.config for each in jobs], [each.varied for each in jobs]
             earlier = [snapshot_of_run(each, store) if isinstance(each, Run) else None for each in jobs]
     compose = composer().sweep
-    specs = [compose(["run.cache=false", *words], config | {"out": None, "store": str(folder)}) for config in configs]
+    keywords.check_used(configs)
+    configs = [keywords.put_back(config) | {"out": None, "store": str(folder)} for config in configs]
+    specs = [compose(["run.cache=false", *words], config) for config in configs]
     if any(spec.is_sweep for spec in specs):
         raise ConfigError("A rerun repeats a run. To sweep, run the jobs afresh or use `evalfw rejudge -m`.")
-    again = [replace(spec.jobs[0], varied=own) for spec, own in zip(specs, varied, strict=True)]
+    again = [
+        replace(spec.jobs[0], varied=own, earlier=before.run if before else None)
+        for spec, own, before in zip(specs, varied, earlier, strict=True)
+    ]
     return await rerun(SweepSpec(again, len(again) > 1, specs[0].launcher), earlier, progress)
 
 

@@ -4,6 +4,7 @@ import copy
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -26,28 +27,37 @@ from evalfw.config.implied import (
 )
 from evalfw.config.loader import our_loader, whole_loader
 from evalfw.config.resolving import resolve
-from evalfw.config.source import NAMED_GROUPS
+from evalfw.config.source import CHOSEN, NAMED_GROUPS
 from evalfw.config.spec import JobSpec, LauncherChoice, SweepSpec
 from evalfw.config.validation import validate
 from evalfw.config.words import Word, read_word
 from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
+from evalfw.core.loaded_modules import check_loaded, reload_edited
 from evalfw.core.settings import Settings
 
 MOST_JOBS = 1000
 SWEEP_FLAGS = ("-m", "--multirun")
+_CODE_PATH = re.compile(r"(custom:)?(?P<path>[\w./\\]+:[\w.]+)")
 _ONE_FOR_A_SWEEP = ("store", "out", "run.budget_usd", "run.concurrency", "run.max_calls", "run.shards", "run.workers")
+
+type ChosenJudges = dict[str, str | Config]
+"""Under each judge's name, the option that it is, or its fields."""
 
 
 class Composer:
-    def __init__(self, job_type: type[Job], conf: ConfFolders | None = None) -> None:
-        """`job_type` has a section for each feature."""
+    def __init__(
+        self, job_type: type[Job], conf: ConfFolders | None = None, judges: ChosenJudges | None = None
+    ) -> None:
+        """`job_type` has a section for each feature. `judges` adds to those that the word `judge=` chooses."""
+        self._judges = judges or {}
         self.conf = conf or ConfFolders.standard()
         self._job_type = job_type
         self._loader = our_loader(self.conf)
 
     def sweep(self, texts: Sequence[str], stored: Config | None = None) -> SweepSpec:
         """The jobs that the words describe. With a `stored` config, the words say only what is to differ from it."""
+        check_loaded()
         launcher, texts = split_launcher(texts)
         alternatives = self._alternatives(texts)
         swept = [words[0].key for words in alternatives if len(words) > 1]
@@ -88,6 +98,7 @@ class Composer:
 
     def _job(self, words: Sequence[Word], swept: list[str], stored: Config | None) -> JobSpec:
         config = self._amended(stored, words) if stored else self._config(words, has_cases=True)
+        reload_edited(_code_named_in(config))
         is_named = names_model(config.get("model"))
         return JobSpec(
             job=validate(self._job_type, config if stored else expand_models(config, self.conf)),
@@ -178,7 +189,20 @@ class Composer:
             overrides, files = self._loader._parse_overrides_and_create_caching_repo(ROOT, _overrides(choices))
             defaults = create_defaults_list(files, ROOT, overrides, prepend_hydra=False, skip_missing=False).defaults
             composed = self._loader._compose_config_from_defaults_list(defaults, files)
-            return cast(Config, OmegaConf.to_container(composed))
+            config = cast(Config, OmegaConf.to_container(composed))
+        if self._judges and "judge" in choices:
+            config["judge"] = self._with_own_judges(config.get("judge") or {})
+        return config
+
+    def _with_own_judges(self, from_files: Config) -> Config:
+        """In the caller's order."""
+        judges = {}
+        for name, judge in self._judges.items():
+            if isinstance(judge, dict):
+                judges[name] = self.conf.extend("judge", copy.deepcopy(judge)) | {CHOSEN: True}
+            elif name in from_files:
+                judges[name] = from_files[name]
+        return judges | {name: fields for name, fields in from_files.items() if name not in judges}
 
     @contextmanager
     def _explaining_hydra(self) -> Iterator[None]:
@@ -207,6 +231,15 @@ def split_launcher(texts: Sequence[str]) -> tuple[LauncherChoice | None, list[st
 
     check_launcher(launcher)
     return LauncherChoice(launcher), others
+
+
+def _code_named_in(config: Any) -> Iterator[str]:
+    """Each value that looks like `module:name`."""
+    if isinstance(config, dict):
+        for value in config.values():
+            yield from _code_named_in(value)
+    elif isinstance(config, str) and (found := _CODE_PATH.fullmatch(config)):
+        yield found["path"]
 
 
 def _apply(edits: Sequence[Word], config: Config) -> None:

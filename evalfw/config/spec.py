@@ -20,6 +20,8 @@ class JobSpec:
     experiment: str | None = None
     names_model: bool = True
     """False where the model is the demo's default."""
+    earlier: str | None = None
+    """The id of the stored run that it is made from, whose cases stand in for rows that were passed from Python."""
 
 
 @dataclass(frozen=True)

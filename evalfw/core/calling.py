@@ -18,18 +18,21 @@ from queue import SimpleQueue
 from typing import Any
 from weakref import WeakSet
 
+from evalfw.core import live
 from evalfw.core.errors import ConfigError, describe, suggest
 
 
 def import_object(path: str) -> Any:
-    """The object that `module:name` names, looked for in the working folder first."""
+    """The object that `module:name` names, looked for in the working folder first; or a live one."""
+    if live.is_reference(path):
+        return live.find(path)
     module_name, _, name = path.partition(":")
     if not name:
         raise ConfigError(f"{path!r} should look like module:name, such as app:answer for `answer` in app.py.")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     try:
-        module = importlib.import_module(".".join(PureWindowsPath(module_name.removesuffix(".py")).parts))
+        module = importlib.import_module(module_name_in(path))
     except (Exception, SystemExit) as error:
         raise ConfigError(f"Cannot import {module_name!r} from {here}: {describe(error)}") from error
     try:
@@ -37,6 +40,11 @@ def import_object(path: str) -> Any:
     except AttributeError:
         public = (known for known in vars(module) if not known.startswith("_"))
         raise ConfigError(f"{module_name} has no {name!r}. {suggest(name, public)}") from None
+
+
+def module_name_in(path: str) -> str:
+    """Of `module:name`, where the module may also be written as its file."""
+    return ".".join(PureWindowsPath(path.partition(":")[0].removesuffix(".py")).parts)
 
 
 class PerProcess[T]:

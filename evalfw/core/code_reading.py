@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
+from types import CodeType
 from typing import Any
 
 from evalfw.core.secrets import may_name_credential
@@ -22,6 +23,14 @@ def parse(text: str) -> ast.AST:
         return ast.parse(f"if True:\n{text}" if text[:1].isspace() else text)
     except SyntaxError, ValueError:
         return ast.Module([], [])
+
+
+def code_inside(code: CodeType) -> Iterator[CodeType]:
+    """The code itself, and that of each function and class in it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_inside(constant)
 
 
 def modules_imported(tree: ast.AST) -> Iterator[str]:

@@ -13,6 +13,7 @@ import sysconfig
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
+from importlib.machinery import ModuleSpec
 from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
@@ -80,7 +81,7 @@ class _Walk:
         tree = parse(text)
         for home in [module, *self._imported_inside(tree, module)]:
             self._add_names(words, home, text)
-        self.texts += _settings_in_environment(tree)
+        self.texts += settings_in_environment(tree)
         files = NamedFiles(tree, vars(module))
         if _WRITES_A_FILE.search(text):  # A log of its own would void it at every run.
             self.texts += filter(None, map(_checksum, files.only_read()))
@@ -100,7 +101,7 @@ class _Walk:
                     self._add_names(words - {name}, value, text)
                 continue
             self._seen_names.add((module.__name__, name))
-            varies = _is_changed_by(text, name, value) or _differs_by_process(name, value, module)
+            varies = is_changed_by(text, name, value) or _differs_by_process(name, value, module)
             is_known = not varies and self._add_value(value)
             if not is_known:  # How it is made stands for it, as in `model = joblib.load("model.pkl")`.
                 for statement in _assignments_to(name, module):
@@ -114,7 +115,7 @@ class _Walk:
         elif isinstance(value, re.Pattern) and len(repr(value.pattern)) > 200:  # Its repr is cut short.
             self.texts += [repr(value.pattern), repr(value.flags)]
         elif type(value) is str:  # A key may be replaced, and the project moved.
-            self.texts.append(repr(current_masker().mask(_in_project(value) or value)))
+            self.texts.append(repr(current_masker().mask(in_project(value) or value)))
         elif isinstance(value, _SCALARS):
             self.texts.append(repr(value))
         elif value is not None and id(value) not in self._seen_objects:
@@ -124,7 +125,7 @@ class _Walk:
 
     def _add_structure(self, value: Any) -> bool:
         if isinstance(value, PurePath):
-            self.texts.append(_checksum(Path(value)) or _in_project(str(value)) or value.name)
+            self.texts.append(_checksum(Path(value)) or in_project(str(value)) or value.name)
         elif isinstance(value, bytes):
             self.texts.append(hashlib.sha256(value).hexdigest())
         elif isinstance(value, functools.partial):
@@ -150,7 +151,7 @@ class _Walk:
         with suppress(OSError, TypeError):
             source = inspect.getsource(type(instance))
             for name, value in getattr(instance, "__dict__", {}).items():
-                if not _is_changed_by(source, name, value) and not re.search(rf"\.{name} *[-+]=", source):
+                if not is_changed_by(source, name, value) and not re.search(rf"\.{name} *[-+]=", source):
                     self._add_value(value)
 
     def _add_all(self, values: Sequence[Any]) -> bool:
@@ -172,16 +173,20 @@ class _Walk:
             return package not in ("functools", "builtins")
         with suppress(ImportError, ValueError):
             if spec := importlib.util.find_spec(package):
-                place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
-                return bool(place) and not place.startswith(_INSTALLED) and "-packages" not in place
+                return not is_installed(spec)
         return False
+
+
+def is_installed(spec: ModuleSpec) -> bool:
+    place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
+    return not place or place.startswith(_INSTALLED) or "-packages" in place
 
 
 def _is_code(value: Any) -> bool:
     return (inspect.isroutine(value) or inspect.isclass(value)) and not isinstance(value, functools.partial)
 
 
-def _is_changed_by(text: str, name: str, value: Any) -> bool:
+def is_changed_by(text: str, name: str, value: Any) -> bool:
     """What code fills as it runs, such as a cache, is not what its verdicts depend on."""
     change = rf"\b{re.escape(name)}(\.({_CHANGING_METHODS})\(|\[[^\n]*\] *[-+]?= )"
     return not isinstance(value, _SCALARS) and bool(re.search(change, text))
@@ -192,7 +197,7 @@ def _differs_by_process(name: str, value: Any, module: ModuleType) -> bool:
     return isinstance(value, _SCALARS) and any(map(_DIFFERS_BY_PROCESS.search, _assignments_to(name, module)))
 
 
-def _in_project(text: str) -> str | None:
+def in_project(text: str) -> str | None:
     """An absolute path in the working folder, as it is from there."""
     here = str(Path.cwd())
     if text == here or text.startswith(here + os.sep):
@@ -200,7 +205,7 @@ def _in_project(text: str) -> str | None:
     return None
 
 
-def _settings_in_environment(tree: ast.AST) -> Iterator[str]:
+def settings_in_environment(tree: ast.AST) -> Iterator[str]:
     """Without credentials, which could be guessed from a hash, and without what differs by machine."""
     for name in variables_read(tree):
         value = os.environ.get(name)

@@ -33,6 +33,8 @@ _PLURAL = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)S(?![A-Z])")
 _CONNECTION_NAME = re.compile(r"pwd|accountkey|sharedaccesssignature", re.IGNORECASE)
 _CONNECTION_PAIR = re.compile(r"""(?:^|[;\s])([\w.-]{1,64}) ?= ?('[^']*'|"[^"]*"|\{[^}]*}|[^;\s]+)""")
 _WORD = re.compile(r"([a-z]*|[A-Z]*|([A-Z]?[a-z]{2,})+)\d{0,4}|\d{1,8}")
+_LONGEST_CODE = 7
+"""Of the parts of a name that are no words, such as `4o` and `8x22B`."""
 # Anything shorter is a placeholder such as "unused", which ordinary text may hold too.
 _LONG_ENOUGH = re.compile(r"(?=.*\d).{10,}|.{20,}", re.DOTALL)
 # Ids and hashes are in one letter case, and names have few digits.
@@ -45,6 +47,10 @@ type Span = tuple[int, int]
 
 named_by_settings: set[str] = set()
 """The environment variables that a setting has named as holding a credential."""
+
+
+ENV_FILE_NAMES = "EVALFW_ENV_FILE_NAMES"
+"""The variable that lists those which came from `.env`. A launcher's workers inherit it with them."""
 
 
 def read_secret(variable: str) -> str | None:
@@ -65,11 +71,12 @@ def secret_headers(variables: Mapping[str, str], key: str) -> dict[str, str]:
 
 def secrets_in_environment() -> dict[str, list[str]]:
     """For each variable that holds a credential: the credential, and any parts of it that can leak on their own."""
-    found = {}
+    found, from_env_file = {}, os.environ.get(ENV_FILE_NAMES, "").split()
     for name, raw in os.environ.items():
         value = raw.strip()
         candidates = []
-        if name in named_by_settings or (holds_credential(name, value) and not is_existing_path(value)):
+        is_secret = holds_credential(name, value) or (name in from_env_file and _looks_like_key(name, value))
+        if name in named_by_settings or (is_secret and not is_existing_path(value)):
             candidates = [value, *_parts_of_header(value), *_items_of_list(name, value)]
         elif "://" in value:
             candidates = [value[start:end] for start, end in credentials_in_urls(value)]
@@ -100,6 +107,13 @@ def holds_credential(variable: str, value: str) -> bool:
         if not _WHICH_ONE.fullmatch(last):
             is_doubtful = True
     return False
+
+
+def _looks_like_key(variable: str, value: str) -> bool:
+    """`.env` holds keys under any name, but also addresses and models' names, which a config must be free to use."""
+    if "://" in value or " " in value or _ABOUT_IT.fullmatch(variable.upper().rpartition("_")[2]):
+        return False
+    return any(len(word) > _LONGEST_CODE and not _reads_as_words(word) for word in re.split(r"[-_./:]", value))
 
 
 def may_name_credential(variable: str) -> bool:

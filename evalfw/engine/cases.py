@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from evalfw.config.spec import JobSpec
 from evalfw.core.errors import ConfigError
-from evalfw.core.job import Job
 from evalfw.core.records import Case
 from evalfw.core.text import digest
 from evalfw.engine.hooks import DatasetReading, Preparation
+from evalfw.engine.kept_cases import KeptCases
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
@@ -35,19 +36,21 @@ class CaseLoader:
         self._preparations = preparations
         self._loaded: dict[str, StoredDataset] = {}
 
-    async def load(self, job: Job, demands: Demands) -> StoredDataset:
+    async def load(self, spec: JobSpec, demands: Demands) -> StoredDataset:
+        job = spec.job
         wanted = [sorted(demands.filled), sorted(demands.present), demands.has_outputs, bool(job.tracker)]
         selections = [each.selection_key(job) for each in self._preparations]
         key = digest([job.dataset, job.run.limit, job.run.seed, wanted, selections])
         if key not in self._loaded:
-            stored = await self._read(job, demands)
+            stored = await self._read(spec, demands)
             if stored not in self._loaded.values():
                 self._pool.progress.say(_describe(stored))
             self._loaded[key] = stored
         return self._loaded[key]
 
-    async def _read(self, job: Job, demands: Demands) -> StoredDataset:
-        table = await self._pool.dataset(job.dataset, job).load()
+    async def _read(self, spec: JobSpec, demands: Demands) -> StoredDataset:
+        job, kept = spec.job, KeptCases.for_job(spec, self._store)
+        table = kept.table if kept else await self._pool.dataset(job.dataset, job).load()
         if table.is_private and job.tracker and not job.uploads_private_text:
             raise ConfigError(
                 f"{table.name} holds customers' text from a guard. "
@@ -62,7 +65,9 @@ class CaseLoader:
         reading = DatasetReading(
             job, table, columns, needs=demands.filled, counts=Counter(), store_folder=self._store.folder
         )
-        cases: Iterable[Case] = read_cases(table, columns, demands.filled)
+        cases: Iterable[Case] = (
+            kept.read(columns, demands.filled) if kept else read_cases(table, columns, demands.filled)
+        )
         for preparation in self._preparations:
             cases = preparation.select(cases, reading)
         if job.run.limit:

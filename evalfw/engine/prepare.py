@@ -8,17 +8,16 @@ from typing import Any
 
 from evalfw.config.spec import JobSpec
 from evalfw.core.errors import ConfigError
-from evalfw.core.fields import field_value
 from evalfw.core.job import Job
-from evalfw.core.records import NO_USAGE, Output
-from evalfw.core.text import digest, is_blank
+from evalfw.core.records import NO_USAGE
+from evalfw.core.text import digest
 from evalfw.engine.cases import CaseLoader, Demands
 from evalfw.engine.hooks import Preparation, StopRule
 from evalfw.engine.identity import describe_judge
-from evalfw.engine.provenance import git_state, own_files, package_versions
+from evalfw.engine.kept_cases import check_filled
+from evalfw.engine.provenance import git_state, outdated_notes, own_files, package_versions
 from evalfw.engine.resources import JudgeContext, PieceContext, ResourcePool, TargetContext
 from evalfw.engine.scheduling.scheduler import Scheduler
-from evalfw.pieces.datasets.cases import MAY_BE_BLANK
 from evalfw.store import Run, Store
 
 
@@ -83,7 +82,7 @@ class Preparer:
         else:
             target = self._pool.target(job.target, "target", job)
             _check_judges(job, judges, is_live=bool(target.piece.gives), lacks_text=target.traits.lacks_text)
-            dataset = await self._loader.load(job, _demands(target, judges, needs))
+            dataset = await self._loader.load(spec, _demands(target, judges, needs))
             outputs = f"{run_id} outputs"
 
         config = job.snapshot()
@@ -99,6 +98,7 @@ class Preparer:
             varied=spec.varied,
             rejudges=spec.rejudges,
             experiment=spec.experiment,
+            notes=outdated_notes(),
         )
         for preparation in self._preparations:
             preparation.set_up(run, spec, self._store)
@@ -113,8 +113,7 @@ class Preparer:
         target = self._pool.target(job.target, "target", job) if lacks_outputs else None
         prepared = PreparedRun(job, run, target, self._judges(job))
         if run.status != "finished" and (edited := _edited_since(prepared)):
-            run.is_mixed = True
-            run.notes.append(f"{', '.join(edited)} changed before this run was resumed: its results mix two versions.")
+            mark_as_mixed(run, edited)
         prepared = self._with_features(prepared)
         self._outputs[_outputs_key(prepared)] = run.outputs
         return prepared
@@ -138,6 +137,11 @@ class Preparer:
             if prepared.run.status != "finished":
                 prepared.stop_rule = prepared.stop_rule or preparation.stop_rule(prepared.run, self._store)
         return prepared
+
+
+def mark_as_mixed(run: Run, edited: list[str]) -> None:
+    run.is_mixed = True
+    run.notes.append(f"{', '.join(edited)} changed before this run was resumed: its results mix two versions.")
 
 
 def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict[str, str]) -> Demands:
@@ -189,6 +193,4 @@ def _check_stored_outputs(run: Run, store: Store, needs: dict[str, str]) -> None
         if record.trial is None:
             fix = "It stopped early." if run.settled else f"Finish it first: evalfw resume {run.id}"
             raise ConfigError(f"{run.id} lacks some outputs. {fix}")
-        for field in needs.keys() - MAY_BE_BLANK:
-            if is_blank(field_value(field, record.case, Output())):
-                raise ConfigError(f"The case {record.case.id} has no {field}, which {needs[field]} needs.")
+        check_filled(record.case, needs)

@@ -12,6 +12,7 @@ from typing import Any
 
 from evalfw.core.code_reading import files_reached_from
 from evalfw.core.files import checksum
+from evalfw.core.loaded_modules import outdated_versions, own_modules
 
 # By module: only those that a run imported are recorded.
 _PACKAGES = {
@@ -46,21 +47,20 @@ def git_state() -> dict[str, Any]:
 
 def own_files(target: dict[str, Any]) -> dict[str, str]:
     """A hash of each of the user's modules, of each file that they read, and of each that the target names."""
-    here = Path.cwd()
-    loaded = (
-        getattr(module, "__dict__", {}).get("__file__")
-        for name, module in list(sys.modules.items())
-        if not name.startswith(("evalfw", "__"))
-    )
-    files = {
-        Path(file).relative_to(here)
-        for file in loaded
-        if isinstance(file, str) and file.startswith(f"{here}{os.sep}") and "-packages" not in file
-    }
+    files, outdated = set(own_modules()), outdated_versions()
     files |= files_reached_from({file for file in files if file.suffix == ".py"})
     named = (value for settings in (target, target.get("search") or {}) for value in settings.values())
     files |= {Path(value) for value in named if isinstance(value, str)}
-    return {file.as_posix(): checksum(file)[:12] for file in sorted(files) if os.path.isfile(file)}  # noqa: PTH113
+    existing = sorted(filter(os.path.isfile, files))
+    return {file.as_posix(): outdated.get(file) or checksum(file)[:12] for file in existing}
+
+
+def outdated_notes() -> list[str]:
+    return [
+        f"{file.as_posix()} differs from the code that Python has in memory, which is what this run used. "
+        "For an edit to take effect, reload the module and import its names again, or restart Python."
+        for file in outdated_versions()
+    ]
 
 
 _version = cache(version)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from evalfw.config.spec import JobSpec, LauncherChoice
+from evalfw.core import live
 from evalfw.core.job import Job, TrackingSettings
 from evalfw.engine.accounts import spent_by_family
+from evalfw.engine.prepare import mark_as_mixed
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.retry import with_children
@@ -16,7 +19,7 @@ from evalfw.results.files import Report
 from evalfw.results.folder import pointer
 from evalfw.results.lookup import Found
 from evalfw.results.summary import RunSummary
-from evalfw.store import Run, Sweep, in_use, working_on
+from evalfw.store import Run, Store, Sweep, in_use, working_on
 from evalfw.workflows.catalogue import WORKFLOWS
 from evalfw.workflows.evaluate import Evaluation
 from evalfw.workflows.tracking.sync import TrackerSync
@@ -40,10 +43,11 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
         stored = {run.id: run for run in store.runs()}
         runs = [stored[run.id] for run in runs]  # As they are now that we hold the lock.
         jobs = [amendments.job_of(run.config) for run in runs]
-        unstarted = _unstarted_jobs(sweep, amendments) if sweep else {}
+        unstarted = _unstarted_jobs(sweep, amendments, runs[0]) if sweep else {}
         budget = Budget(jobs[0].run.budget_usd, jobs[0].run.max_calls)
         if budget.is_capped:  # A budget is for a whole sweep, however often it is resumed.
             budget.count(spent_by_family(runs, store))
+        locks.enter_context(live.lending(_live_objects(jobs, runs, store)))
         if all(run.status == "finished" for run in runs):
             runs = with_children(store, runs)
             if not sweep and runs[0].id not in stored:
@@ -54,8 +58,14 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
         async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
             evaluation, taken_up = Evaluation(WORKFLOWS[runs[0].mode], amendments.launcher, pool, store), []
             for job, run in zip(jobs, runs, strict=True):
-                run.config = job.snapshot()
+                earlier_target, run.config = run.config["target"], job.snapshot()
                 prepared = evaluation.preparer.take_up(job, run)
+                if (
+                    prepared.target
+                    and run.status != "finished"
+                    and earlier_target.get("app") != run.config["target"].get("app")
+                ):
+                    mark_as_mixed(run, ["The target"])
                 if run.status == "stopped":  # An outage makes a few errors before it is known for one.
                     prepared.retries_errors_from = max((each.attempted for each in store.uploads(run.id)), default=0)
                 await evaluation.open(prepared)
@@ -80,8 +90,48 @@ async def sync(found: Found, trackings: Sequence[TrackingSettings], progress: Pr
             return summaries
 
 
-def _unstarted_jobs(sweep: Sweep, amendments: Amendments) -> dict[int, JobSpec]:
-    return {each.job: JobSpec(amendments.job_of(each.config), each.varied, each.rejudges) for each in sweep.refused}
+def _live_objects(jobs: list[Job], runs: list[Run], store: Store) -> live.LiveObjects:
+    """Those that were passed, and a stand-in for each function judge that is done. Any other must have been passed."""
+    needed: list[str] = []
+    done: list[str] = []
+    for job, run in zip(jobs, runs, strict=True):
+        config = job.snapshot()
+        if not any(live.references_in(config)):
+            continue
+        needs_target, unfinished = _work_left(run, store)
+        if needs_target:
+            needed += live.references_in(config["target"])
+        for name, judge in config["judge"].items():
+            if judge["type"] == "function" and name not in unfinished:
+                done += live.references_in(judge)
+            else:
+                needed += live.references_in(judge)
+    for reference in needed:  # Now, before a child run is stored that could not go on.
+        live.find(reference)
+    passed = live.lent()
+    return replace(passed, functions={**dict.fromkeys(done, _never_called), **passed.functions})
+
+
+def _work_left(run: Run, store: Store) -> tuple[bool, set[str]]:
+    """Whether the target is still to be called, and which judges are."""
+    needs_target, judges = False, set[str]()
+    for record in store.records(run):
+        if record.trial is None or (record.trial.error and run.status == "finished" and not run.rejudges):
+            needs_target = not run.rejudges
+            judges.update(run.judges)
+        judges.update(name for name in run.judges if not all(each.status.is_decided for each in record.latest(name)))
+    return needs_target, judges
+
+
+def _never_called() -> NoReturn:
+    raise AssertionError("a judge was asked again although it had judged every case")
+
+
+def _unstarted_jobs(sweep: Sweep, amendments: Amendments, sibling: Run) -> dict[int, JobSpec]:
+    return {
+        each.job: JobSpec(amendments.job_of(each.config), each.varied, each.rejudges, earlier=sibling.id)
+        for each in sweep.refused
+    }
 
 
 def _relocate(runs: list[Run], sweep: Sweep | None, out: str) -> None:

@@ -9,6 +9,7 @@ from evalfw.core.calling import bind_by_name, call, import_object
 from evalfw.core.code_version import source_of
 from evalfw.core.fields import STANDARD_FIELDS, field_value
 from evalfw.core.isolation import call_user_code
+from evalfw.core.live import is_reference
 from evalfw.core.masking import excerpt
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Failure, Output, Verdict
@@ -47,7 +48,8 @@ class FunctionJudge:
         self._function = import_object(settings.function)
         self._arguments = bind_by_name(self._function, [*STANDARD_FIELDS, "row"], f"{resources.key}.function")
         self.needs = frozenset(self._arguments) - {"row"}
-        self.version = source_of(self._function)
+        # A live function's reference holds its version.
+        self.version = None if is_reference(settings.function) else source_of(self._function)
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
         fields = {name: case.extra if name == "row" else field_value(name, case, output) for name in self._arguments}
