@@ -7,7 +7,18 @@ import sys
 from harness import HERE
 
 DOCS = HERE.parent / "docs"
-BENCHMARKS = ["compare", "faults", "scale", "everything", "uploads", "guard", "search", "trust", "local_model"]
+BENCHMARKS = [
+    "compare",
+    "faults",
+    "scale",
+    "frames",
+    "everything",
+    "uploads",
+    "guard",
+    "search",
+    "trust",
+    "local_model",
+]
 _TABLE = r"(?:\|.*\n)+"
 
 

@@ -123,7 +123,7 @@ def _refuse_other_functions(words: Sequence[str], judges: ChosenJudges) -> None:
 
 
 def _type_of_target(target: object) -> str:
-    if hasattr(target, "ainvoke"):  # As every LangChain Runnable has.
+    if hasattr(type(target), "ainvoke"):  # As every LangChain Runnable has. A mock itself has every name.
         return "langchain"
     if callable(target):
         return "python"

@@ -115,7 +115,7 @@ class _Walk:
         elif isinstance(value, re.Pattern) and len(repr(value.pattern)) > 200:  # Its repr is cut short.
             self.texts += [repr(value.pattern), repr(value.flags)]
         elif type(value) is str:  # A key may be replaced, and the project moved.
-            self.texts.append(repr(current_masker().mask(in_project(value) or value)))
+            self.texts.append(repr(current_masker().mask(_in_project(value) or value)))
         elif isinstance(value, _SCALARS):
             self.texts.append(repr(value))
         elif value is not None and id(value) not in self._seen_objects:
@@ -125,7 +125,7 @@ class _Walk:
 
     def _add_structure(self, value: Any) -> bool:
         if isinstance(value, PurePath):
-            self.texts.append(_checksum(Path(value)) or in_project(str(value)) or value.name)
+            self.texts.append(_checksum(Path(value)) or _in_project(str(value)) or value.name)
         elif isinstance(value, bytes):
             self.texts.append(hashlib.sha256(value).hexdigest())
         elif isinstance(value, functools.partial):
@@ -197,7 +197,7 @@ def _differs_by_process(name: str, value: Any, module: ModuleType) -> bool:
     return isinstance(value, _SCALARS) and any(map(_DIFFERS_BY_PROCESS.search, _assignments_to(name, module)))
 
 
-def in_project(text: str) -> str | None:
+def _in_project(text: str) -> str | None:
     """An absolute path in the working folder, as it is from there."""
     here = str(Path.cwd())
     if text == here or text.startswith(here + os.sep):

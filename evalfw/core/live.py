@@ -10,10 +10,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.protocols import Table
+
+if TYPE_CHECKING:
+    from evalfw.core.protocols import Table
 
 _REFERENCE = re.compile(r"live:(?P<name>\w+)@[0-9a-f]+")
 

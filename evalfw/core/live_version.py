@@ -8,6 +8,7 @@ import dis
 import functools
 import hashlib
 import inspect
+import os
 import pickle
 import secrets
 import sys
@@ -16,12 +17,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from evalfw.core.code_reading import NamedFiles, code_inside, modules_imported, parse
-from evalfw.core.code_version import in_project, is_changed_by, is_installed, settings_in_environment
+from evalfw.core.code_version import is_changed_by, is_installed, settings_in_environment
 from evalfw.core.files import checksum
 from evalfw.core.masking import current_masker
 
@@ -53,10 +54,11 @@ class _Walk:
         self._is_users = functools.cache(_is_users)
         content, waiting = hashlib.blake2b(digest_size=6), [start]
         seen: dict[int, tuple[int, object]] = {}
+        masker, here = current_masker(), f"{Path.cwd()}{os.sep}"
         while waiting:
             value = waiting.pop()
             if type(value) is str:  # A key may be replaced, and the project moved.
-                text = repr(current_masker().mask(in_project(value) or value))
+                text = repr(masker.mask(value).removeprefix(here))
             elif value is None or type(value) in (bool, int, float, bytes):
                 text = repr(value)
             elif id(value) in seen:

@@ -7,6 +7,7 @@ import sys
 import threading
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -57,7 +58,16 @@ def fingerprint(function):
 
 @pytest.mark.parametrize(
     "target",
-    [lambda q: shout(q), shout_later, partial(shout, ending=""), Bot(), Bot().answer, str.upper, RunnableLambda(shout)],
+    [
+        lambda q: shout(q),
+        shout_later,
+        partial(shout, ending=""),
+        Bot(),
+        Bot().answer,
+        str.upper,
+        Mock(return_value="Q"),
+        RunnableLambda(shout),
+    ],
 )
 def test_any_callable_or_runnable_is_a_target(target):
     assert only(evalfw.run(dataset=ROW, target=target, judge="exact_match"))["passed"] is True

@@ -91,10 +91,10 @@ def test_a_generator_is_read_once_and_in_the_callers_thread():
     [
         ([], "has no rows"),
         (pd.DataFrame({"input": [], "output": []}), "has no rows"),
-        ({"input": ["q"]}, "not a dict"),
-        (7, "not a int"),
+        ({"input": ["q"]}, "given this dict"),
+        (7, "given this int"),
         ([{"input": "q", "output": "a"}, ("q", "a")], "row 2: each row should be a dict"),
-        ([{"input": "q", "output": object()}], "row 1: a object object cannot be stored"),
+        ([{"input": "q", "output": object()}], "column 'output': this object has no text"),
         ([{"input": float("nan"), "output": "a"}], "row 1: the input is empty"),
         (pd.DataFrame([["q", "a"]], columns=["input", "input"]), "unique column names"),
     ],
@@ -102,6 +102,11 @@ def test_a_generator_is_read_once_and_in_the_callers_thread():
 def test_bad_rows_are_refused(given, message):
     with pytest.raises(evalfw.ConfigError, match=message):
         evalfw.run(dataset=given, judge=lambda output: True)
+
+
+def test_a_launcher_carries_rows():
+    result = evalfw.run("hydra/launcher=joblib", "hydra.launcher.n_jobs=2", dataset=ROWS, judge="exact_match")
+    assert column(result, "passed") == [True, False, False]
 
 
 def test_rerun_takes_the_stored_cases():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -36,29 +37,38 @@ class MemoryDataset:
 
 def table_of(dataset: object) -> Table:
     """A copy that is made of JSON values. It can be read again and again, which a generator cannot."""
-    frame = _as_frame(dataset)
-    if frame is not None:
-        given: Iterable[object] = _rows_of_frame(frame)
-    elif isinstance(dataset, Iterable) and not isinstance(dataset, Mapping | bytes):
-        given = dataset
-    else:
+    if (frame := _as_frame(dataset)) is not None:
+        columns = {}
+        for series in frame.iter_columns():
+            name = str(series.name)
+            columns[name] = _column(name, series.to_list(), is_id=fold(name).rpartition("_")[2] == "id")
+        return Table(_NAME, list(columns), _RowsOfColumns(columns))
+    if not isinstance(dataset, Iterable) or isinstance(dataset, Mapping | bytes):
         raise ConfigError(
-            f"dataset= takes dicts, one for each row, or a data frame or a path, and not a {type(dataset).__name__}."
+            f"dataset= takes a dict for each row, a data frame or a path. It was given this {type(dataset).__name__}."
         )
-    rows: list[Row] = []
-    with_nan: set[str] = set()
-    for number, values in enumerate(islice(given, MOST_ROWS + 1), start=1):  # The one too many is refused later.
-        place = f"row {number}"
-        try:
-            rows.append(Row(place, _values(values, with_nan)))
-        except (ValueError, RecursionError) as error:
-            raise ConfigError(f"{_NAME}, {place}: {error}.") from None
-    columns = list({column: None for row in rows for column in row.values})
-    for column in columns:
-        # pandas turns whole numbers into floats to make room for a NaN, and leaves them so once it is dropped.
-        if column in with_nan or (frame is not None and fold(column).rpartition("_")[2] == "id"):
-            _restore_integers(rows, column)
-    return Table(_NAME, columns, rows)
+    rows = [_row(number, row) for number, row in enumerate(islice(dataset, MOST_ROWS + 1), start=1)]
+    if len(rows) > MOST_ROWS:  # A generator may have no end.
+        raise ConfigError(f"{_NAME}: a dataset may have {MOST_ROWS:,} rows. Split it.")
+    names = list({name: None for row in rows for name in row.values})
+    for name in names:
+        holders = [row.values for row in rows if name in row.values]
+        cells = [values[name] for values in holders]
+        if not _are_as_in_json(cells):
+            for values, cell in zip(holders, _column(name, cells), strict=True):
+                values[name] = cell
+    return Table(_NAME, names, rows)
+
+
+@dataclass(frozen=True)
+class _RowsOfColumns:
+    """Each row is made as it is read, which saves both memory and time."""
+
+    columns: dict[str, list[Any]]
+
+    def __iter__(self) -> Iterator[Row]:
+        for number, cells in enumerate(zip(*self.columns.values(), strict=True), start=1):
+            yield Row(f"row {number}", dict(zip(self.columns, cells, strict=True)))
 
 
 def _as_frame(dataset: object) -> Any:
@@ -81,27 +91,35 @@ def _as_frame(dataset: object) -> Any:
     return frame
 
 
-def _rows_of_frame(frame: Any) -> Iterator[dict[Any, Any]]:
-    """Column by column, which is far faster for pandas than row by row."""
-    names = frame.columns
-    for cells in zip(*(column.to_list() for column in frame.iter_columns()), strict=True):
-        yield dict(zip(names, cells, strict=True))
-
-
-def _values(row: object, with_nan: set[str]) -> dict[str, Any]:
-    """It adds the columns in which it finds a NaN to `with_nan`."""
+def _row(number: int, row: object) -> Row:
+    place = f"row {number}"
     if isinstance(row, str):  # As in a file.
-        return {"input": str(row)}
+        return Row(place, {"input": row})
     if not isinstance(row, dict | Mapping):
-        raise ValueError(f'each row should be a dict, such as {{"input": "..."}}, and not a {type(row).__name__}')
-    values = {}
-    for column, cell in row.items():
-        if type(cell) not in _AS_IN_JSON:
-            if isinstance(cell, float) and math.isnan(cell):
-                with_nan.add(str(column))
-            cell = _cell(cell)
-        values[str(column)] = cell
-    return values
+        raise ConfigError(f'{_NAME}, {place}: each row should be a dict, such as {{"input": "..."}}.')
+    return Row(place, {str(name): cell for name, cell in row.items()})
+
+
+def _are_as_in_json(cells: list[Any]) -> bool:
+    return set(map(type, cells)) <= _AS_IN_JSON
+
+
+def _column(name: str, cells: list[Any], *, is_id: bool = False) -> list[Any]:
+    if _are_as_in_json(cells):
+        return cells
+    try:
+        copies = [_cell(cell) for cell in cells]
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{_NAME}, column {name!r}: {error}.") from None
+    # pandas turns whole numbers into floats to make room for a NaN, and leaves them so once it is dropped.
+    may_have_been_whole = is_id or any(isinstance(cell, float) and math.isnan(cell) for cell in cells)
+    if may_have_been_whole and all(cell is None or _is_whole_float(cell) for cell in copies):
+        return [None if cell is None else int(cell) for cell in copies]
+    return copies
+
+
+def _is_whole_float(cell: object) -> bool:
+    return type(cell) is float and cell.is_integer() and abs(cell) <= _MOST_EXACT_FLOAT
 
 
 def _cell(value: Any) -> Any:
@@ -122,13 +140,5 @@ def _cell(value: Any) -> Any:
         return _cell(value.tolist())
     copy = json_value(value)
     if opaque := opaque_kind(copy):
-        raise ValueError(f"a {opaque} object cannot be stored. Give text, a number, a list or a dict")
+        raise ValueError(f"this {opaque} has no text and cannot be stored. Give text, a number, a list or a dict")
     return copy
-
-
-def _restore_integers(rows: list[Row], column: str) -> None:
-    filled = [row.values for row in rows if row.values.get(column) is not None]
-    cells = (values[column] for values in filled)
-    if all(type(cell) is float and cell.is_integer() and abs(cell) <= _MOST_EXACT_FLOAT for cell in cells):
-        for values in filled:
-            values[column] = int(values[column])
