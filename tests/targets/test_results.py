@@ -220,7 +220,8 @@ def test_half_of_a_surrogate_pair_becomes_a_replacement_character():
 
 
 def test_the_run_says_how_it_read_the_first_result():
-    write("app.py", f"def answer(q): return {dict(messages=[USER, SAID], retrieved_contexts=['P'])}")
+    result = {"messages": [USER, SAID], "retrieved_contexts": ["P"]}
+    write("app.py", f"def answer(q): return {result}")
     done = cli(dataset(3), "target=python", "target.app=app:answer", "judge=[]")
     assert done.stderr.count("answer <- messages[-1], context <- retrieved_contexts") == 1
 
@@ -337,56 +338,14 @@ def test_a_sweep_reaches_a_functions_own_parameters():
     assert "Did you mean 'top_k'" in refusal(*words, "target.args.topk=1")
 
 
-_KEYS = st.sampled_from(
-    [
-        "answer",
-        "output",
-        "messages",
-        "role",
-        "content",
-        "type",
-        "text",
-        "choices",
-        "message",
-        "delta",
-        "context",
-        "hits",
-        "id",
-        "tool_calls",
-        "function",
-        "name",
-        "parts",
-        "data",
-        "kwargs",
-        "lc",
-        "from",
-        "value",
-        "page_content",
-        "metadata",
-        "_source",
-        "score",
-        "error",
-        "index",
-    ]
+_KEYS = (
+    "answer output messages role content type text choices message delta context hits id tool_calls function "
+    "name parts data kwargs lc from value page_content metadata _source score error index"
 )
-_WORDS = st.sampled_from(
-    [
-        "user",
-        "assistant",
-        "tool",
-        "ai",
-        "gpt",
-        "text",
-        "tool_use",
-        "tool_result",
-        "function_call",
-        "AIMessageChunk",
-        "q",
-    ]
-)
+_WORDS = "user assistant tool ai gpt text tool_use tool_result function_call AIMessageChunk q"
 _JSON = st.recursive(
-    st.none() | st.integers(0, 2) | st.just(0.5) | _WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=4),
+    st.none() | st.integers(0, 2) | st.just(0.5) | st.sampled_from(_WORDS.split()),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(_KEYS.split()), inner, max_size=4),
     max_leaves=12,
 )
 
