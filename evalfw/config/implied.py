@@ -9,6 +9,7 @@ from evalfw.core import registry
 from evalfw.core.errors import ConfigError, suggest
 
 _DEMO_TARGET = "retail_search"
+_OF_RECORDED_RESULTS = ("target.answer", "target.context")
 _DEEPEST_PANEL = 5
 
 
@@ -25,6 +26,7 @@ def complete_target_and_dataset(config: Config, edited_keys: list[str], conf: Co
     if "type" not in target:
         is_demo = not has_path and "type" not in dataset
         keys = [key for key in edited_keys if key.startswith("target.")] + [f"target.{key}" for key in target]
+        keys = [key for key in keys if key not in _OF_RECORDED_RESULTS]
         if keys and not is_demo:
             raise ConfigError(f"{keys[0]} is set, but no target is chosen. {suggest('', conf.options('target'))}")
         target = merge(conf.load("target", _DEMO_TARGET if is_demo else "recorded"), target)

@@ -30,8 +30,11 @@ def as_text(value: Any) -> str:
 
 
 def normalised(value: Any) -> str:
-    """As text, without the differences that saving a file again can make. Labels and baselines are keyed by it."""
-    return as_text(value).strip().replace("\r\n", "\n")
+    """As text, without the differences that saving a file again can make.
+
+    Labels and baselines are keyed by it, so it must stay as it is even where `as_text` learns a new shape.
+    """
+    return _as_written(value).strip().replace("\r\n", "\n")
 
 
 def texts_in(value: Any) -> Iterator[str]:
@@ -89,11 +92,19 @@ def _leaves(value: Any) -> Iterator[str]:
         yield as_text(value)
 
 
+def _as_written(value: Any) -> str:
+    if isinstance(value, str) or value is None:
+        return value or ""
+    if isinstance(value, list) and value and all(isinstance(each, dict) and "role" in each for each in value):
+        return "\n\n".join(map(_spoken, value))
+    return to_json(value).decode()
+
+
 def _as_plain_messages(message: Any) -> list[dict[str, Any]]:
     return [message] if is_plain_message(message) else [turn.as_message() for turn in turns_of(message)]
 
 
 def _spoken(message: dict[str, Any]) -> str:
     rest = {key: value for key, value in message.items() if key not in ("role", "content") and value}
-    lines = [as_text(message.get("content")), as_text(rest or None)]  # The rest is tool calls and their ids.
+    lines = [_as_written(message.get("content")), _as_written(rest or None)]  # The rest is tool calls and their ids.
     return f"{message['role']}: " + "\n".join(filter(None, lines))

@@ -102,6 +102,8 @@ class _Copier:
                 return float(value) if math.isfinite(value) else None
             case Mapping():
                 return {as_text(self.copy(key, depth - 1)): self.copy(item, depth - 1) for key, item in value.items()}
+            case tuple() if hasattr(value, "_asdict"):
+                return self.copy(value._asdict(), depth)
             case list() | tuple() | set() | frozenset():
                 return [self.copy(item, depth - 1) for item in value]
         return self.copy(_plainer(value, self._takes_str), depth - 1)

@@ -18,7 +18,7 @@ from evalfw.engine.kept_cases import KeptCases
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
-from evalfw.pieces.datasets.results import IN_RESULTS, RecordedResults
+from evalfw.pieces.datasets.results import IN_RESULTS, RecordedResults, recorded_output
 from evalfw.pieces.reader import Reader
 from evalfw.pieces.targets.recorded import RecordedTarget
 from evalfw.store import Store, StoredDataset
@@ -114,7 +114,7 @@ def _without_what_results_hold(
     columns.pop("weight", None)
     for case in results.read(read_cases(replace(table, rows=first_rows), columns, {})):
         held = {
-            "context": case.context is not None and "context" not in columns,
+            "context": recorded_output(case).context is not None,
             "tool_calls": "tool_calls" in case.extra,
         }
         wanted = {field: who for field, who in wanted.items() if not held.get(field)}

@@ -11,6 +11,7 @@ import pytest
 import evalfw
 from tests.helpers import cli, column
 from tests.release.figures import by_path, differences, read_json
+from tests.release.project import misread
 from tests.release.scenarios import APP, HERE, LABELLED, RUN, SEARCH, STORE, SUPPORT
 
 RELEASE = HERE / "0.1.0"
@@ -72,8 +73,9 @@ def test_an_unfinished_run_is_finished_with_only_the_missing_calls(model):
     ids=["recorded", "search", "app", "calibration"],
 )
 def test_cached_verdicts_are_hit(command, words, model):
+    """The release showed a judge the JSON of a message's blocks, so only that prompt has changed."""
     assert command(*words).summary["calls"]["cached"] > 0
-    assert not model.requests
+    assert all(asked.prompt.startswith("<input>\nuser: When do you close?\n") for asked in model.requests)
 
 
 def test_labels_attach_to_the_same_outputs_in_a_new_run():
@@ -102,7 +104,7 @@ def test_exported_labels_go_into_a_new_store():
 
 def test_a_guards_decisions_are_read_and_keep_their_labels():
     result = evalfw.run("dataset=decisions", "judge=helpful", "model=first", STORE)
-    assert column(result, "output") == ["At 8 am.", "It was [redacted].", {"text": "I am not sure."}]
+    assert column(result, "output") == ["At 8 am.", "It was [redacted].", "I am not sure."]
     assert column(result, "people")[2] == "1"
 
 
@@ -114,7 +116,9 @@ def test_the_baseline_gates_a_new_run():
         "brief",
         "contains",
     }
-    assert all(check["cases"] == 12 and check["difference"]["value"] == 0 for check in compared)
+    assert all(check["cases"] == 12 for check in compared)
+    # One output is a message, whose JSON the release judged. Its text alone is brief enough.
+    assert {check["judge"] for check in compared if check["difference"]["value"]} == {"brief"}
 
 
 def test_the_calibration_still_belongs_to_its_judge():
@@ -127,7 +131,7 @@ def test_a_runs_config_is_rerun_to_the_same_results():
     shutil.copytree(RELEASE / "out/run", "committed")
     succeed("rerun", "committed/config.yaml", "out=again")
     changes = read_json(Path("again/summary.json"))["changes"]["judges"]
-    assert [(judge["compared"], judge["scores_changed"]) for judge in changes.values()] == [(12, 0)] * 3
+    assert [(judge["compared"], judge["scores_changed"]) for judge in changes.values()] == [(12, 0), (12, 1), (12, 0)]
 
 
 @pytest.mark.parametrize("name", ["store", "labels", "decisions"])
@@ -146,3 +150,12 @@ def test_a_file_of_a_newer_format_is_refused(name):
     Path(name).write_text(json.dumps(read_json(Path(name)) | {"format": 99}))
     with pytest.raises(evalfw.ConfigError, match="from a newer evalfw"):
         evalfw.run(*RUN, "gate.baseline=baseline.json")
+
+
+@pytest.mark.parametrize(("words", "count"), [(misread.APP, 5), (misread.SEARCH, 3)], ids=["answers", "hits"])
+def test_labels_attach_to_results_that_are_now_read_otherwise(words, count):
+    Path("misread.json").write_text(json.dumps(misread.ROWS))
+    result = evalfw.run(*words, "store=misread")
+    assert result.summary["judges"]["helpful"]["agreement"]["labels"] == count
+    again = evalfw.run("dataset=labels", "dataset.judge=helpful", f"dataset.run={result.id}", "judge=[]", "store=misread")
+    assert len(column(again, "id")) == count

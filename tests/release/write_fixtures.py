@@ -8,6 +8,7 @@ The labels follow a rule, and are no person's.
 """
 
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -27,6 +28,7 @@ from tests.servers.model import ModelServer
 REPORTED = ("run", "search", "sweep", "calibration", "probe", "unfinished")
 KEPT = (
     "store/*.sqlite",
+    "misread/labels.sqlite",
     "baseline.json",
     "labels.jsonl",
     "conf/judge/*.calibration.json",
@@ -36,20 +38,20 @@ KEPT = (
 )
 
 
-def command(*words):
-    subprocess.run([sys.executable, "-m", "evalfw", *words, STORE], check=True, capture_output=True)
+def command(*words, store=STORE):
+    subprocess.run([sys.executable, "-m", "evalfw", *words, store], check=True, capture_output=True)
 
 
-def label(run, by):
+def label(run, by, store=STORE, passing="3"):
     sheet = Path(f"{by}-{Path(run).name}.csv")
-    command("label", run, "--judge", "helpful", "--by", by, "--sheet", sheet)
+    command("label", run, "--judge", "helpful", "--by", by, "--sheet", sheet, store=store)
     rows = list(csv.reader(sheet.open(encoding="utf-8-sig", newline="")))
     for row in rows:
         if len(row) > 1 and row[0] != "key":
-            row[-2] = "1" if "not sure" in " ".join(row) else "3"
+            row[-2] = "1" if "not sure" in " ".join(row) else passing
     with sheet.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
-    command("label", run, "--judge", "helpful", "--by", by, "--import", sheet)
+    command("label", run, "--judge", "helpful", "--by", by, "--import", sheet, store=store)
 
 
 def guard():
@@ -73,6 +75,15 @@ def use_every_file():
         command("report", f"out/{name}")
 
 
+def label_misread_results():
+    import misread
+
+    Path("misread.json").write_text(json.dumps(misread.ROWS))
+    for name, words in [("answers", misread.APP), ("hits", misread.SEARCH)]:
+        evalfw.run(*words, f"out=out/{name}", "store=misread")
+        label(f"out/{name}", "first", store="store=misread", passing="pass")
+
+
 def main(destination):
     sys.tracebacklimit = 0  # A stored traceback would hold this machine's paths.
     model = ModelServer()
@@ -81,6 +92,7 @@ def main(destination):
         os.environ.update(proxy_variables(url))
         copy_project()
         use_every_file()
+        label_misread_results()
         for file in (file for pattern in KEPT for file in Path().glob(pattern)):
             if file.parts[0] != "out" or file.parts[1] in REPORTED:
                 (destination / file).parent.mkdir(parents=True, exist_ok=True)

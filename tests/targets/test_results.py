@@ -108,7 +108,7 @@ def prompts_at_every_door(model, result, judge):
     evalfw.run(
         OPENAI, "run.cache=false", dataset=[{"input": "q"}], target=RunnableLambda(lambda _: result), judge=judge
     )
-    as_json = json_value(result._asdict() if isinstance(result, tuple) else result)
+    as_json = json_value(result)
     through_http(json.dumps(as_json), "application/json", *words, "run.cache=false")
     evalfw.run(dataset([{"input": "q", "output": as_json}]), *words, "run.cache=false")
     evalfw.load_judge(*words).score(input="q", output=result)

@@ -22,6 +22,7 @@ from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import content_key
 from evalfw.features.calibration.label_scales import find_scale, with_threshold
 from evalfw.features.calibration.labels import written_labels
+from evalfw.pieces.datasets.results import recorded_output
 from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.store import JudgeInfo, Run, Store
 from evalfw.store.labels import LabelStore
@@ -95,7 +96,7 @@ class LabelledCases(Preparation):
         given = {name: GivenLabels(label_store.by_key(labelled_for or name), reading.needs) for name in job.judge}
         examples, lacking = _examples(job), set(job.judge)
         for case in cases:
-            output = Output(case.output)
+            output = recorded_output(case)
             key = content_key(case, output, reading.needs)
             has_label = {
                 name

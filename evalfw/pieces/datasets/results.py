@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.messages import USER, is_conversation, transcript_of
+from evalfw.core.messages import USER, is_conversation
 from evalfw.core.records import Case, Output
 from evalfw.core.text import is_blank
 from evalfw.pieces.datasets.saved import structure_in
@@ -16,7 +16,12 @@ from evalfw.pieces.reader.conversations import read_episode, tool_results
 IN_RESULTS = frozenset({"context", "tool_calls"})
 """The fields that a recorded result may hold, so that they need no column."""
 LABEL_KEY = "label_key"
+_RETRIEVED = "context_of_output"
 _MAY_HOLD_MESSAGES = re.compile(r"""\s*[{\[].{0,2000}?["'](role|from|choices|additional_kwargs)["']\s*:""", re.DOTALL)
+
+
+def recorded_output(case: Case) -> Output:
+    return Output(case.output, case.extra.get(_RETRIEVED) if case.context is None else None)
 
 
 @dataclass
@@ -42,11 +47,14 @@ class RecordedResults:
     def _read(self, case: Case) -> Case:
         output = self._output(case.output, case)
         changes: dict[str, Any] = {"output": output.value, "output_b": self._output(case.output_b, case).value}
-        if output.context is not None and not self.keeps_context:
+        extra = dict(case.extra)
+        if output.context is not None and case.context is None:
+            extra[_RETRIEVED] = output.context  # It is no part of the case, which a baseline must know again.
+        elif output.context is not None and not self.keeps_context:
             changes["context"] = output.context
         if output.tool_calls is not None and is_blank(case.extra.get("tool_calls")):
-            changes["extra"] = case.extra | {"tool_calls": output.tool_calls}
-        return replace(case, **changes)
+            extra["tool_calls"] = output.tool_calls
+        return replace(case, **changes, extra=extra)
 
     def _output(self, recorded: Any, case: Case) -> Output:
         if is_blank(recorded) or self._is_plain(recorded):
@@ -70,10 +78,6 @@ def _episode(result: Any, given: Any) -> Output | None:
     if not is_conversation(messages):
         return None
     own = read_episode(messages, given)
-    if messages is result:
-        is_episode = any(turn.role == USER for turn in transcript_of(messages))
-    else:
-        is_episode = sum(turn.role == USER for turn in own.transcript) > 1
-    if not is_episode:
+    if messages is not result and sum(turn.role == USER for turn in own.transcript) < 2:
         return None
     return Output(messages, tool_results(own.transcript) or None, tool_calls=own.tool_calls)

@@ -77,8 +77,6 @@ class Reader:
         """`given` is the app's input, which tells its own messages from those that it was handed."""
         if isinstance(result, Output):
             return Reading(result)
-        if isinstance(result, tuple) and not (self.answer or self.hits):
-            result = self._named(result)
         if (result := json_value(result)) is None:
             return Reading(Output())
         if self.hits:
@@ -89,16 +87,6 @@ class Reader:
         if reading.output.context is None and (learned := tool_results(reading.output.transcript or [])):
             return _with_context(reading, learned, TOOL_RESULTS)
         return reading
-
-    def _named(self, result: tuple[Any, ...]) -> Any:
-        if hasattr(result, "_asdict"):
-            return result._asdict()
-        if len(result) == 2 and isinstance(result[0], str) and isinstance(result[1], list | dict):
-            raise Unreadable(
-                f"the app gave a pair. If that is the answer and its passages, set {self.section}.answer=0 and "
-                f"{self.section}.context=1. To judge the pair itself, set {self.section}.answer=."
-            )
-        return result
 
     def _read_hits_at(self, result: Any, path: str) -> Reading:
         inside = follow(result, path, f"{self.section}.hits")
@@ -132,6 +120,11 @@ class Reader:
         if isinstance(result, dict):
             if reading := self._read_mapping(result, given):
                 return self._with_the_rest(reading, result, given)
+        elif len(result) == 2 and isinstance(result[0], str) and isinstance(result[1], list | dict):
+            raise Unreadable(
+                f"the app gave a pair. If that is the answer and its passages, set {self.section}.answer=0 and "
+                f"{self.section}.context=1. To judge the pair itself, set {self.section}.answer=."
+            )
         elif self.finds_hits and (found := find_hits(result, is_search=self.has_qrels)):
             return self._read_hits(found)
         return Reading(Output(simplified(result)), {"answer": ""})

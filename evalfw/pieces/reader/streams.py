@@ -46,7 +46,7 @@ def read_chunks(chunks: list[Any], reader: Reader, given: Any = None) -> Reading
         return _of_the_stream(reader.read(_joined(chunks)))
     chunks = [json_value(chunk) for chunk in chunks]
     if reader.answer in (None, ".") and _are_documents(chunks):
-        return reader.read(chunks)
+        return replace(reader, finds_hits=reader.has_qrels).read(chunks)
     if state := _last_state(chunks):
         return reader.read(state, given)
 

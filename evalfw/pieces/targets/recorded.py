@@ -3,6 +3,7 @@
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output
 from evalfw.core.settings import TargetSettings
+from evalfw.pieces.datasets.results import recorded_output
 
 
 class RecordedTarget:
@@ -18,4 +19,4 @@ class RecordedTarget:
         pass
 
     async def run(self, case: Case) -> Output:
-        return Output(case.output)
+        return recorded_output(case)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -41,11 +42,19 @@ def chunks_in(body: str, content_type: str) -> list[Any]:
     events = [event for event in _events(body) if event.data.strip() != "[DONE]"]
     if not events and body.strip() and not re.search(r"^(data)?:", body, re.MULTILINE):
         raise Unreadable(f"the reply should be server-sent events, but it has none: {excerpt(body, 200)}")
-    # A token may look like JSON by chance, so the data is JSON only if that holds for every event with text.
-    texts = [event for event in events if event.name in _UNNAMED_EVENTS] or events
-    is_json = all(_structure(event.data) is not None for event in texts if event.data.strip())
-    is_json = is_json or any(isinstance(_structure(event.data), dict) and event.data != "{}" for event in texts)
-    return [_chunk(event, is_json) for event in events if event.data.strip() or not is_json]
+    by_name: defaultdict[str, list[str]] = defaultdict(list)
+    for event in events:
+        by_name[event.name].append(event.data)
+    in_json = {name for name, data in by_name.items() if _are_json(data)}
+    return [_chunk(event, event.name in in_json) for event in events if event.data.strip() or event.name not in in_json]
+
+
+def _are_json(data: list[str]) -> bool:
+    """A token may look like JSON by chance, as `[1]` does, but not like an object with members."""
+    structures = [_structure(each) for each in data if each.strip()]
+    if any(isinstance(each, dict) and each for each in structures):
+        return True
+    return bool(structures) and None not in structures
 
 
 def _events(body: str) -> Iterator[Event]:
@@ -62,7 +71,7 @@ def _events(body: str) -> Iterator[Event]:
 
 
 def _chunk(event: Event, is_json: bool) -> Any:
-    data = _structure(event.data) if is_json or event.name not in _UNNAMED_EVENTS else None
+    data = _structure(event.data) if is_json else None
     if data is None and is_json and event.data.startswith("{"):
         data = _parsed(event.data)  # It was cut off.
     if event.name in _UNNAMED_EVENTS:
@@ -75,7 +84,7 @@ def _chunk(event: Event, is_json: bool) -> Any:
         )
     if isinstance(data, dict):
         return {"event": event.name} | data
-    return {"event": event.name, "text": data if is_json and isinstance(data, str) else event.data}
+    return {"event": event.name, "text": data if isinstance(data, str) else event.data}
 
 
 def _structure(data: str) -> Any:
