@@ -1,2 +1,2 @@
-# your CSV, TSV, JSON, JSON Lines, YAML or xlsx file: dataset.path=FILE
+# your CSV, TSV, JSON, JSON Lines, YAML, xlsx or Parquet file: dataset.path=FILE
 type: file

@@ -19,6 +19,7 @@ from evalfw.features.labelling.queue import of_escalated, of_run
 from evalfw.features.labelling.server import serving
 from evalfw.features.labelling.session import LabelSession
 from evalfw.features.labelling.sheets import FilledSheet, read_sheet, write_sample
+from evalfw.pieces.formats.compressed import ending_of
 from evalfw.results.blocks import plural
 from evalfw.results.lookup import existing_store, find_run
 from evalfw.store.labels import LabelStore, person
@@ -56,7 +57,7 @@ def main(arguments: list[str]) -> Exit:
 
 
 def _import(path: Path, session: LabelSession, label_store: LabelStore, by: str | None) -> None:
-    if path.suffix.lower() == ".jsonl":
+    if ending_of(path) == ".jsonl":
         sheet = FilledSheet(read_exported(path, session.queue.form.judge))
     else:
         sheet = read_sheet(session, label_store, path, by)

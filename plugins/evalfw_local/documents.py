@@ -50,7 +50,9 @@ class Documents:
 
 def read_documents(path: str, settings: DocumentsSettings) -> Documents:
     expected = [*filter(None, [settings.id_field]), *_USUAL_IDS, *_USUAL_TEXTS]
-    table = read_table(path, "target", expected=expected, sheet=settings.sheet, encoding=settings.encoding)
+    table = read_table(
+        path, "target", expected=expected, sheet=settings.sheet, encoding=settings.encoding, headerless=("id", "text")
+    )
     if settings.id_field:
         id_column: str | None = _find(list(table.columns), settings.id_field, "target.id_field", path)
     else:

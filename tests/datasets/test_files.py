@@ -6,7 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import evalfw
@@ -118,14 +118,16 @@ def test_a_single_column_keeps_its_commas():
         ("a.csv", "input,output\n", "a.csv has no rows"),
         ("a.csv", "", "a.csv has no rows"),
         ("a.jsonl", '{"input": "q", "output": "a"}\n{"input": \n', "a.jsonl, line 2: not one whole JSON object"),
+        ("a.jsonl", '[\n{"input": "q"}\n]', "end its name in .json"),
         ("a.jsonl", "[1]", "a.jsonl, line 1: each row should be an object"),
         ("a.json", '[\n{"id": 1, "input": "q", "output": "a"},\n{"id": "1", "input": "q"}]', "a.json, line 3: the id"),
         ("a.json", '[\n{"input": "q",}]', "a.json, line 2: not valid JSON"),
-        ("a.json", '[{"input": "\\ud83d", "output": "a"}]', "a.json, line 1: this row cannot be stored"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.yaml", "- input: q\n  output: a\n- input: a: b\n", "a.yaml, line 3: not valid YAML"),
         ("a.xlsx", "text", "not an xlsx workbook"),
-        ("a.parquet", "", "cannot read this kind of file"),
+        ("a.parquet", "text", "a.parquet cannot be read as Parquet"),
+        ("a.pdf", "", "cannot read this kind of file"),
+        ("a.xlsx.gz", "", "cannot read this kind of file"),
     ],
     ids=lambda value: value[:30],
 )
@@ -156,6 +158,8 @@ CELLS = st.text(st.sampled_from([*"ab ,;|\t\"'\n\r\\{}é羊😀\x1b", "\r\n"]).m
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_whatever_a_csv_writer_wrote_is_read_back(rows, separator, encoding):
+    # With both a tab and a line break in its cells, a row of a TSV file may be refused as ambiguous.
+    assume(separator != "\t" or not any("\t" in a + b and {*"\r\n"} & {*a, *b} for a, b in rows))
     rows = [{"id": str(n), "input": question, "output": answer} for n, (question, answer) in enumerate(rows)]
     writer = csv.DictWriter(text := io.StringIO(), ["id", "input", "output"], delimiter=separator)
     writer.writeheader()

@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from evalfw.core.errors import ConfigError
 from evalfw.core.files import explaining_write, write_atomically
 from evalfw.core.text import is_blank
+from evalfw.pieces.formats.compressed import open_unpacked
 from evalfw.store.labels import GivenLabel, LabelStore, newest
 
 _OPTIONAL = ("note", "source", "earlier")
@@ -51,7 +52,9 @@ def read_exported(path: Path, judge: str) -> list[GivenLabel]:
         return (each | {"key": line["id"], "row": row} for each in line["given"])
 
     try:
-        lines = (from_json(line) for line in path.read_text(encoding="utf-8-sig").split("\n") if not is_blank(line))
+        with open_unpacked(path) as file:
+            text = file.read().decode("utf-8-sig")
+        lines = (from_json(line) for line in text.split("\n") if not is_blank(line))
         labels = TypeAdapter(list[GivenLabel]).validate_python([each for line in lines for each in unfolded(line)])
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None

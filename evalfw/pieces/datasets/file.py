@@ -22,4 +22,11 @@ class FileDataset:
     async def load(self) -> Table:
         settings = self._settings
         expected = [*settings.columns.named().values(), *(name for names in USUAL_NAMES.values() for name in names)]
-        return read_table(settings.path, "dataset", expected=expected, sheet=settings.sheet, encoding=settings.encoding)
+        return read_table(
+            settings.path,
+            "dataset",
+            expected=expected,
+            sheet=settings.sheet,
+            encoding=settings.encoding,
+            headerless=("id", "input"),
+        )

@@ -3,43 +3,57 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import chardet
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Table
-from evalfw.pieces.formats.grid import HEADER_WITHIN, Line, best_header, filled, to_table
-from evalfw.pieces.formats.source import Source
+from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
+from evalfw.pieces.formats.headerless import first_headerless_row
+from evalfw.pieces.formats.source import Line, Source
+from evalfw.pieces.formats.tab_quotes import are_quotes_text, may_be_several_rows
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
 # Each further candidate makes a short file likelier to be misread.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _LONGEST_CELL = 10_000_000
+_HOW_TO_QUOTE = 'Text with quotes in it is written as "say ""hello""".'
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    encoding: str
+    separator: str
+    is_padded: bool = True
+    """Whether the spaces after a separator are no part of the text."""
+    has_quoting: bool = True
 
 
 def read(source: Source) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    encoding = (source.encoding or _detect(source.path.read_bytes())).lower()
-
-    def head(separator: str) -> list[Line]:
-        lines: list[Line] = []
-        with suppress(ConfigError):  # Under the wrong separator, right quotes look broken.
-            lines.extend(islice(filled(_lines(source, encoding, separator, padded=True)), HEADER_WITHIN))
-        return lines
-
-    def merit(separator: str) -> tuple[int, int, int]:
-        (known, _), (number, cells) = best_header(head(separator), source.expected)
-        return known, -number if len(cells) > 1 else -(10**9), len(cells)
-
-    separator = max(_SEPARATORS, key=merit)
-    _, header = best_header(first := head(separator), source.expected)
-    # Only a header typed as `a, b` says that the spaces after separators are not part of the text.
-    padded = any(cell.startswith(" ") for cell in _line_at(source, encoding, separator, header[0])[1:])
-    lines = _lines(source, encoding, separator if len(header[1]) > 1 else _NO_SEPARATOR, padded)
+    content = source.read_bytes()
+    encoding = (source.encoding or _detect(content)).lower()
     details = {} if encoding in ("utf-8", "utf-8-sig", "ascii") else {"encoding": encoding}
-    return to_table(source, first, lines, "line", details)
+    if b'"' in content and are_quotes_text(source, encoding):
+        candidates = [_Dialect(encoding, "\t", has_quoting=False)]
+        details["quotes"] = "kept as text"
+    else:
+        candidates = [_Dialect(encoding, separator) for separator in _SEPARATORS]
+
+    heads = {dialect: _head(source, dialect) for dialect in candidates}
+    dialect = max(candidates, key=lambda dialect: _merit(source, heads[dialect]))
+    head = heads[dialect]
+    number, cells = first_headerless_row(head, source) or best_header(head, source.expected)[1]
+    # Only a header typed as `a, b` says that the spaces after separators are not part of the text.
+    dialect = replace(dialect, is_padded=False)
+    if any(cell.startswith(" ") for cell in _line_at(source, dialect, number)[1:]):
+        dialect = replace(dialect, is_padded=True)
+    if len(cells) < 2:
+        dialect = replace(dialect, separator=_NO_SEPARATOR)
+    return to_table(source, head, _lines(source, dialect), "line", details)
 
 
 def _detect(content: bytes) -> str:
@@ -47,18 +61,44 @@ def _detect(content: bytes) -> str:
     return found["encoding"] or "utf-8"
 
 
-def _line_at(source: Source, encoding: str, separator: str, wanted: int) -> list[str]:
-    return next((cells for number, cells in _lines(source, encoding, separator, False) if number >= wanted), [])
+def _head(source: Source, dialect: _Dialect) -> list[Line]:
+    lines: list[Line] = []
+    with suppress(ConfigError):  # Under the wrong separator, right quotes look broken.
+        lines.extend(islice(filled(_lines(source, dialect)), HEADER_WITHIN))
+    return lines
 
 
-def _lines(source: Source, encoding: str, separator: str, padded: bool) -> Iterator[Line]:
-    with source.path.open(encoding=encoding, newline="") as file:
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=padded, strict=True)
+def _merit(source: Source, head: list[Line]) -> tuple[bool, int, int, int]:
+    """How well a separator has split the first lines."""
+    (known, _), (number, cells) = best_header(head, source.expected)
+    is_headerless = first_headerless_row(head, source) is not None
+    return is_headerless, known, -number if len(cells) > 1 else -(10**9), len(cells)
+
+
+def _line_at(source: Source, dialect: _Dialect, wanted: int) -> list[str]:
+    return next((cells for number, cells in _lines(source, dialect) if number >= wanted), [])
+
+
+def _lines(source: Source, dialect: _Dialect) -> Iterator[Line]:
+    with source.open_text(dialect.encoding, newline="") as file:
+        reader = csv.reader(
+            file,
+            delimiter=dialect.separator,
+            skipinitialspace=dialect.is_padded,
+            quoting=csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE,
+            strict=True,
+        )
         number = 1
         try:
             for cells in reader:
+                if reader.line_num > number and dialect.separator == "\t" and may_be_several_rows(cells):
+                    raise source.error(
+                        f"line {number}",
+                        f"a quote opens here and closes on line {reader.line_num}, so these lines could be one row or "
+                        f"several. {_HOW_TO_QUOTE} If they are one row, save the file as CSV or JSON Lines.",
+                    )
                 yield number, cells
                 number = reader.line_num + 1
         except csv.Error as error:
-            fix = 'Text with quotes in it is written as "say ""hello""".'
-            raise source.error(f"line {number}", f"a quoted cell does not end properly ({error}). {fix}") from None
+            problem = f"a quoted cell does not end properly ({error}). {_HOW_TO_QUOTE}"
+            raise source.error(f"line {number}", problem) from None

@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterable, Iterator
 
 from evalfw.core.protocols import Row, Table
 from evalfw.core.text import fold
-from evalfw.pieces.formats.source import Source
-
-Line = tuple[int, list[str]]
-"""A line's number in its file, and its cells."""
+from evalfw.pieces.formats.headerless import first_headerless_row
+from evalfw.pieces.formats.source import Line, Source
 
 HEADER_WITHIN = 20
 """How many filled lines are searched for the header."""
@@ -44,8 +42,13 @@ def _rival(head: list[Line], header: Line, known: int) -> Line | None:
     return None
 
 
-def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str, details: dict[str, str]) -> Table:
-    """`unit` is what the file's lines are called. A `row` of a sheet may end early; a `line` of text may not."""
+def repeated_name(columns: Iterable[str]) -> str | None:
+    """Such as `2 columns named 'input'`."""
+    counts = Counter(map(fold, columns))
+    return next((f"{count} columns named {name!r}" for name, count in counts.items() if count > 1), None)
+
+
+def _header(source: Source, head: list[Line], unit: str) -> Line:
     (known, _), header = best_header(head, source.expected)
     if head and (rival := _rival(head, header, known)):
         raise source.error(
@@ -53,13 +56,34 @@ def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str,
             f"either this or {unit} {rival[0]} could be the header. Make the header the first {unit}, with a name "
             "for each column and the data right under it.",
         )
+    return header
+
+
+def _check_is_data(source: Source, first_row: Line, unit: str) -> None:
+    number, cells = first_row
+    if not set(map(fold, cells)).isdisjoint(map(fold, source.expected)):
+        raise source.error(
+            f"{unit} {number}",
+            f"this could be the header or the first row, as {cells[0]!r} is like the ids below it. If it is a row, "
+            "leave the columns unnamed in the settings, or add a header above it. If it is the header, call its first "
+            "column id.",
+        )
+
+
+def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str, details: dict[str, str]) -> Table:
+    """`unit` is what the file's lines are called. A `row` of a sheet may end early; a `line` of text may not."""
+    if source.headerless and (first_row := first_headerless_row(head, source)):
+        _check_is_data(source, first_row, unit)
+        header = first_row[0] - 1, list(source.headerless)
+        details = details | {"header": "none"}
+    else:
+        header = _header(source, head, unit)
     header_number, names = header[0], [cell.strip() for cell in header[1]]
     while names and not names[-1]:
         names.pop()
     columns = [name for name in names if name]
-    for name, count in Counter(map(fold, columns)).items():
-        if count > 1:
-            raise source.error(f"{unit} {header_number}", f"the header has {count} columns named {name!r}.")
+    if repeated := repeated_name(columns):
+        raise source.error(f"{unit} {header_number}", f"the header has {repeated}.")
 
     def rows() -> Iterator[Row]:
         width = len(names)

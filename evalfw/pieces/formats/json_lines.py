@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from evalfw.core.protocols import Row, Table
-from evalfw.core.values import within_depth
+from evalfw.pieces.formats.json_text import storable_json
 from evalfw.pieces.formats.source import Source, columns_of
 
 
@@ -24,7 +24,8 @@ def _rows(source: Source) -> Iterator[Row]:
                 value = _parse(line)
             except ValueError as error:
                 problem = re.sub(r" at line \d+ column", " at column", str(error))
-                raise source.error(f"line {number}", f"not one whole JSON object: {problem}.") from None
+                fix = " If the file is one JSON document, end its name in .json." if line.strip() in ("[", "{") else ""
+                raise source.error(f"line {number}", f"not one whole JSON object: {problem}.{fix}") from None
             yield source.row(f"line {number}", value)
 
 
@@ -32,4 +33,4 @@ def _parse(line: str) -> Any:
     try:
         return from_json(line)
     except ValueError:
-        return from_json(within_depth(line))
+        return from_json(storable_json(line))

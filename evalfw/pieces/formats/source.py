@@ -2,13 +2,21 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Row
+from evalfw.pieces.formats.compressed import is_compressed, open_unpacked, unpacks_to_over
+
+MB = 10**6
+
+Line = tuple[int, list[str]]
+"""A line's number in its file, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -16,17 +24,34 @@ class Source:
     path: Path
     name: str
     key: str
-    expected: Collection[str]
-    sheet: str | None
-    encoding: str | None
+    expected: Collection[str] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+    headerless: tuple[str, str] | None = None
 
     def error(self, place: str, problem: str) -> ConfigError:
         return ConfigError(f"{self.name}, {place}: {problem}")
 
-    def open_unicode(self) -> TextIO:
+    def check_size(self, most_mb: int, kind: str, fix: str) -> None:
+        limit = f"the limit for {kind} is {most_mb:,} MB. {fix}"
+        if (size := self.path.stat().st_size) > most_mb * MB:
+            raise ConfigError(f"{self.name} has {size // MB:,} MB; {limit}")
+        with self.explaining_errors():
+            if is_compressed(self.path) and unpacks_to_over(self.path, most_mb * MB):
+                raise ConfigError(f"{self.name} is too large once it is unpacked; {limit}")
+
+    def read_bytes(self, most: int = -1) -> bytes:
+        with open_unpacked(self.path) as file:
+            return file.read(most)
+
+    @contextmanager
+    def open_text(self, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
+        with open_unpacked(self.path) as file, TextIOWrapper(file, encoding, newline=newline) as text:
+            yield text
+
+    def open_unicode(self) -> AbstractContextManager[TextIO]:
         """For JSON and YAML, which are Unicode by definition."""
-        with self.path.open("rb") as file:
-            return self.path.open(encoding=self.encoding or json.detect_encoding(file.read(4)))
+        return self.open_text(self.encoding or json.detect_encoding(self.read_bytes(4)))
 
     def row(self, place: str, value: Any) -> Row:
         """A row from a JSON or YAML value. A bare text is an input."""
@@ -47,6 +72,11 @@ class Source:
             raise ConfigError(f"{self.name} is nested too deeply.") from None
         except OSError as error:
             raise ConfigError(f"Cannot read {self.name}: {error.strerror}.") from None
+
+
+def timestamp_text(moment: datetime) -> str:
+    """A date alone where the time is midnight, since many programs keep dates so."""
+    return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
 def columns_of(rows: Iterable[Row]) -> list[str]:

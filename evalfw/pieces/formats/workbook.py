@@ -15,10 +15,9 @@ import openpyxl
 from evalfw.core.errors import ConfigError, describe, suggest
 from evalfw.core.protocols import Table
 from evalfw.core.text import fold
-from evalfw.pieces.formats.grid import HEADER_WITHIN, Line, best_header, filled, to_table
-from evalfw.pieces.formats.source import Source
+from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
+from evalfw.pieces.formats.source import MB, Line, Source, timestamp_text
 
-_MB = 10**6
 _MOST_ROWS = 1_048_576
 _USUAL_COMPRESSION = 100
 """Real sheets shrink by 5 to 30 times. What shrinks by more is filler."""
@@ -61,7 +60,7 @@ def _check_size(parts: list[ZipInfo], source: Source) -> None:
         ("text that only repeats itself", filler, 50),
     ]
     for what, counted, most_mb in limits:
-        if sum(part.file_size for part in counted) > most_mb * _MB:
+        if sum(part.file_size for part in counted) > most_mb * MB:
             raise ConfigError(f"{source.name} unpacks to over {most_mb:,} MB of {what}. Split it, or save it as CSV.")
 
 
@@ -86,6 +85,6 @@ def _as_typed(cell: Any) -> str:
             text = str(int(value)) if value == int(value) else f"{value:.15g}"
             return text.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format or "") else text
         case datetime():
-            return value.isoformat(" ").removesuffix(" 00:00:00")
+            return timestamp_text(value)
         case _:
             return str(value).replace("_x000D_", "\r")
