@@ -13,6 +13,7 @@ from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
+from evalfw.pieces.datasets.nested import with_nested_columns
 from evalfw.store import Store, StoredDataset
 
 
@@ -57,6 +58,7 @@ class CaseLoader:
         for preparation in self._preparations:
             chosen = preparation.columns(chosen, job, table)
         wanted = demands.present | job.dataset.other_columns() | demands.filled
+        table = with_nested_columns(table, chosen, wanted)
         columns = map_columns(table, chosen, wanted, job.judge, demands.has_outputs)
 
         reading = DatasetReading(

@@ -8,6 +8,7 @@ from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.records import Output
 from evalfw.core.settings import DatasetSettings
 from evalfw.core.text import normalised
+from evalfw.pieces.datasets.columns import RETRIEVED_CONTEXTS
 from evalfw.pieces.formats.source import columns_of
 from evalfw.results.lookup import find_run
 
@@ -44,7 +45,9 @@ class PairedRuns:
                     output, context = [hit.fields for hit in record.hits] or given.value, given.context_for(case)
                     known = {"reference": case.reference, "context": context, "group": case.group}
                     known = {name: value for name, value in known.items() if value is not None}
-                    rows[case.id] = case.extra | known | {"id": case.id, "input": case.input, "output": output}
+                    # Such a column would be taken for the context, in place of the one that the run had.
+                    extra = {name: value for name, value in case.extra.items() if name not in RETRIEVED_CONTEXTS}
+                    rows[case.id] = extra | known | {"id": case.id, "input": case.input, "output": output}
         return run.id, rows
 
 

@@ -1,11 +1,8 @@
 """Makes cases of a table's rows, and refuses a bad row by its place."""
 
-import ast
 import heapq
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from types import UnionType
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -13,20 +10,24 @@ from pydantic_core import from_json, to_json
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Row, Table
 from evalfw.core.records import Case
-from evalfw.core.text import as_number, as_text, digest, fold, is_blank, is_conversation
+from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
+from evalfw.pieces.datasets.cells import list_in, structure_in
 from evalfw.pieces.datasets.weights import read_weights
+from evalfw.pieces.formats.turns import are_turns
 
 MOST_ROWS = 2_000_000
 MOST_ROW_BYTES = 10_000_000
 # An empty output or context is a result to be failed; any other empty field that is needed is a hole in the data.
 MAY_BE_BLANK = {"output", "output_b", "context", "tool_calls"}
+_TOOL_CALL_ENDINGS = ("tool_calls", "tools_called", "expected_tools")
 
 
 def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str]) -> Iterator[Case]:
     roles = {column: [role for role, name in mapping.items() if fold(name) == fold(column)] for column in table.columns}
     required = {field: who for field, who in needs.items() if field not in MAY_BE_BLANK}
     has_alternatives = fold(mapping.get("reference", "")) == "references"
+    tool_columns = {fold(column) for column in table.columns if fold(column).endswith(_TOOL_CALL_ENDINGS)}
     label_roles = [role for role in mapping if role.startswith("label")]
     places: dict[str, str] = {}
     inputs_seen: Counter[str] = Counter()
@@ -44,6 +45,9 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
                 fields[role] = value
             if not roles[column]:
                 extra[fold(column)] = value
+        for column in tool_columns:
+            if column in extra:
+                extra[column] = _list_in_cell(extra[column])
         for field, who in required.items():
             if is_blank(fields.get(field) if field in mapping else extra.get(fold(field))):
                 raise ConfigError(f"{where}: the {field} is empty, and {who} needs it. Fill it in or drop the row.")
@@ -61,7 +65,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
             input=case_input,
             output=fields.get("output"),
             output_b=fields.get("output_b"),
-            reference=as_items(fields.get("reference")) if has_alternatives else fields.get("reference"),
+            reference=as_items(fields.get("reference")) if has_alternatives else _reference(fields),
             context=as_items(fields["context"]) if "context" in fields else None,
             label=_labels(fields, label_roles) if label_roles else None,
             group=as_text(fields.get("group")).strip() or None,
@@ -92,23 +96,30 @@ def _storable(values: dict[str, Any], where: str, rows_before: int) -> dict[str,
     return values if shallow == text else dict(from_json(shallow))
 
 
-def _list_in_cell(value: Any, of: type | UnionType = str | dict) -> Any:
-    """A list that was saved into a cell, as JSON or as pandas writes it; otherwise the value itself."""
-    if isinstance(value, str) and value.startswith("[") and value.rstrip().endswith("]"):
-        for parse in (from_json, ast.literal_eval):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    items = parse(within_depth(value))
-            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
-                continue
-            if isinstance(items, list) and all(isinstance(item, of) for item in items):
-                return items
-    return value
+def _list_in_cell(cell: Any) -> Any:
+    """The texts or objects that were saved into a cell as a list; otherwise the cell itself, such as the text `[1]`."""
+    if (parsed := list_in(cell)) is None:
+        return cell
+    items = [item for item in parsed if item is not None]
+    return items if all(isinstance(item, str | dict) for item in items) else cell
 
 
-def _conversation(value: Any) -> Any:
-    parsed = _list_in_cell(value)
-    return parsed if is_conversation(parsed) else value
+def _conversation(cell: Any) -> Any:
+    parsed = _list_in_cell(cell)
+    return parsed if parsed is not cell and are_turns(parsed) else cell
+
+
+def _reference(fields: Mapping[str, Any]) -> Any:
+    """A list of texts in the cell holds alternatives, unless the output shows that the task is to write a list."""
+    cell = fields.get("reference")
+    items = list_in(cell)
+    if not items or str(cell).lstrip().startswith("("):  # A tuple is one answer, such as a function's result.
+        return cell
+    has_text = any(isinstance(item, str) for item in items)
+    is_flat = not any(isinstance(item, dict | list) for item in items)
+    if has_text and is_flat and not isinstance(structure_in(fields.get("output")), list):
+        return [item for item in items if item is not None]
+    return cell
 
 
 def as_items(value: Any) -> list[Any]:
@@ -119,8 +130,8 @@ def as_items(value: Any) -> list[Any]:
 def _labels(fields: Mapping[str, Any], roles: list[str]) -> Any:
     by_judge: dict[str, list[Any]] = {}
     for role in roles:
-        cell = fields.get(role)
-        cell = list(cell.values()) if isinstance(cell, dict) else _list_in_cell(cell, object)
+        cell = structure_in(fields.get(role))
+        cell = list(cell.values()) if isinstance(cell, dict) else cell
         people = by_judge.setdefault(role.partition(" ")[0].partition(".")[2], [])
         people += map(_label, cell if isinstance(cell, list) else [cell])
     found = {judge: people if people[1:] else people[0] for judge, people in by_judge.items() if not is_blank(people)}

@@ -7,14 +7,26 @@ from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.protocols import Table
 from evalfw.core.settings import Columns, label_role
 from evalfw.core.text import fold
+from evalfw.pieces.datasets.nested import is_inside
 
+RETRIEVED_CONTEXTS = ("retrieved_contexts", "retrieval_context")
 USUAL_NAMES = {
     "id": ("id",),
-    "input": ("input", "question", "query", "prompt", "messages", "user_input", "search_term", "search_query"),
+    "input": (
+        "input",
+        "question",
+        "query",
+        "prompt",
+        "messages",
+        "user_input",
+        "search_term",
+        "search_query",
+        "conversations",
+    ),
     "output": ("output", "answer", "response", "actual_output", "prediction"),
     "output_b": ("output_b",),
     "reference": ("reference", "answer", "references", "expected", "expected_output", "ground_truth"),
-    "context": ("context", "contexts", "retrieved_contexts", "retrieval_context"),
+    "context": ("context", "contexts", *RETRIEVED_CONTEXTS),
     "label": ("label", "human_score"),
     "group": ("group",),
 }
@@ -40,12 +52,15 @@ def map_columns(
     if chosen.label is None:
         mapping |= _usual_labels([column for column in table.columns if column not in mapping.values()], judges)
 
+    # With the output at `answer.text`, the column `answer` is no reference.
+    holders = {column for column in table.columns if any(is_inside(path, column) for path in mapping.values())}
     for role, names in USUAL_NAMES.items():
         if role == "label" and any(each.startswith("label") for each in mapping):
             continue
         # Where a target gives the output, `answer` is left to be the reference.
         usable = [name for name in names if role != "output" or name != "answer" or is_recorded]
         found = [by_folded[name] for name in usable if name in by_folded and by_folded[name] not in mapping.values()]
+        found = _likeliest([column for column in found if column not in holders], needs, is_recorded)
         if role in mapping or not found:
             continue
         if len(found) == 1 or fold(found[0]) == role:
@@ -64,11 +79,21 @@ def map_columns(
             raise ConfigError(f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that.")
         if field not in mapping and (field in USUAL_NAMES or fold(field) not in others):
             fix = f" Name it with dataset.columns.{field}=COLUMN." if field in USUAL_NAMES else ""
+            if fix and not mapping:
+                fix += " If these are a row's values, first add a header above them, or that row will be lost."
             raise ConfigError(
                 f"{table.name} has no {field} column, which {who} needs. "
                 f"Its columns are: {', '.join(table.columns)}.{fix}"
             )
     return mapping
+
+
+def _likeliest(columns: list[str], needs: Mapping[str, str], is_recorded: bool) -> list[str]:
+    """Of the columns with usual names for one role, those that do not give way to another."""
+    retrieved = [column for column in columns if fold(column) in RETRIEVED_CONTEXTS and fold(column) not in needs]
+    if is_recorded and retrieved and fold(columns[0]) == "context":
+        return retrieved  # Beside what was retrieved, `context` is the ideal, which the recorded output never saw.
+    return [column for column in columns if fold(column) != "conversations"] or columns
 
 
 def _usual_labels(columns: list[str], judges: Iterable[str]) -> dict[str, str]:

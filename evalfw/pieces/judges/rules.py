@@ -13,6 +13,7 @@ from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output, Verdict
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.text import as_text, is_blank, texts_in
+from evalfw.pieces.datasets.cells import list_in
 
 Span = tuple[int, int]
 
@@ -74,6 +75,8 @@ class _TextRule(Rule):
 class ExactMatch(_TextRule):
     def check(self, case: Case, output: Output) -> tuple[bool, str]:
         wanted = [case.reference] if isinstance(output.value, list) and not self._settings.text else self._wanted(case)
+        if not self._settings.text and case.reference and list_in(output.value) == case.reference:
+            wanted = [output.value]  # The output spells the whole list.
         given = [output.value, *(value for hit in output.hits or () for value in (hit.id, *hit.fields.values()))]
         if any(value == item or self._normal(value) == self._normal(item) for value in given for item in wanted):
             return True, "The output is the expected one."
