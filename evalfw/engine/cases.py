@@ -18,6 +18,7 @@ from evalfw.engine.kept_cases import KeptCases
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
+from evalfw.pieces.datasets.nested import with_nested_columns
 from evalfw.pieces.datasets.results import IN_RESULTS, RecordedResults, recorded_output
 from evalfw.pieces.reader import Reader
 from evalfw.pieces.targets.recorded import RecordedTarget
@@ -71,6 +72,7 @@ class CaseLoader:
         for preparation in self._preparations:
             chosen = preparation.columns(chosen, job, table)
         wanted = demands.present | job.dataset.other_columns() | demands.filled
+        table = with_nested_columns(table, chosen, wanted)
         results = None
         if demands.has_outputs and not table.is_read and not kept:
             results = RecordedResults(_reader(job), table.name, keeps_context=chosen.context is not None)

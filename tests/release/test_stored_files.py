@@ -157,5 +157,7 @@ def test_labels_attach_to_results_that_are_now_read_otherwise(words, count):
     Path("misread.json").write_text(json.dumps(misread.ROWS))
     result = evalfw.run(*words, "store=misread")
     assert result.summary["judges"]["helpful"]["agreement"]["labels"] == count
-    again = evalfw.run("dataset=labels", "dataset.judge=helpful", f"dataset.run={result.id}", "judge=[]", "store=misread")
+    again = evalfw.run(
+        "dataset=labels", "dataset.judge=helpful", f"dataset.run={result.id}", "judge=[]", "store=misread"
+    )
     assert len(column(again, "id")) == count

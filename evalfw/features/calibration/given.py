@@ -11,7 +11,7 @@ from evalfw.core.records import Case, Output
 from evalfw.core.text import digest, normalised
 from evalfw.features.calibration.items import USUAL_FIELDS
 from evalfw.pieces.datasets.cases import as_items
-from evalfw.pieces.datasets.saved import structure_in
+from evalfw.pieces.datasets.cells import structure_in
 from evalfw.pieces.reader import Reader, Unreadable
 from evalfw.pieces.reader.documents import in_key_order, judged_fields, passage, to_hit
 from evalfw.store.labels import TODAYS_READING, GivenLabel, newest

@@ -9,7 +9,7 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.messages import USER, is_conversation
 from evalfw.core.records import Case, Output
 from evalfw.core.text import is_blank
-from evalfw.pieces.datasets.saved import structure_in
+from evalfw.pieces.datasets.cells import structure_in
 from evalfw.pieces.reader import Reader, Reading, Unreadable
 from evalfw.pieces.reader.conversations import read_episode, tool_results
 
