@@ -13,7 +13,7 @@ from typing import Any
 from evalfw.config.launching import Launcher
 from evalfw.config.spec import LauncherChoice
 from evalfw.config.validation import validate
-from evalfw.core.background import wait_for
+from evalfw.core.background import BackgroundLoop
 from evalfw.core.errors import EvalError, Outage, describe
 from evalfw.core.job import Job
 from evalfw.core.masking import redact
@@ -27,6 +27,9 @@ from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
 from evalfw.store import Store, shards
+
+_WORKER = BackgroundLoop("evalfw-worker")
+"""A loop of its own, since a launcher may run a part in the very thread that launched it."""
 
 
 @dataclass(frozen=True)
@@ -150,7 +153,7 @@ def _work_on(parts: list[Part], number: int, is_retry: bool) -> Returned:
         raise Outage("it died, and may have spent its share of the budget, so its part was not started again.")
     with TemporaryDirectory() as folder:
         shards.unseal(parts[number].shard, Path(folder))
-        wait_for(_fill(parts[number], Path(folder), budget))
+        _WORKER.wait_for(_fill(parts[number], Path(folder), budget))
         return Returned(shards.seal(Path(folder)), budget.spent_usd, budget.calls_made)
 
 

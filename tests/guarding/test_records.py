@@ -31,7 +31,7 @@ def test_odd_values_and_secrets_do_not_spoil_a_record(build, model):
     guard = build("judge=card")
     assert guard.check(input="half \ud83d, \0", output="sk-openai-0123456789", big=10**30, gap=float("nan")).allowed
     [record] = kept(guard)
-    assert (record.input, record.output) == ("half ?, \0", "[OPENAI_API_KEY]")
+    assert (record.input, record.output) == ("half \ufffd, \0", "[OPENAI_API_KEY]")
     assert record.fields == {"big": 10**30, "gap": None}
 
 

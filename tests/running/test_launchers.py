@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import evalfw
 from tests.helpers import OPENAI, cli, dataset, write
 from tests.servers.model import verdict
 
@@ -33,6 +34,11 @@ def test_a_sharded_sweep_gives_the_table_and_exit_code_of_a_local_one(model, lau
     model.requests.clear()
     model.always(verdict(1))
     assert cli("resume", "latest", *launcher).returncode == 0 and len(model.requests) == 2
+
+
+def test_a_launcher_that_stays_in_the_process_works_from_python(model):
+    result = evalfw.run(dataset(4), "judge=relevance", OPENAI, "hydra/launcher=joblib", "hydra.launcher.n_jobs=1")
+    assert (result.exit_code, len(model.requests)) == (0, 4)
 
 
 def test_workers_use_the_drivers_cache_and_add_to_it(model):

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from evalfw.core.errors import ConfigError
+from evalfw.core.messages import is_conversation
 from evalfw.core.protocols import Row, Table
 from evalfw.core.records import Case
 from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
 from evalfw.pieces.datasets.cells import list_in, structure_in
 from evalfw.pieces.datasets.weights import read_weights
-from evalfw.pieces.formats.turns import are_turns
 
 MOST_ROWS = 2_000_000
 MOST_ROW_BYTES = 10_000_000
@@ -106,7 +106,7 @@ def _list_in_cell(cell: Any) -> Any:
 
 def _conversation(cell: Any) -> Any:
     parsed = _list_in_cell(cell)
-    return parsed if parsed is not cell and are_turns(parsed) else cell
+    return parsed if parsed is not cell and is_conversation(parsed) else cell
 
 
 def _reference(fields: Mapping[str, Any]) -> Any:

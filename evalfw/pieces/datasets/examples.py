@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalfw.core.text import fold
-from evalfw.pieces.datasets.columns import USUAL_NAMES
+from evalfw.pieces.datasets.columns import RETRIEVED_CONTEXTS, USUAL_NAMES
 from evalfw.pieces.reader import Reader, Unreadable
 
 
@@ -29,6 +29,8 @@ def fields_of(row: Mapping[str, Any], result: Any) -> dict[str, Any]:
     """What a judge is given, from a row and from what an app gave for it."""
     fields = dict(row)
     fields |= {role: row[key] for role in ("input", "reference", "context") if (key := _key_for(row, role))}
+    if retrieved := [key for key in row if fold(key) in RETRIEVED_CONTEXTS]:
+        fields["context"] = row[retrieved[0]]  # Beside what was retrieved, `context` is the ideal.
     if isinstance(result, Mapping) and len(result) == 1:
         # These tools keep even a plain answer in a dict, under any key. The reference is unwrapped in the same way.
         with suppress(Unreadable, ValueError):

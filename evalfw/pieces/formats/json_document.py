@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evalfw.core.messages import is_conversation
 from evalfw.core.protocols import Row, Table
 from evalfw.core.text import fold
 from evalfw.pieces.formats.json_text import storable_json
 from evalfw.pieces.formats.source import Source, columns_of
-from evalfw.pieces.formats.turns import are_turns
 
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _DECODER = json.JSONDecoder()
@@ -40,7 +40,7 @@ def key_of_rows(value: Any, source: Source) -> str | None:
     if not isinstance(value, dict):
         return None
     known = set(map(fold, source.expected)) - {"id"}
-    if not any(are_turns(item) for item in value.values()):
+    if not any(is_conversation(item) for item in value.values()):
         known.discard("conversations")  # It names one row's turns, but may as well name a list of rows.
     lists = [key for key, item in value.items() if isinstance(item, list) and item]
     return lists[0] if len(lists) == 1 and known.isdisjoint(map(fold, value)) else None
