@@ -59,6 +59,23 @@ def files_reached_from(modules: set[Path]) -> set[Path]:
     return reached
 
 
+def files_read_by(module: Path) -> dict[Path, bool]:
+    """The files of the working folder that it reads, each with whether it is sure to do so as it is imported."""
+    here = Path.cwd()
+    try:
+        tree = ast.parse((here / module).read_bytes())
+    except OSError, SyntaxError, ValueError:
+        return {}
+    names = {"__file__": str(here / module)}
+    if not (files := _inside(set(NamedFiles(tree, names).only_read()), here)):
+        return {}
+    top_level = [
+        each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    ]
+    on_import = _inside(set(NamedFiles(ast.Module(top_level, []), names).only_read()), here)
+    return {file: file in on_import for file in files}
+
+
 def _files_of_module(name: str, importer: Path) -> Iterator[Path]:
     """With those of the packages that it is in."""
     dots = len(name) - len(name.lstrip("."))

@@ -15,9 +15,21 @@ from typing import NamedTuple
 
 from evalfw.core import live
 from evalfw.core.calling import module_name_in
-from evalfw.core.code_reading import code_inside, files_reached_from
+from evalfw.core.code_reading import code_inside, files_reached_from, files_read_by
 from evalfw.core.errors import ConfigError, describe
 from evalfw.core.files import checksum
+
+
+class _DataFile(NamedTuple):
+    """One that a module reads, such as a prompt."""
+
+    path: Path
+    checksum: str
+    is_read_on_import: bool
+
+    @property
+    def is_edited(self) -> bool:
+        return self.path.is_file() and checksum(self.path) != self.checksum
 
 
 class _Sighting(NamedTuple):
@@ -26,9 +38,15 @@ class _Sighting(NamedTuple):
     spec: object
     """Each import or reload makes a new one."""
     checksum: str
+    data_files: tuple[_DataFile, ...]
     has_other_code: bool = False
     has_other_constants: bool = False
     """The file may have been edited, or the program may have set them."""
+
+    @classmethod
+    def of(cls, file: Path, module: ModuleType) -> _Sighting:
+        data_files = (_DataFile(path, checksum(path), on_import) for path, on_import in files_read_by(file).items())
+        return cls(module.__spec__, checksum(file), tuple(data_files))
 
 
 _SIGHTINGS: dict[Path, _Sighting] = {}
@@ -49,13 +67,14 @@ def check_loaded() -> None:
     """Before a run imports anything. A module that the program imported itself may be older than its file already."""
     for file, module in own_modules().items():
         if _is_new(file, module) and _is_compiled_as_written(module):
-            has_other_code = _has_other_code(file, _code_of(module))
-            sighting = _Sighting(module.__spec__, checksum(file), has_other_code, _has_other_constants(file, module))
-            _SIGHTINGS[file.absolute()] = sighting
+            _SIGHTINGS[file.absolute()] = _Sighting.of(file, module)._replace(
+                has_other_code=_has_other_code(file, _code_of(module)),
+                has_other_constants=_has_other_constants(file, module),
+            )
 
 
 def outdated_versions() -> dict[Path, str]:
-    """For each module whose code in memory is not that in its file, a version to record in place of the file's."""
+    """For each file that differs from what Python has in memory of it, a version to record in place of the file's."""
     versions = {}
     for file, module in own_modules().items():
         sighting = _sighting(file, module)
@@ -65,6 +84,9 @@ def outdated_versions() -> dict[Path, str]:
             versions[file] = sighting.checksum[:12]
         elif sighting.has_other_code or sighting.has_other_constants or lends_old_code:
             versions[file] = f"not {sighting.checksum[:12]}"
+        for data in sighting.data_files:
+            if data.is_read_on_import and data.is_edited:
+                versions[data.path] = data.checksum[:12]
     return versions
 
 
@@ -97,7 +119,7 @@ def _reload(file: Path, module: ModuleType) -> None:
     except (Exception, SystemExit) as error:
         _SIGHTINGS[file.absolute()] = before._replace(spec=module.__spec__, has_other_code=True)
         raise ConfigError(f"{file} was edited, and cannot be imported again: {describe(error)}") from error
-    _SIGHTINGS[file.absolute()] = _Sighting(module.__spec__, checksum(file))
+    _SIGHTINGS[file.absolute()] = _Sighting.of(file, module)
 
 
 def _is_new(file: Path, module: ModuleType) -> bool:
@@ -107,13 +129,14 @@ def _is_new(file: Path, module: ModuleType) -> bool:
 
 def _sighting(file: Path, module: ModuleType) -> _Sighting:
     if _is_new(file, module):  # This run has just imported it.
-        _SIGHTINGS[file.absolute()] = _Sighting(module.__spec__, checksum(file))
+        _SIGHTINGS[file.absolute()] = _Sighting.of(file, module)
     return _SIGHTINGS[file.absolute()]
 
 
 def _is_edited(file: Path, module: ModuleType) -> bool:
     sighting = _sighting(file, module)
-    return sighting.has_other_code or sighting.checksum != checksum(file)
+    has_other_data = any(data.is_edited for data in sighting.data_files)
+    return sighting.has_other_code or sighting.checksum != checksum(file) or has_other_data
 
 
 def _is_compiled_as_written(module: ModuleType) -> bool:

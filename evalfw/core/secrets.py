@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from urllib.parse import unquote
 
 from evalfw.core.errors import ConfigError
@@ -71,7 +73,7 @@ def secret_headers(variables: Mapping[str, str], key: str) -> dict[str, str]:
 
 def secrets_in_environment() -> dict[str, list[str]]:
     """For each variable that holds a credential: the credential, and any parts of it that can leak on their own."""
-    found, from_env_file = {}, os.environ.get(ENV_FILE_NAMES, "").split()
+    found, from_env_file = {}, _names_in_env_file()
     for name, raw in os.environ.items():
         value = raw.strip()
         candidates = []
@@ -85,6 +87,17 @@ def secrets_in_environment() -> dict[str, list[str]]:
         if secrets := [each for each in dict.fromkeys(candidates) if _LONG_ENOUGH.fullmatch(each)]:
             found[name] = secrets
     return found
+
+
+def _names_in_env_file() -> set[str]:
+    """Whether the command loaded it, or the user's program did."""
+    names = set(os.environ.get(ENV_FILE_NAMES, "").split())
+    if (file := Path(".env")).is_file():
+        from dotenv.parser import parse_stream
+
+        with suppress(OSError, UnicodeError), file.open(encoding="utf-8-sig") as lines:
+            names |= {binding.key for binding in parse_stream(lines) if binding.key}
+    return names
 
 
 def holds_credential(variable: str, value: str) -> bool:

@@ -57,7 +57,7 @@ def own_files(target: dict[str, Any]) -> dict[str, str]:
 
 def outdated_notes() -> list[str]:
     return [
-        f"{file.as_posix()} differs from the code that Python has in memory, which is what this run used. "
+        f"{file.as_posix()} differs from what Python has in memory, which is what this run used. "
         "For an edit to take effect, reload the module and import its names again, or restart Python."
         for file in outdated_versions()
     ]

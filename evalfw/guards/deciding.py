@@ -2,8 +2,11 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
 
 from evalfw.core.records import Judgment, Status
 from evalfw.engine.judge_set import JudgeSet
@@ -47,10 +50,10 @@ class Decider:
         failed = {name: verdict for name, verdict in verdicts.items() if verdict.passed is False}
         has_error = not all(verdict.status.is_decided for verdict in verdicts.values())
         is_redacted = self._redacts and redaction.fields["output"] != check.fields["output"]
-        text = redaction.fields["output"] if is_redacted else check.text
+        text = _in_the_form_of(check.text, redaction.fields["output"]) if is_redacted else check.text
 
         action: Action
-        has_failed = not self._is_mended(check, redaction, failed) if is_redacted else bool(failed)
+        has_failed = text is None or not self._is_mended(redaction, failed) if is_redacted else bool(failed)
         if has_failed:
             action = self._on_fail(may_regenerate)
         elif has_error and self._settings.on_error != "allow":
@@ -110,11 +113,8 @@ class Decider:
         # An outage skips the rest of a run. Here it is this check's error, and the next check tries again.
         return replace(verdict, status=Status.JUDGE_ERROR) if verdict.status is Status.SKIPPED else verdict
 
-    def _is_mended(self, check: Check, redaction: Redaction, failed: dict[str, Judgment]) -> bool:
-        """Whether the redacted text can stand in for the app's own, and no judge objects to it."""
-        return isinstance(check.text, type(redaction.fields["output"])) and all(
-            name in self.private and redaction.satisfies(self.private[name]) for name in failed
-        )
+    def _is_mended(self, redaction: Redaction, failed: dict[str, Judgment]) -> bool:
+        return all(name in self.private and redaction.satisfies(self.private[name]) for name in failed)
 
     def _on_fail(self, may_regenerate: bool) -> Action:
         action = self._settings.on_fail
@@ -145,6 +145,14 @@ class Decider:
             fields=others,
             verdicts=verdicts,
         )
+
+
+def _in_the_form_of(original: Any, redacted: Any) -> Any:
+    """None where the redacted value cannot stand in for the app's own."""
+    if isinstance(original, BaseModel) and isinstance(redacted, dict):
+        with suppress(ValidationError):
+            return type(original).model_validate(redacted)
+    return redacted if isinstance(original, type(redacted)) else None
 
 
 def _withheld(verdict: Judgment) -> Judgment:

@@ -1,6 +1,7 @@
 """Puts a guard around a function."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from evalfw.guards.guard import Guard
 
 _FEEDBACK = "feedback"
-_USUAL_INPUTS = (*USUAL_NAMES["input"], "message", "text")
+_USUAL_INPUTS = ("input", "message", *USUAL_NAMES["input"], "text")
+_UNLIKELY_INPUT = re.compile(r"(^|_)(id|user|session|history|key|token|config|client|db|system)$|^system_")
 
 
 def decorate(guard: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,6 +36,12 @@ def decorate(guard: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(function)(awaiting if guarded.is_async else waiting)
 
 
+def _input_among(names: list[str]) -> str | None:
+    usual = [name for name in _USUAL_INPUTS if name in names]
+    possible = [name for name in names if not _UNLIKELY_INPUT.search(name)]
+    return next(iter(usual or possible or names), None)
+
+
 class _Guarded:
     def __init__(self, guard: Guard, function: Callable[..., Any]) -> None:
         self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
@@ -41,8 +49,7 @@ class _Guarded:
         self._signature = signature_of(function)
         label = getattr(function, "__name__", "The function")
         names = [name for name, parameter in self._signature.parameters.items() if parameter.kind.name[:3] != "VAR"]
-        candidates = [name for name in names if name not in ("self", "cls", "context", _FEEDBACK)]
-        self._input = next(iter([name for name in _USUAL_INPUTS if name in names] or candidates), None)
+        self._input = _input_among([name for name in names if name not in ("self", "cls", "context", _FEEDBACK)])
         # The other arguments may be anything, such as a key, and whatever a check is given is kept.
         self._others = ({"context", *guard.needs} - {"input", "output"}).intersection(names)
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

@@ -2,6 +2,7 @@ import asyncio
 import pickle
 
 import pytest
+from langchain_core.messages import AIMessage
 
 import evalfw
 from tests.guarding.kit import CARD, RELEVANCE, fail_bad, kept, stored_bytes
@@ -105,3 +106,16 @@ def test_a_stream_is_never_handed_out(build):
         guard(stream)
     with pytest.raises(evalfw.Blocked):
         guard(lambda question: stream(question))("q")
+
+
+@pytest.mark.parametrize(
+    "function", [lambda session_id, user_message: "ran", lambda messages, message: "ran", lambda user_id, words: "ran"]
+)
+def test_the_input_is_found_among_other_arguments(build, function):
+    with pytest.raises(evalfw.Blocked):
+        build("judge=card", "guard.checks=input")(function)("fine", CARD)
+
+
+def test_a_redacted_message_is_still_a_message(build):
+    answer = build("judge=card", "guard.on_fail=redact")(lambda question: AIMessage(f"It is {CARD}."))
+    assert answer("q") == AIMessage("It is [redacted].")

@@ -86,7 +86,7 @@ def test_an_old_live_function_is_not_recorded_as_the_edited_one(imported):
     for stale in (before_reload, after_reload):
         assert only(stale)["output"] == "one"
         assert stale.summary["files"] != new.summary["files"]
-        assert stale.summary["notes"][0].startswith("app.py differs from the code that Python has in memory")
+        assert stale.summary["notes"][0].startswith("app.py differs from what Python has in memory")
     assert (only(new)["output"], new.summary["notes"]) == ("three", [])
 
 
@@ -98,3 +98,14 @@ def test_a_constant_that_was_edited_before_the_first_run_is_noticed(imported):
     importlib.reload(app)
     assert stale.summary["files"] != run(target=app.answer).summary["files"]
     assert "app.py differs" in stale.summary["notes"][0]
+
+
+def test_an_edited_prompt_takes_effect_or_is_not_recorded(imported):
+    write("app.py", "from pathlib import Path\nPROMPT = Path('prompt.txt').read_text()\ndef answer(q): return PROMPT")
+    write("prompt.txt", "one")
+    first = run(*NAMED)
+    write("prompt.txt", "two")
+    stale = run(target=imported("app").answer)
+    assert (only(stale)["output"], stale.summary["files"]) == ("one", first.summary["files"])
+    assert "prompt.txt differs" in stale.summary["notes"][0]
+    assert only(run(*NAMED))["output"] == "two"

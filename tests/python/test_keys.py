@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import evalfw
 from tests.helpers import OPENAI, cli, dataset, files_holding, judge, write
 
 KEY = "sk-from-the-file-0123456789"
@@ -63,3 +64,10 @@ def test_azures_dated_api_is_reached_through_langchain(model, monkeypatch):
     assert judge(1, "model=azure_openai:my-deployment").exit_code == 0
     [asked] = model.requests
     assert (asked.path, asked.headers["api-key"]) == ("/openai/deployments/my-deployment/chat/completions", KEY)
+
+
+def test_keys_are_masked_where_the_program_loaded_the_file_itself(monkeypatch):
+    write(".env", "PAYMENTS=pm_9f8e7d6c5b4a3f2e")
+    monkeypatch.setenv("PAYMENTS", "pm_9f8e7d6c5b4a3f2e")
+    evalfw.run(dataset=["q"], target=lambda question: os.environ["PAYMENTS"], judge=[])
+    assert files_holding("pm_9f8e7d6c5b4a3f2e") == [".env"]

@@ -62,7 +62,7 @@ def test_cells_become_json_values():
         "instant": np.datetime64("2026-01-02T03:04", "ns"),
     }
     [row] = seen_rows([{"input": "q", "output": "a", **cells}])
-    moment = "2026-01-02T03:04:00"
+    moment = "2026-01-02 03:04:00"
     assert row == {"array": [[1, 2]], "count": 3, "day": "2026-01-02", "stamp": moment, "instant": moment}
 
 
@@ -141,3 +141,19 @@ def test_a_run_of_rows_can_be_calibrated_later():
         result.assert_passed()
         assert result.summary["cases"] == 40
     assert evalfw.run(dataset=rows, judge=has_text).summary["judges"]["has_text"]["calibration"]["labels"] == 40
+
+
+@pytest.mark.parametrize("through_parquet", [False, True])
+@pytest.mark.parametrize(
+    ("references", "outputs"),
+    [
+        (pd.to_datetime(["2026-01-02", "2026-01-03"]), ["2026-01-02", "2026-01-03"]),
+        (pd.Series([0.1, 0.7], dtype="float32"), ["0.1", "0.7"]),
+        (pd.Series([4, 6, None]).dropna(), ["4", "6"]),
+    ],
+)
+def test_a_columns_type_does_not_fail_a_right_answer(references, outputs, through_parquet):
+    frame = pd.DataFrame({"id": [0.0, 1.0], "input": ["a", "b"], "reference": references, "output": outputs})
+    frame.to_parquet("rows.parquet")
+    result = evalfw.run(dataset="rows.parquet" if through_parquet else frame, judge="exact_match")
+    assert [(line["id"], line["passed"]) for line in result.results()] == [("0", True), ("1", True)]

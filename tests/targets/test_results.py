@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import anthropic.types
@@ -87,6 +88,8 @@ RESULTS = {
     "ShareGPT": {"conversations": [{"from": "human", "value": "q"}, {"from": "gpt", "value": "At 9."}]},
     "LangChain's dicts": {"messages": messages_to_dict([HumanMessage("q"), AIMessage("At 9.")])},
     "LangChain's dump": dumpd(AIMessage("At 9.")),
+    "thinking in tags": AIMessage("<think>At 8?\nNo.</think>\nAt 9."),
+    "a pipeline's chat": [{"generated_text": [USER, SAID]}],
 }
 
 
@@ -130,6 +133,8 @@ def test_every_door_judges_the_answer(model, result):
         {"answer": "A", "retrieved_contexts": ["P"]},
         {"answer": "A", "context": ["The ideal."], "retrieval_context": ["P"]},
         {"result": "A", "source_documents": [Document("P", metadata={"page": 1})]},
+        {"answer": "A", "sources": [{"text": "P"}]},
+        {"answer": "A", "context": {"user": 1}, "documents": ["P"]},
         {"answer": "A", "docs": [(Document("P"), 0.3)]},
         {"bot_said": "A", "contexts": [{"id": "d1", "text": "P", "score": 0.3}]},
         Answered(answer="A", documents=[Document("P")]),
@@ -154,6 +159,7 @@ def test_every_door_judges_against_what_was_retrieved(model, result):
     [
         {"messages": [USER, {"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "At 9."}]},
         {"messages": [USER, SAID, USER]},
+        {"messages": [USER, {**SAID, "tool_calls": [CALL]}, {"role": "tool", "content": "No results."}]},
         {"question": "q", "__interrupt__": [{"value": "Approve?"}]},
     ],
 )
@@ -183,6 +189,10 @@ def test_only_this_turns_tool_calls_are_the_apps():
         ({"summary": "A", "details": "B", "context": ["P"]}, "target.answer=KEY"),
         (("A", ["P"]), "target.answer=0"),
         ({"answer": None, "error": "rate limited"}, "rate limited"),
+        ({"status": "error", "message": "Timed out"}, "Timed out"),
+        ({"success": False, "message": "Timed out"}, "Timed out"),
+        ({"statusCode": 500, "body": "Timed out"}, "Timed out"),
+        (TimeoutError("Timed out"), "Timed out"),
     ],
 )
 def test_what_is_ambiguous_is_an_error_that_names_the_setting(result, message):
@@ -274,6 +284,17 @@ STREAMS = {
     "all so far": [{"answer": "At"}, {"answer": "At 9"}, {"answer": "At 9."}],
     "repeated at the end": [{"delta": "At "}, {"delta": "9."}, {"type": "done", "answer": "At 9."}],
     "a graph's values": [{"messages": [USER]}, {"messages": [USER, SAID]}],
+    "a graph's own state": [
+        {"topic": "q"},
+        {"topic": "q", "answer": "At 8."},
+        *[{"topic": "q", "answer": "At 9."}] * 2,
+    ],
+    "Anthropic's helper": [anthropic_delta(text="At 9."), {"type": "text", "text": "At 9.", "snapshot": "At 9."}],
+    "OpenAI's helper": [
+        {"type": "chunk", "chunk": delta(content="At 9.")},
+        {"type": "content.delta", "delta": "At 9."},
+    ],
+    "two choices": [delta(content="At 9."), {"choices": [{"index": 1, "delta": {"content": "At 8."}}]}],
     "a graph's updates": [{"tools": {"messages": [{"role": "tool", "content": "8"}]}}, {"model": {"messages": [SAID]}}],
     "a graph's messages": [
         (AIMessageChunk("Let me look.", id="lc_run-1"), {"langgraph_node": "model"}),
@@ -294,6 +315,23 @@ def test_a_stream_gives_one_answer_from_python_and_over_http(chunks):
         through_http("\n".join(lines), "application/x-ndjson"),
     ]
     assert [only(result)["output"] for result in results] == ["At 9."] * 3
+
+
+def test_a_stream_may_reuse_one_dict():
+    def app(question):
+        chunk = {}
+        for chunk["token"] in ("go", "od"):
+            yield chunk
+
+    assert only(evalfw.run(dataset=["q"], target=app, judge=[]))["output"] == "good"
+
+
+def test_no_column_replaces_a_bound_argument_or_gives_the_answer_away():
+    def app(question, model="small", answer=None):
+        return f"{model} {answer}"
+
+    rows = [{"input": "q", "model": "old", "answer": "gold", "reference": "gold"}]
+    assert only(evalfw.run(dataset=rows, target=partial(app, model="new"), judge=[]))["output"] == "new None"
 
 
 def test_streamed_tool_calls_are_put_together():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -10,9 +11,9 @@ from evalfw.core import live
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
-from evalfw.core.text import fold
 from evalfw.core.values import json_value, opaque_kind
 from evalfw.pieces.datasets.cases import MOST_ROWS
+from evalfw.pieces.formats.source import is_id_column, timestamp_text
 
 MEMORY = "memory"
 """Its type."""
@@ -41,7 +42,7 @@ def table_of(dataset: object) -> Table:
         columns = {}
         for series in frame.iter_columns():
             name = str(series.name)
-            columns[name] = _column(name, series.to_list(), is_id=fold(name).rpartition("_")[2] == "id")
+            columns[name] = _column(name, _cells_of(series), is_id=is_id_column(name))
         return Table(_NAME, list(columns), _RowsOfColumns(columns))
     if not isinstance(dataset, Iterable) or isinstance(dataset, Mapping | bytes):
         raise ConfigError(
@@ -91,6 +92,15 @@ def _as_frame(dataset: object) -> Any:
     return frame
 
 
+def _cells_of(series: Any) -> list[Any]:
+    import narwhals
+
+    if series.dtype == narwhals.Float32:  # By way of its digits, or 0.7 would be 0.69999999 and miss a threshold.
+        return [float(str(number)) for number in series.to_numpy()]
+    cells: list[Any] = series.to_list()
+    return cells
+
+
 def _row(number: int, row: object) -> Row:
     place = f"row {number}"
     if isinstance(row, str):  # As in a file.
@@ -134,6 +144,8 @@ def _cell(value: Any) -> Any:
         return {str(key): _cell(item) for key, item in value.items()}
     if kind.__name__ in _PANDAS_GAPS:
         return None
+    if isinstance(value, datetime):
+        return timestamp_text(value)
     if kind.__module__ == "numpy" and value.dtype.kind in "mM":  # In nanoseconds, these would become plain numbers.
         value = value.astype(f"{value.dtype.kind}8[us]")
     if hasattr(value, "tolist"):

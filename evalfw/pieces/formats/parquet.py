@@ -16,7 +16,7 @@ from pyarrow.parquet import ParquetFile
 from evalfw.core.errors import ConfigError, describe
 from evalfw.core.protocols import Row, Table
 from evalfw.pieces.formats.grid import repeated_name
-from evalfw.pieces.formats.source import MB, Source, timestamp_text
+from evalfw.pieces.formats.source import MB, Source, is_id_column, timestamp_text
 
 _MOST_UNPACKED_MB = 1000
 _BATCH_ROWS = 1000
@@ -87,12 +87,14 @@ def _rows(source: Source, path: Path) -> Iterator[Row]:
     with _open(source, path) as file:
         columns = _columns(file)
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            for cells in zip(*(_cells(batch.column(column)) for column in columns), strict=True):
+            for cells in zip(*(_cells(column, batch.column(column)) for column in columns), strict=True):
                 number += 1
                 yield Row(f"row {number}{within}", dict(zip(columns, cells, strict=True), **partition))
 
 
-def _cells(column: pa.Array) -> list[Any]:
+def _cells(name: str, column: pa.Array) -> list[Any]:
+    if column.type == pa.float64() and is_id_column(name):
+        return [int(cell) if cell is not None and cell.is_integer() else _as_json(cell) for cell in column.to_pylist()]
     if column.type == pa.float32():  # By way of its digits, or 0.7 would be 0.69999999 and miss a threshold.
         column = column.cast(pa.string()).cast(pa.float64())
     elif pa.types.is_timestamp(column.type) and column.type.unit == "ns":  # Python's times have no nanoseconds.

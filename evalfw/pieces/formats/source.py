@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Row
+from evalfw.core.text import fold
 from evalfw.pieces.formats.compressed import is_compressed, open_unpacked, unpacks_to_over
 
 MB = 10**6
@@ -72,6 +73,11 @@ class Source:
             raise ConfigError(f"{self.name} is nested too deeply.") from None
         except OSError as error:
             raise ConfigError(f"Cannot read {self.name}: {error.strerror}.") from None
+
+
+def is_id_column(name: str) -> bool:
+    """pandas turns a column of whole numbers into floats where it has a gap, and an id must not become `7.0`."""
+    return fold(name).rpartition("_")[2] == "id"
 
 
 def timestamp_text(moment: datetime) -> str:

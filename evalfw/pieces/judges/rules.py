@@ -65,7 +65,9 @@ class _TextRule(Rule):
         self._settings = settings
 
     def _wanted(self, case: Case) -> list[Any]:
-        return [item for item in _as_list(self._settings.text or case.reference) if not is_blank(item)]
+        wanted = [item for item in _as_list(self._settings.text or case.reference) if not is_blank(item)]
+        # A data frame keeps 4 as 4.0 in a column that once had a gap.
+        return wanted + [int(item) for item in wanted if type(item) is float and item.is_integer()]
 
     def _normal(self, value: Any) -> str:
         text = unicodedata.normalize("NFC", as_text(value).strip().replace("\r\n", "\n"))

@@ -1,10 +1,13 @@
 """Tells what an app added to a conversation, and which of that is its answer."""
 
+import re
 from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from evalfw.core.messages import TOOL, USER, Turn, is_conversation, is_plain_message, tool_uses, transcript_of, turns_of
 from evalfw.core.text import as_text
+
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>\s*|\Z)", re.DOTALL)
 
 
 class AppTurns(NamedTuple):
@@ -38,10 +41,16 @@ def _from(start: int, messages: Sequence[Any], turns: list[list[Turn]], direct_t
         tool_calls = [use.json() for use in uses]
 
     direct = [use.result for use in uses if use.result and use.call.name in direct_tools and not use.result.is_error]
-    for number in reversed(range(start, len(turns))):
-        for turn in reversed(turns[number]):
-            if (turn.is_the_apps and turn.text.strip()) or (turn.role == TOOL and turn in direct):
-                return AppTurns(transcript, tool_calls, turn.text, number - len(turns))
+    from_the_end = ((number, turn) for number in reversed(range(start, len(turns))) for turn in reversed(turns[number]))
+    is_before_a_result = False  # What an agent says on its way to a tool is not its answer.
+    for number, turn in from_the_end:
+        if turn.role == TOOL and turn in direct:
+            return AppTurns(transcript, tool_calls, turn.text, number - len(turns))
+        if turn.is_the_apps and is_before_a_result:
+            break
+        if turn.is_the_apps and (text := _THINKING.sub("", turn.text)).strip():
+            return AppTurns(transcript, tool_calls, text, number - len(turns))
+        is_before_a_result = is_before_a_result or turn.role == TOOL
     has_spoken = any(turn.is_the_apps for turn in transcript[-1:])
     return AppTurns(transcript, tool_calls, "" if has_spoken else None, -1 if has_spoken else None)
 

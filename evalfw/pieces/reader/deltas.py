@@ -6,6 +6,8 @@ from typing import Any
 from evalfw.core.messages import ASSISTANT, is_message, turns_of
 
 _QUIET_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_stop", "ping")
+_OPENAI_REPEATS = ("content.d", "refusal.d", "tool_calls.function.", "logprobs.")
+"""The events in which OpenAI's stream helper says again what its chunks hold."""
 
 
 @dataclass
@@ -53,6 +55,12 @@ class StreamedMessages:
                 self._add_langchain_chunk(chunk)
             case {"choices": list(choices)}:
                 return all(self._add_choice(choice) for choice in choices[:1])
+            case {"type": "chunk", "chunk": {"choices": _} as inner}:
+                return self.add(inner)
+            case {"type": str(event)} if event.startswith(_OPENAI_REPEATS):
+                pass
+            case {"type": "text" | "thinking" | "input_json" | "citation", "snapshot": _} | {"type": "signature"}:
+                pass  # Anthropic's stream helper repeats each delta in an event of its own.
             case {"type": "content_block_start", "content_block": dict(block)}:
                 if block.get("type") == "tool_use":
                     self._reply().add_to_call(chunk.get("index"), block.get("id"), block.get("name"), None)
@@ -78,6 +86,8 @@ class StreamedMessages:
 
     def _add_choice(self, choice: Any) -> bool:
         match choice:
+            case {"index": int(index)} if index:  # Of several choices, the first is the answer.
+                pass
             case {"delta": dict(delta)}:
                 self.add_text(delta.get("content") or delta.get("refusal") or "")
                 for call in delta.get("tool_calls") or ():

@@ -4,6 +4,7 @@ from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from evalfw.core.errors import describe
 from evalfw.core.masking import excerpt
 from evalfw.core.messages import ASSISTANT, is_content, is_conversation, is_langchain_message, is_message, turns_of
 from evalfw.core.records import Output
@@ -23,6 +24,10 @@ CONTEXTS = (
     *("retrieved_contexts", "retrieval_context", "retrieved_context", "retrieved_documents", "retrieved_docs"),
     *("context", "contexts", "documents", "source_documents", "source_nodes", "passages", "docs", "chunks"),
 )
+_CITATIONS = ("sources", "citations")
+"""These as often hold only addresses or titles."""
+_FEWEST_WORDS_OF_A_PASSAGE = 6
+_ABOUT_A_FAILURE = bare_names("message msg detail details body reason error_message error_code status_code")
 _CONVERSATIONS = ("messages", "conversations", "conversation")
 BOOKKEEPING = bare_names(
     "id object created created_at timestamp model role status ok success code error done finish_reason stop_reason "
@@ -77,6 +82,8 @@ class Reader:
         """`given` is the app's input, which tells its own messages from those that it was handed."""
         if isinstance(result, Output):
             return Reading(result)
+        if isinstance(result, BaseException):
+            raise Unreadable(f"the app gave an error and no answer: {excerpt(describe(result), 200)}")
         if (result := json_value(result)) is None:
             return Reading(Output())
         if self.hits:
@@ -120,6 +127,8 @@ class Reader:
         if isinstance(result, dict):
             if reading := self._read_mapping(result, given):
                 return self._with_the_rest(reading, result, given)
+        elif len(result) == 1 and isinstance(result[0], dict) and "generated_text" in result[0]:  # From a pipeline.
+            return self._read(result[0], given).under("[0]")
         elif len(result) == 2 and isinstance(result[0], str) and isinstance(result[1], list | dict):
             raise Unreadable(
                 f"the app gave a pair. If that is the answer and its passages, set {self.section}.answer=0 and "
@@ -152,8 +161,11 @@ class Reader:
 
         contexts = keys_named(members, CONTEXTS)
         others = [key for key in members if bare(key) not in BOOKKEEPING and key not in contexts]
-        if members.get("error") and all(is_blank(members[key]) for key in others):
-            raise Unreadable(f"the app gave an error and no answer: {excerpt(as_text(members['error']), 200)}")
+        if _reports_failure(members) and all(is_blank(members[key]) or bare(key) in _ABOUT_A_FAILURE for key in others):
+            raise Unreadable(
+                f"the app gave an error and no answer: {excerpt(as_text(members), 200)}. "
+                f"If that is its answer, set {self.section}.answer=."
+            )
         if answers or members.get("__interrupt__"):  # LangGraph has paused to ask someone.
             return Reading(Output(members[answers[0]] if answers else None))
         if len(others) == 1 and (
@@ -186,8 +198,10 @@ class Reader:
         reading = Reading(output, reading.places)
 
         contexts = [key for key in keys_named(members, CONTEXTS) if not _is_numbers(members[key])]
+        contexts += [key for key in keys_named(members, _CITATIONS) if _are_passages(members[key])]
         if contexts and output.context is None:
-            key = next((key for key in contexts if members[key] is not None), contexts[0])
+            # Beside a list of documents, a mapping called `context` is more likely about the user or the session.
+            key = min(contexts, key=lambda key: (members[key] is None, isinstance(members[key], dict)))
             return _with_context(reading, members[key], key)
         return reading
 
@@ -224,6 +238,23 @@ def _with_context(reading: Reading, retrieved: Any, place: str) -> Reading:
     items = retrieved if isinstance(retrieved, list) else [retrieved]
     output = replace(reading.output, context=list(map(passage, items)), sources=source_ids(items))
     return Reading(output, reading.places | {"context": place})
+
+
+def _reports_failure(members: dict[str, Any]) -> bool:
+    if members.get("error") or members.get("success") is False or members.get("ok") is False:
+        return True
+    statuses = [members[key] for key in keys_named(members, ("status", "status_code"))]
+    return any(
+        as_text(each).casefold() in ("error", "failure") or (type(each) is int and each >= 400) for each in statuses
+    )
+
+
+def _are_passages(cited: Any) -> bool:
+    if not isinstance(cited, list) or not cited:
+        return False
+    if all(isinstance(item, str) for item in cited):
+        return any(len(item.split()) >= _FEWEST_WORDS_OF_A_PASSAGE or item.endswith((".", "。")) for item in cited)
+    return all(isinstance(item, dict) and keys_named(item, ("page_content", "text", "content")) for item in cited)
 
 
 def _is_numbers(value: Any) -> bool:

@@ -11,8 +11,8 @@ from typing import Any
 from evalfw.core.calling import call
 from evalfw.core.masking import excerpt
 from evalfw.core.messages import is_conversation
-from evalfw.core.text import as_text
-from evalfw.core.values import MOST_OUTPUT_BYTES, json_value
+from evalfw.core.text import as_text, is_blank
+from evalfw.core.values import MOST_OUTPUT_BYTES, copy_of, json_value
 from evalfw.pieces.reader.deltas import StreamedMessages
 from evalfw.pieces.reader.documents import find_hits
 from evalfw.pieces.reader.paths import Unreadable, bare, follow, keys_named
@@ -20,6 +20,7 @@ from evalfw.pieces.reader.result import ANSWERS, BOOKKEEPING, CONTEXTS, Reader, 
 
 _MOST_CHUNKS = 500_000
 _PIECES = (*ANSWERS, "token", "delta", "text", "content", "chunk")
+_INPUTS = ("input", "question", "query", "prompt")
 _TEXT_EVENTS = ("token", "text", "delta", "chunk", "content", "message", "answer", "text-delta", "text_delta")
 _QUIET_EVENTS = (
     *("start", "end", "done", "finish", "status", "progress", "metadata", "usage", "ping", "heartbeat"),
@@ -66,7 +67,7 @@ class _Chunks:
         self._characters = 0
 
     def add(self, chunk: Any) -> None:
-        self._chunks.append(chunk)
+        self._chunks.append(copy_of(chunk))  # An app may change one dict and yield it again.
         self._characters += len(chunk) if isinstance(chunk, str | bytes) else 0
         if self._characters > MOST_OUTPUT_BYTES or len(self._chunks) > _MOST_CHUNKS:
             raise ValueError(f"the stream has over {MOST_OUTPUT_BYTES // 10**6} MB, or over {_MOST_CHUNKS:,} chunks")
@@ -191,7 +192,7 @@ def _last_state(chunks: list[Any]) -> dict[str, Any] | None:
     """LangGraph streams either its whole state after each step, or what each node has changed."""
     if not all(isinstance(chunk, dict) for chunk in chunks):
         return None
-    if all(is_conversation(chunk.get("messages")) for chunk in chunks):
+    if all(is_conversation(chunk.get("messages")) for chunk in chunks) or _are_states(chunks):
         return dict(chunks[-1])
     updates = [update for chunk in chunks for update in chunk.values() if update is not None]
     if not all(isinstance(update, dict) for update in updates):
@@ -205,6 +206,17 @@ def _last_state(chunks: list[Any]) -> dict[str, Any] | None:
         added = update.get("messages", [])
         messages += added if isinstance(added, list) else [added]
     return state | {"messages": messages} if messages else state
+
+
+def _are_states(chunks: list[dict[str, Any]]) -> bool:
+    """The first is the graph's input, with no answer yet, and each later one still holds it."""
+    first = chunks[0]
+    if not all(is_blank(first[key]) for key in keys_named(first, _PIECES)) or _event_of(first) or "choices" in first:
+        return False
+    texts = [key for key, value in first.items() if isinstance(value, str) and value.strip()]
+    has_input = bool(keys_named(first, _INPUTS)) or any(bare(key) not in BOOKKEEPING for key in texts)
+    has_answer = bool(keys_named(chunks[-1], _PIECES))
+    return has_input and has_answer and all(first.keys() <= chunk.keys() for chunk in chunks)
 
 
 def _found_at(chunk: Any, path: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """A target that is the user's own function."""
 
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -10,10 +11,15 @@ from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.isolation import call_user_code
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output
+from evalfw.core.text import fold
 from evalfw.core.values import copy_of
+from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.reader.streams import chunks_of
 from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
 from evalfw.pieces.targets.templates import column, readable
+
+_ANSWERS = frozenset({*USUAL_NAMES["output"], *USUAL_NAMES["reference"]})
+"""Such a column may hold the right answer even where another has the role."""
 
 
 class PythonTarget:
@@ -38,10 +44,15 @@ class PythonTarget:
         named = [other for other in others if other.kind not in (other.VAR_KEYWORD, other.VAR_POSITIONAL)]
         if not any(other.kind is other.VAR_KEYWORD for other in others):
             _check_args(settings.args, [other.name for other in named])
-        named = [other for other in named if other.name not in settings.args]
+        fixed = {*settings.args, *(self._function.keywords if isinstance(self._function, partial) else ())}
+        named = [other for other in named if other.name not in fixed]
         self._results = AppResults(settings, resources)
         self._required = [other.name for other in named if other.default is other.empty]
-        self._optional = [other.name for other in named if other.default is not other.empty]
+        self._optional = [
+            other.name for other in named if other.default is not other.empty and fold(other.name) not in _ANSWERS
+        ]
+        self._announced: set[str] = set()
+        self._say = resources.say
         self.reads = readable(set(self._required), "target.app")
 
     async def run(self, case: Case) -> Output:
@@ -49,7 +60,13 @@ class PythonTarget:
 
     async def _answer(self, case: Case) -> Output:
         columns = {name: column(case, name) for name in self._required}
-        columns |= {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
+        optional = {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
+        for name in sorted(optional.keys() - self._announced):
+            self._announced.add(name)
+            self._say(
+                f"The column {name} replaces the default of the app's parameter. To set it, use target.args.{name}."
+            )
+        columns |= optional
         columns |= copy_of(self._settings.args)
         given = copy_of(case.input)  # A chat function may well append its reply to the list that it is handed.
         if self._first.kind is self._first.KEYWORD_ONLY:
