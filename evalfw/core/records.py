@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import PlainSerializer
+from pydantic import Field, PlainSerializer
 
 from evalfw.core.messages import Turn
 from evalfw.core.text import normalised
@@ -25,6 +25,8 @@ class Status(StrEnum):
     TARGET_ERROR = "target_error"
     SKIPPED = "skipped"
     """The run stopped first."""
+    NOT_APPLICABLE = "not_applicable"
+    """There was nothing for this judge to decide. It is neither a pass, a fail nor an error."""
 
     @property
     def is_decided(self) -> bool:
@@ -54,7 +56,9 @@ class Case:
     repeat: int = 0
     weight: float = 1.0
     qrels: dict[str, float] | None = None
-    """People's grades of documents for this query, by their ids."""
+    """The grades of documents for this query, by their ids. They are people's, but for those in `judged_texts`."""
+    judged_texts: Annotated[dict[str, str] | None, Field(exclude_if=lambda texts: texts is None)] = None
+    """For each document whose grade in the qrels is a judge's, a hash of the text that the judge saw."""
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,14 @@ class CaseLoader:
         columns = map_columns(table, chosen, wanted, job.judge, demands.has_outputs)
 
         reading = DatasetReading(
-            job, table, columns, needs=demands.filled, counts=Counter(), store_folder=self._store.folder
+            job,
+            table,
+            columns,
+            needs=demands.filled,
+            counts=Counter(),
+            store_folder=self._store.folder,
+            details={},
+            implied={},
         )
         cases: Iterable[Case] = (
             kept.read(columns, demands.filled) if kept else read_cases(table, columns, demands.filled)
@@ -93,10 +100,14 @@ class CaseLoader:
         if job.run.limit:
             cases = sample(cases, job.run.limit, job.run.seed)
         stored = self._store.add_dataset(cases)
-        details = {**table.details, **{name: f"{count:,}" for name, count in reading.counts.items() if count}}
+        details = {
+            **table.details,
+            **reading.details,
+            **{name: f"{count:,}" for name, count in reading.counts.items() if count},
+        }
         if results and results.first_reading:
             details["read as"] = str(results.first_reading)
-        return replace(stored, name=table.name, columns=columns, details=details)
+        return replace(stored, name=table.name, columns=columns, details=details, implied=reading.implied)
 
 
 def _reader(job: Job) -> Reader:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.judging import parts_of
 from evalfw.core.records import Case, Hit, Output, Usage
 from evalfw.engine.prepare import PreparedRun, sharing_outputs
 from evalfw.engine.resources import ResourcePool
@@ -48,7 +48,7 @@ async def ask_judges(group: list[PreparedRun], case: Case, output: Output) -> No
         for name, judge in prepared.judges.items():
             if judge.schedulers:
                 for part in parts_of(output):
-                    await judge_output(name, judge.piece, case, *part)
+                    await prepared.judge(name, case, *part)
 
 
 async def estimate(
@@ -63,8 +63,7 @@ async def estimate(
             if target and target.traits.is_free:
                 await pool.open(target)
             elif target:
-                assumed = f"each output is taken as {ASSUMED_OUTPUT_TOKENS} new tokens"
-                found.notes.append(f"The target is not called: {assumed}.")
+                found.notes.append(f"The target is not called: {_assumption(first)}.")
             for record in islice(store.records(first.run), 0, None, step):
                 if record.trial:
                     output = record.output or Output()
@@ -77,9 +76,24 @@ async def estimate(
     return found
 
 
+def _hits_assumed(prepared: PreparedRun) -> int:
+    if "limit" in dict(prepared.job.target):
+        return prepared.job.target.most_hits or prepared.likely_hits or 1
+    return prepared.likely_hits or 1
+
+
+def _assumption(prepared: PreparedRun) -> str:
+    if (hits := _hits_assumed(prepared)) > 1:
+        return f"it is taken to give {hits} hits for each query, each of {ASSUMED_OUTPUT_TOKENS} new tokens"
+    assumed = f"each output is taken as {ASSUMED_OUTPUT_TOKENS} new tokens"
+    if "hits" in dict(prepared.job.target):
+        assumed += ". If it is a search, each hit takes a call: say how many with retrieval.cutoffs=N"
+    return assumed
+
+
 def _assumed(prepared: PreparedRun, case: Case) -> Output:
     text = f"{prepared.run.outputs} {case.id} ".ljust(4 * ASSUMED_OUTPUT_TOKENS, "x")
-    if (limit := prepared.job.target.most_hits or 1) > 1:
+    if (limit := _hits_assumed(prepared)) > 1:
         return Output(hits=[Hit(str(rank), {str(rank): text}) for rank in range(limit)])
     return Output(text, case.context or [text] * 3)
 

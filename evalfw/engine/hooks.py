@@ -1,14 +1,14 @@
 """The places at which a feature can take part in preparing and running a job."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from evalfw.config.spec import JobSpec, SweepSpec
 from evalfw.core.job import Job
 from evalfw.core.protocols import Judge, Table
-from evalfw.core.records import Case
+from evalfw.core.records import Case, Output
 from evalfw.core.settings import Columns
 from evalfw.engine.resources import JudgeContext
 from evalfw.store import Record, Run, Store
@@ -26,6 +26,14 @@ class DatasetReading(NamedTuple):
     counts: Counter[str]
     """What the user is told, such as how many rows were left out."""
     store_folder: Path
+    details: dict[str, str]
+    """And other findings, each after its name."""
+    implied: dict[str, dict[str, Any]]
+    """Settings that the data decides, by their section. The run's config takes them in."""
+
+
+type OutputFilter = Callable[[Case, Output], bool]
+"""Whether a judge is asked about an output, or about one hit of it."""
 
 
 class StopRule(Protocol):
@@ -71,6 +79,14 @@ class Preparation:
 
     def wrap_judge(self, judge: Judge) -> Judge:
         return judge
+
+    def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
+        """None where the judge is asked about everything."""
+        return None
+
+    def likely_hits(self, run: Run) -> int | None:
+        """For an estimate: how many hits to expect of an app that is known to be a search."""
+        return None
 
     def stop_rule(self, run: Run, store: Store) -> StopRule | None:
         return None

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalfw.core.errors import Outage
-from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.judging import parts_of
 from evalfw.core.masking import redact
 from evalfw.core.records import Judgment, Status, Trial
 from evalfw.engine.accounts import Account
@@ -122,9 +122,7 @@ class Pipeline:
             ]
         else:
             with PAYER.set(account.charge):
-                judgments = await _together(
-                    [judge_output(name, judge.piece, record.case, *part) for part in parts_of(output)]
-                )
+                judgments = await _together([prepared.judge(name, record.case, *part) for part in parts_of(output)])
         for judgment in judgments:
             self._store.add_judgment(prepared.run.id, record.position, record.case.repeat, judgment)
             account.recorded(judgment)

@@ -3,16 +3,17 @@
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalfw.config.spec import JobSpec
 from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
-from evalfw.core.records import NO_USAGE
+from evalfw.core.judging import judge_output
+from evalfw.core.records import NO_USAGE, Case, Judgment, Output, Status
 from evalfw.core.text import digest
 from evalfw.engine.cases import CaseLoader, Demands
-from evalfw.engine.hooks import Preparation, StopRule
+from evalfw.engine.hooks import OutputFilter, Preparation, StopRule
 from evalfw.engine.identity import describe_judge
 from evalfw.engine.kept_cases import check_filled
 from evalfw.engine.provenance import git_state, outdated_notes, own_files, package_versions
@@ -31,6 +32,9 @@ class PreparedRun:
     stop_rule: StopRule | None = None
     retries_errors_from: int | None = None
     """Judge errors are asked again in the records from this one on."""
+    filters: dict[str, OutputFilter] = field(default_factory=dict)
+    """By judge."""
+    likely_hits: int | None = None
 
     @property
     def pieces(self) -> list[PieceContext[Any]]:
@@ -39,6 +43,15 @@ class PreparedRun:
     @property
     def schedulers(self) -> list[Scheduler]:
         return [scheduler for judge in self.judges.values() for scheduler in judge.schedulers]
+
+    async def judge(self, name: str, case: Case, output: Output, part: str | None) -> Judgment:
+        """`part` is the id of the hit that `output` holds, if it holds one."""
+        judge = self.judges[name]
+        if (is_wanted := self.filters.get(name)) and not is_wanted(case, output):
+            return Judgment(name, Status.NOT_APPLICABLE, part)
+        if output.hits and not output.value and judge.schedulers:
+            return Judgment(name, Status.JUDGE_ERROR, part, error="the hit is only an id, and the judge needs its text")
+        return await judge_output(name, judge.piece, case, output, part)
 
     def notes(self) -> list[str]:
         of_pieces = (note for piece in reversed(self.pieces) for note in piece.notes())
@@ -86,6 +99,8 @@ class Preparer:
             outputs = f"{run_id} outputs"
 
         config = job.snapshot()
+        for section, implied in dataset.implied.items():
+            config[section] |= implied
         run = Run(
             id=run_id,
             config=config,
@@ -132,8 +147,11 @@ class Preparer:
     def _with_features(self, prepared: PreparedRun) -> PreparedRun:
         for preparation in self._preparations:
             preparation.check_run(prepared.run, self._store)
-            for judge in prepared.judges.values():
+            for name, judge in prepared.judges.items():
                 judge.piece = preparation.wrap_judge(judge.piece)
+                if is_wanted := preparation.output_filter(prepared.run, name, self._store):
+                    prepared.filters[name] = is_wanted
+            prepared.likely_hits = prepared.likely_hits or preparation.likely_hits(prepared.run)
             if prepared.run.status != "finished":
                 prepared.stop_rule = prepared.stop_rule or preparation.stop_rule(prepared.run, self._store)
         return prepared

@@ -48,6 +48,8 @@ class JudgeInfo:
     calibration: Calibration | None = None
     calibration_file: str | None = None
     """Where this run's calibration goes."""
+    is_partial: bool = False
+    """Whether it is asked about only some hits, such as those that the qrels lack. It then has no metrics."""
 
     @property
     def bounds(self) -> tuple[float, float]:

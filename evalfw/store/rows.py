@@ -59,6 +59,8 @@ class StoredDataset:
     name: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)
+    implied: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The settings that its content decided, by their section."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,11 @@ class Run:
     @property
     def settings(self) -> StoredConfig:
         return StoredConfig.model_validate(self.config)
+
+    @property
+    def scoring_judges(self) -> dict[str, JudgeInfo]:
+        """Those that are asked about every output, and so have metrics of their own."""
+        return {name: info for name, info in self.judges.items() if not info.is_partial}
 
     def section[S: FeatureSettings](self, kind: type[S]) -> S:
         return kind.model_validate(self.config.get(kind.key, {}))

@@ -69,7 +69,7 @@ WORKFLOWS = {
     ),
     "calibrate": Workflow(
         title="calibration",
-        preparations=[LabelPreparation(always_reads_columns=True), LabelledCases(), GatePreparation(METRICS)],
+        preparations=[LabelPreparation(always_reads_columns=True), Qrels(), LabelledCases(), GatePreparation(METRICS)],
         analyses=[Calibrating, SelfPreference, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],

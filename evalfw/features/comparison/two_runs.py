@@ -10,7 +10,7 @@ from evalfw.features.comparison.conclusions import Concluded, conclude
 from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
-from evalfw.results.sections import Answer, Json, Question
+from evalfw.results.sections import Answer, Json, Question, Section, View, merged
 from evalfw.results.summary import FORMAT, Summary
 
 _FLIPS_SHOWN = 5
@@ -46,6 +46,8 @@ class Comparison(Summary):
     flips: Sequence[Flips]
     config: SettingChanges
     kind: str = "comparison"
+    sections: Sequence[Section] = ()
+    """Further findings, which other features add."""
 
     @classmethod
     def of(cls, a: Side, b: Side) -> Comparison:
@@ -75,7 +77,7 @@ class Comparison(Summary):
         return f"B is {found.pop()}" if found else "Cannot tell A from B"
 
     def json(self) -> Json:
-        return {
+        own = {
             "format": FORMAT,
             "run": self.id,
             "exit_code": self.exit_code,
@@ -89,6 +91,7 @@ class Comparison(Summary):
             "flips": {flips.judge: flips.json() for flips in self.flips},
             "config": self.config,
         }
+        return merged([own, *(section.json() for section in self.sections)])
 
     def blocks(self, *, is_brief: bool = True) -> Blocks:
         cases, weights = self.cases, f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
@@ -101,6 +104,8 @@ class Comparison(Summary):
             yield Line(f"Left out: {sides}, and {changed}.", "note")
         for judge, reason in self.not_compared.items():
             yield Line(f"Not compared: {judge or 'the qrels'}, as {reason}.", "note")
+        for section in self.sections:
+            yield from section.blocks(View(is_brief))
         if self.slices:
             rows = [[clip(f"{column}: {value}", 50), *_cells(each)] for column, value, each in self.slices]
             yield Heading("By slice")
