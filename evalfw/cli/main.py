@@ -20,6 +20,7 @@ VERBS = {
     "probe": "measure a judge's biases by changing your own outputs in controlled ways",
     "compare": "tell whether one run is better or worse than another, case by case",
     "baseline": "write a run's scores to a small file for git, to gate later runs against",
+    "judgments": "write a search's grades and people's labels to a CSV file for git, to use as qrels",
     "report": "write a stored run's report again and open it, or export its results for a spreadsheet",
     "label": "label a run's outputs in the browser or in a spreadsheet, to measure and correct the judge",
     "runs": "list the stored runs, or delete some",

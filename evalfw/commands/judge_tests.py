@@ -15,7 +15,7 @@ from evalfw.workflows.judge_tests import calibrating, on_given_labels, probing
 
 _DEMO = ("dataset=labelled_answers", "judge=correctness")
 _DATASET = ("dataset=", "dataset.path=")
-_OWN_DATA = (*_DATASET, "target", "experiment=")
+_OWN_DATA = (*_DATASET, "dataset.qrels=", "target", "experiment=")
 
 
 def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -> SweepSpec:
@@ -30,9 +30,12 @@ def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -
         run_id, labelled_for = (sweep or run).id, list(run.judges)
     else:
         spec = compose(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
-    if not sets_any(words, *_DATASET):
+    names_qrels, names_dataset = sets_any(words, "dataset.qrels="), sets_any(words, *_DATASET)
+    if not (names_qrels or names_dataset):
         spec = _with_each_job(spec, lambda job: on_given_labels(job, run_id, labelled_for))
-    return _with_each_job(spec, calibrating)
+    # A file that is named beside an experiment holds labelled outputs, and takes the place of its search.
+    prefers_qrels = names_qrels or not names_dataset
+    return _with_each_job(spec, lambda job: calibrating(job, prefers_qrels=prefers_qrels))
 
 
 def probe_spec(words: Sequence[str]) -> SweepSpec:

@@ -19,7 +19,8 @@ class Config(Job):
     mode: Literal["run", "calibrate", "probe"] = "run"
     """Set by the command."""
 
-    list_keys = (*Job.list_keys, "retrieval.cutoffs")
+    list_keys = (*Job.list_keys, "retrieval.cutoffs", "retrieval.columns.grade")
+    judge_keys = ("retrieval.fill",)
 
     @property
     def uploads_private_text(self) -> bool:

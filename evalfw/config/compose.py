@@ -16,6 +16,7 @@ from omegaconf import OmegaConf
 
 from evalfw.config.files import GROUPS, ROOT, ConfFolders, Config
 from evalfw.config.implied import (
+    add_judge,
     choose_judges,
     complete_named_pieces,
     complete_target_and_dataset,
@@ -149,6 +150,8 @@ class Composer:
         demo_judges = None
         if has_cases:
             demo_judges = complete_target_and_dataset(config, edited_keys, self.conf)
+            for key in self._job_type.judge_keys:
+                add_judge(config, _value_of(key, edits, config), choices, edited_keys, self.conf)
         else:
             config = {key: value for key, value in config.items() if key not in ("target", "dataset")}
         choose_judges(config, choices, edited_keys, demo_judges, self.conf)
@@ -240,6 +243,13 @@ def _code_named_in(config: Any) -> Iterator[str]:
             yield from _code_named_in(value)
     elif isinstance(config, str) and (found := _CODE_PATH.fullmatch(config)):
         yield found["path"]
+
+
+def _value_of(key: str, edits: Sequence[Word], config: Config) -> Any:
+    """Of `section.name`, once the edits are applied."""
+    section, _, name = key.partition(".")
+    typed = [word.value for word in edits if word.key == key]
+    return typed[-1] if typed else (config.get(section) or {}).get(name)
 
 
 def _apply(edits: Sequence[Word], config: Config) -> None:

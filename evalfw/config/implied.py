@@ -40,6 +40,17 @@ def complete_target_and_dataset(config: Config, edited_keys: list[str], conf: Co
     return judges
 
 
+def add_judge(config: Config, name: Any, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
+    """Makes sure that the run has the judge which some other setting names."""
+    if not isinstance(name, str) or name in _defined(edited_keys):
+        return
+    config["judge"] = judges = config.get("judge") or {}
+    if name not in judges:
+        judges[name] = conf.load("judge", name) | {CHOSEN: True}
+    elif "judge" in choices and not (judges[name] or {}).get(CHOSEN):  # The choice would drop the experiment's.
+        judges[name] = _named_pieces("judge", {name: judges[name]}, False, conf)[name] | {CHOSEN: True}
+
+
 def choose_judges(
     config: Config, choices: Config, edited_keys: list[str], demo_judges: list[str] | None, conf: ConfFolders
 ) -> None:

@@ -53,6 +53,8 @@ class Job(JudgingSettings):
 
     list_keys: ClassVar[tuple[str, ...]] = ("tracker", "dataset.columns.label", "dataset.slices")
     """Commas in the values of these keys make a list, even in a sweep."""
+    judge_keys: ClassVar[tuple[str, ...]] = ()
+    """The value of each of these keys names a judge, which joins the run's if it is not among them."""
 
     @property
     def uploads_private_text(self) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 from evalfw.core.records import Case, Failure, Output, Step, Usage, Verdict
-from evalfw.core.settings import JudgeSettings, ModelSettings, TargetSettings
+from evalfw.core.settings import FeatureSettings, JudgeSettings, ModelSettings, TargetSettings
 
 
 class Row(NamedTuple):
@@ -195,6 +195,9 @@ class Resources(Protocol):
 
     def judge(self, name: str, settings: JudgeSettings) -> Judge:
         """Another judge, such as a member of a panel."""
+
+    def section[S: FeatureSettings](self, kind: type[S]) -> S:
+        """The run's settings for a feature, or their defaults outside a run."""
 
     def note(self, text: str) -> None:
         """Record something that a reader of the summary should know."""

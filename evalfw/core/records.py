@@ -34,6 +34,11 @@ class Status(StrEnum):
         return self in (Status.SCORED, Status.TARGET_ERROR)
 
     @property
+    def is_final(self) -> bool:
+        """Whether the judge has nothing left to do."""
+        return self not in (Status.JUDGE_ERROR, Status.SKIPPED)
+
+    @property
     def is_error(self) -> bool:
         return self in (Status.JUDGE_ERROR, Status.TARGET_ERROR)
 

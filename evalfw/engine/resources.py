@@ -11,7 +11,14 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job, JudgingSettings
 from evalfw.core.masking import redact
 from evalfw.core.protocols import Dataset, Judge, Model, Reply, Target, Tracker
-from evalfw.core.settings import DatasetSettings, JudgeSettings, ModelSettings, TargetSettings, TrackerSettings
+from evalfw.core.settings import (
+    DatasetSettings,
+    FeatureSettings,
+    JudgeSettings,
+    ModelSettings,
+    TargetSettings,
+    TrackerSettings,
+)
 from evalfw.core.text import digest
 from evalfw.core.traits import JudgeTraits, TargetTraits
 from evalfw.engine.progress import Progress
@@ -65,6 +72,9 @@ class PieceContext[P]:
 
     def note(self, text: str) -> None:
         self._notes[redact(text)] = None
+
+    def section[S: FeatureSettings](self, kind: type[S]) -> S:
+        return self._judging.section(kind) if isinstance(self._judging, Job) else kind()
 
     def say(self, text: str) -> None:
         self._pool.progress.say(text)

@@ -27,7 +27,7 @@ _NEEDS = {
 
 class ComposedJudges(Measurer):
     def __init__(self, request: MetricRequest) -> None:
-        self._rules = dict(rule for name, info in request.run.judges.items() for rule in _rules(name, info))
+        self._rules = dict(rule for name, info in request.run.scoring_judges.items() for rule in _rules(name, info))
         self.metrics = list(self._rules)
 
     def measure(self, record: Record) -> list[float]:

@@ -86,7 +86,7 @@ class RunReader:
     def summary(self) -> RunSummary:
         run, measurements = self.run, self.measurements
         judges = [
-            counter.summary(measurements.series[mean_score(name, run.judges[name].bounds)], self.store)
+            counter.summary(measurements.series.get(mean_score(name, run.judges[name].bounds), ()), self.store)
             for name, counter in self._judges.items()
         ]
         estimates = Estimates(self.metrics.metrics, measurements.estimates())

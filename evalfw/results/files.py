@@ -52,6 +52,9 @@ def write_pages(summary: Summary, out: Path, runs: Sequence[AnalysedRun] = ()) -
         for job in runs:
             write_pages(job.summary, job.out, [job])
     cases = (line for job in runs for line in job.worst.read(1 / len(runs), job.summary.run.job if is_sweep else None))
+    for name, chunks in summary.files():
+        folder.check(out, [name])
+        folder.write(out, name, chunks)
     _write_summary(summary, out)
     folder.write(out, "summary.md", [to_markdown(summary).encode()])
     folder.write(out, "report.html", to_report(summary, cases, sum(len(job.worst) for job in runs)))

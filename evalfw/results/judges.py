@@ -99,6 +99,7 @@ class JudgeSummary(Section):
             lower_hit_errors=self.with_errors - self.errors or None,
             target_errors=self.statuses[Status.TARGET_ERROR],
             skipped=self.statuses[Status.SKIPPED],
+            not_applicable=self.statuses[Status.NOT_APPLICABLE] or None,
             passed=self.passed,
             distribution=[each.json() for each in self.distribution],
             type=info.kind,
@@ -130,12 +131,15 @@ class JudgeSummary(Section):
             Column(3, "Lower-hit errors", "0"): self.with_errors - self.errors,
             Column(4, "Target errors", "0"): self.statuses[Status.TARGET_ERROR],
             Column(5, "Skipped", "0"): self.statuses[Status.SKIPPED],
+            Column(6, "Hits not asked about" if info.is_partial else "Not applicable", "0"): self.statuses[
+                Status.NOT_APPLICABLE
+            ],
         }
         cells |= {column: f"{count:,}" for column, count in rare_counts.items() if count}
         return (JudgeCell(self.name, column, value) for column, value in cells.items())
 
     def charts(self) -> Iterator[Chart]:
-        if self.scored:
+        if any(each.cases for each in self.distribution):
             data = {"threshold": self.info.threshold, "bins": [each.json() for each in self.distribution]}
             yield Chart("histogram", f"Scores of {self.name}", data)
 
@@ -151,6 +155,14 @@ class JudgeCounter:
         self._worst: list[ScoredCase] = []
 
     def add(self, record: Record, judgments: Sequence[Judgment]) -> None:
+        """A case counts once, by its top hit. Of a judge that is asked about only some hits, each hit counts."""
+        if self._info.is_partial:
+            for judgment in judgments:
+                self._add(record, [judgment])
+        else:
+            self._add(record, judgments)
+
+    def _add(self, record: Record, judgments: Sequence[Judgment]) -> None:
         top = judgments[0]
         self._statuses[top.status] += 1
         if errors := [(each.status, each.error) for each in judgments if each.error and each.status.is_error]:
@@ -159,7 +171,7 @@ class JudgeCounter:
                 self._with_errors += 1
         if top.passed:
             self._passed += 1
-        elif top.score is not None and self._is_among_worst(record.case.id, top.score):
+        elif top.score is not None and not self._info.is_partial and self._is_among_worst(record.case.id, top.score):
             bisect.insort(self._worst, scored_case(record, top), key=lambda case: case.score or 0)
             del self._worst[_WORST_KEPT:]
 

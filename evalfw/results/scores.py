@@ -35,7 +35,7 @@ def outcome_of(judgment: Judgment) -> float:
 
 class Scores(Measurer):
     def __init__(self, request: MetricRequest) -> None:
-        self._judges = request.run.judges
+        self._judges = request.run.scoring_judges
         self.metrics = [metric for name, info in self._judges.items() for metric in self._of_judge(name, info)]
 
     def measure(self, record: Record) -> list[float]:
@@ -61,7 +61,7 @@ class Flips(Measurer):
                 Metric(
                     name, "flip_rate", better=Better.LOWER, over_repeats=_flips, title="Flip rate", is_compared=False
                 )
-                for name in request.run.judges
+                for name in request.run.scoring_judges
             ]
 
     def measure(self, record: Record) -> list[float]:

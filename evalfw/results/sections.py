@@ -154,6 +154,10 @@ class Section:
     def charts(self) -> Iterable[Chart]:
         return ()
 
+    def files(self) -> Iterable[tuple[str, Iterable[bytes]]]:
+        """Those of a comparison, each with its name. A run's come from its analyses, which can read the store."""
+        return ()
+
     def tests(self) -> Iterable[TestCase]:
         return ()
 

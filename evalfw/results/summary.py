@@ -1,7 +1,7 @@
 """All that is known of a run, as a list of sections."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -52,6 +52,10 @@ class Summary(ABC):
     def answers(self) -> Sequence[Answer]: ...
 
     def charts(self) -> Sequence[Chart]:
+        return ()
+
+    def files(self) -> Sequence[tuple[str, Iterable[bytes]]]:
+        """Beside its pages, each with its name."""
         return ()
 
 

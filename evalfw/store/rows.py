@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
+from evalfw.core.label_scale import LabelScale
 from evalfw.core.masking import current_masker
 from evalfw.core.records import Case, Charge, Hit, Judgment, Output, Status, Trial
 from evalfw.core.settings import FeatureSettings
@@ -109,6 +110,8 @@ class Run:
     """What was spent and is in none of its judgments, such as calls that were in flight when it was interrupted."""
     reserved: Charge = field(default_factory=Charge)
     """The shares of its budget that went to workers which have not come back."""
+    qrels_scale: LabelScale | None = None
+    """Its `threshold` is the grade from which a document is relevant."""
 
     @property
     def mode(self) -> str:

@@ -20,9 +20,9 @@ from evalfw.features.gate.settings import gated_names
 from evalfw.features.probes.analysis import ProbeEffects, SelfPreference
 from evalfw.features.probes.kinship import Kinship
 from evalfw.features.probes.probed import Probing
-from evalfw.features.ranking.analysis import Searches
+from evalfw.features.ranking.analysis import MatchingIds, Searches
 from evalfw.features.ranking.metrics import RankingMetrics
-from evalfw.features.ranking.qrels import Qrels
+from evalfw.features.ranking.preparation import QrelsPreparation
 from evalfw.features.ranking.section import rankings_of_jobs
 from evalfw.features.trend import Trend
 from evalfw.results.analysis import Analysis, RunReader
@@ -63,21 +63,41 @@ _OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_c
 WORKFLOWS = {
     "run": Workflow(
         title="run",
-        preparations=[LabelPreparation(), Qrels(), GatePreparation(METRICS)],
-        analyses=[Weights, Searches, Preferences, Labels, WorstCases, ErrorLimit, GateChecks, Kinship, Trend],
+        preparations=[LabelPreparation(), QrelsPreparation(), GatePreparation(METRICS)],
+        analyses=[
+            Weights,
+            Searches,
+            MatchingIds,
+            Preferences,
+            Labels,
+            WorstCases,
+            ErrorLimit,
+            GateChecks,
+            Kinship,
+            Trend,
+        ],
         sweep_analyses=[find_winners, *_OF_EVERY_SWEEP],
     ),
     "calibrate": Workflow(
         title="calibration",
-        preparations=[LabelPreparation(always_reads_columns=True), Qrels(), LabelledCases(), GatePreparation(METRICS)],
-        analyses=[Calibrating, SelfPreference, ErrorLimit, GateChecks],
+        preparations=[
+            LabelPreparation(always_reads_columns=True),
+            QrelsPreparation(),
+            LabelledCases(),
+            GatePreparation(METRICS),
+        ],
+        analyses=[MatchingIds, Calibrating, SelfPreference, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
     ),
     "probe": Workflow(
         title="probe",
-        preparations=[LabelPreparation(always_reads_columns=True, may_share_a_column=True), Qrels(), Probing()],
-        analyses=[Weights, Searches, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
+        preparations=[
+            LabelPreparation(always_reads_columns=True, may_share_a_column=True),
+            QrelsPreparation(),
+            Probing(),
+        ],
+        analyses=[Weights, Searches, MatchingIds, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
         sweep_analyses=_OF_EVERY_SWEEP,
     ),
 }

@@ -31,4 +31,4 @@ def _side(reference: str, store_folder: Path | None) -> Iterator[tuple[Side, Pat
         return
     with find_run(reference, store_folder) as (store, run):
         card = Scorecard.of(run, store, METRICS)
-        yield Side(card, lambda position: store.repeats_at(run, position)[0]), store.folder
+        yield Side(card, (store, run)), store.folder

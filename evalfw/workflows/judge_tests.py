@@ -20,21 +20,24 @@ def probing(job: Job, *, has_stored_outputs: bool) -> Job:
     return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
 
 
-def calibrating(job: Job) -> Job:
-    """A label is about an output that was given before, so no target is called."""
+def calibrating(job: Job, *, prefers_qrels: bool) -> Job:
+    """A label is about an output that was given before, so no target is called, unless its hits have qrels."""
     if not job.judge:
         raise ConfigError("Name the judge to calibrate, as in judge=correctness.")
     changes = {
         "mode": "calibrate",
-        "target": registry.settings_of("target", "recorded").model_validate({"type": "recorded"}),
-        "dataset": job.dataset.model_copy(update={"qrels": None}),
         "run": job.run.model_copy(update={"repeats": 1}),
         "judge": {
             name: judge.model_copy(update={"asks_both": True}) if judge.type == "cascade" else judge
             for name, judge in job.judge.items()
         },
     }
-    return job.model_copy(update=changes).with_section(RetrievalSettings()).with_section(_gate_on_kappa(job))
+    retrieval = job.section(RetrievalSettings).model_copy(update={"fill": None})
+    if not (prefers_qrels and job.dataset.qrels and job.target.type != "recorded"):
+        changes["target"] = registry.settings_of("target", "recorded").model_validate({"type": "recorded"})
+        changes["dataset"] = job.dataset.model_copy(update={"qrels": None})
+        retrieval = RetrievalSettings()
+    return job.model_copy(update=changes).with_section(retrieval).with_section(_gate_on_kappa(job))
 
 
 def on_given_labels(job: Job, run_id: str | None, labelled_for: Sequence[str]) -> Job:
@@ -42,7 +45,7 @@ def on_given_labels(job: Job, run_id: str | None, labelled_for: Sequence[str]) -
     is_live, given = job.target.type != "recorded", LabelStore(job.store.expanduser()).judges()
     own = [name for name in job.judge if name in given]
     names = own or [name for name in labelled_for if name in given]
-    if is_live and not names and job.dataset.is_demo:
+    if is_live and not names and job.dataset.is_demo and not job.dataset.qrels:
         raise ConfigError(
             f"There are no labels for {', '.join(job.judge)}. Give a file of labelled outputs with "
             "dataset.path=FILE, or label a run's with `evalfw label RUN`."

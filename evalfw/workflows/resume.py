@@ -119,7 +119,7 @@ def _work_left(run: Run, store: Store) -> tuple[bool, set[str]]:
         if record.trial is None or (record.trial.error and run.status == "finished" and not run.rejudges):
             needs_target = not run.rejudges
             judges.update(run.judges)
-        judges.update(name for name in run.judges if not all(each.status.is_decided for each in record.latest(name)))
+        judges.update(name for name in run.judges if not all(each.status.is_final for each in record.latest(name)))
     return needs_target, judges
 
 

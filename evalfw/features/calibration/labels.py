@@ -8,6 +8,7 @@ from evalfw.core.label_scale import Label
 from evalfw.core.records import Case
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item
+from evalfw.features.calibration.qrels import is_against_qrels, peoples_grade
 from evalfw.store import JudgeInfo, Run
 from evalfw.store.labels import GivenLabel, LabelStore, person
 
@@ -66,13 +67,20 @@ class LabelSource:
         self.judge = judge
         self.info = run.judges[judge]
         self.given = GivenLabels(LabelStore(store_folder).by_key(run.settings.dataset.judge or judge), self.info.needs)
+        self._reads_qrels = is_against_qrels(run)
 
     @property
     def is_empty(self) -> bool:
         return not self.given.by_key and self.info.label_scale is None
 
     def in_columns(self, item: Item) -> dict[str, Label]:
-        if (scale := self.info.label_scale) is None or not item.output.is_as_recorded_in(item.case):
+        if (scale := self.info.label_scale) is None:
+            return {}
+        if self._reads_qrels:
+            grade = peoples_grade(item.case, item.output)
+            label = None if grade is None else scale.read(max(scale.low, grade))
+            return {"qrels": label} if label else {}
+        if not item.output.is_as_recorded_in(item.case):
             return {}
         read = (scale.read(written) for written in written_labels(item.case, self.judge))
         return {f"label {number}": label for number, label in enumerate(read, start=1) if label}
@@ -80,13 +88,22 @@ class LabelSource:
     def opinions(self, item: Item, key: str) -> Opinions | None:
         """Each column counts as a person, beside those who used `evalfw label`."""
         given = self.given.of(item.case, item.output, key)
-        labels = {each.by: label for each in given if (label := self._read(each))}
-        in_columns = self.in_columns(item)
+        labels, in_columns = self._by_person(given), self.in_columns(item)
+        if self._reads_qrels and in_columns.get("qrels") in labels.values():
+            in_columns = {}  # `evalfw judgments` has copied that very label to the qrels.
         if given and (people := _people_of_export(item.case)) and len(people) == len(in_columns):
             known = {person(each.by) for each in given}
             pairs = zip(people, in_columns.values(), strict=True)
             in_columns = {name: label for name, label in pairs if person(name) not in known}
         return Opinions(everyone) if (everyone := in_columns | labels) else None
+
+    def given_opinions(self, item: Item, key: str) -> Opinions | None:
+        """Only of those who used `evalfw label`."""
+        labels = self._by_person(self.given.of(item.case, item.output, key))
+        return Opinions(labels) if labels else None
+
+    def _by_person(self, given: list[GivenLabel]) -> dict[str, Label]:
+        return {each.by: label for each in given if (label := self._read(each))}
 
     def _read(self, given: GivenLabel) -> Label | None:
         """On the judge's own scale, where people pass is a setting of today's."""

@@ -15,13 +15,14 @@ from evalfw.core.job import Job
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.records import Case, Output
 from evalfw.core.text import is_blank, normalised
-from evalfw.engine.hooks import DatasetReading, Preparation
+from evalfw.engine.hooks import DatasetReading, OutputFilter, Preparation
 from evalfw.features.calibration.dataset import LabelledDataset
 from evalfw.features.calibration.file import ENDING, find_calibration
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import content_key
 from evalfw.features.calibration.label_scales import find_scale, with_threshold
 from evalfw.features.calibration.labels import written_labels
+from evalfw.features.calibration.qrels import has_peoples_grades, is_against_qrels, label_scale_of_qrels, peoples_grade
 from evalfw.pieces.datasets.results import recorded_output
 from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.store import JudgeInfo, Run, Store
@@ -54,7 +55,7 @@ class LabelPreparation(Preparation):
             if job.dataset.label_scale in (None, "judge"):
                 stated = with_threshold(info.as_label_scale, job.dataset.label_threshold)
                 info = replace(info, people_pass_at=stated.threshold)
-            if self._reads_columns(job):
+            if self._reads_columns(job) and not is_against_qrels(run):
                 cases = (case for _, case in store.cases(run.dataset))
                 info = replace(info, label_scale=_label_scale(name, info, cases, job))
             run.judges[name] = info
@@ -91,6 +92,23 @@ class LabelledCases(Preparation):
         return _examples(job)
 
     def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
+        return self._graded(cases, reading) if reading.job.dataset.qrels else self._labelled(cases, reading)
+
+    def _graded(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
+        kept = 0
+        for case in cases:
+            if has_peoples_grades(case):
+                kept += 1
+                yield case
+            else:
+                reading.counts["left out with no grade by a person:"] += 1
+        if not kept:
+            raise ConfigError(
+                f"{reading.job.dataset.qrels} has only a judge's grades for these queries, which cannot test a judge. "
+                "Label some hits with `evalfw label RUN`."
+            )
+
+    def _labelled(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
         job, table, label_store = reading.job, reading.table, LabelStore(reading.store_folder)
         labelled_for = job.dataset.judge if isinstance(job.dataset, LabelledDataset.Settings) else None
         given = {name: GivenLabels(label_store.by_key(labelled_for or name), reading.needs) for name in job.judge}
@@ -121,6 +139,17 @@ class LabelledCases(Preparation):
             for name, info in run.judges.items():
                 file, *_ = _calibration_files(name, spec.conf, store.folder)
                 run.judges[name] = replace(info, calibration_file=str(file))
+        if is_against_qrels(run):
+            for name, info in run.judges.items():
+                scale = label_scale_of_qrels(run, info)
+                run.judges[name] = replace(info, label_scale=scale, is_partial=True)
+                run.notes.append(
+                    f"The labels are people's grades in {run.settings.dataset.qrels}, of the hits that were found. "
+                    f"For {name}, a grade of {scale.threshold or 1:g} or more is a pass; retrieval.min_grade sets that."
+                )
+
+    def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
+        return (lambda case, output: peoples_grade(case, output) is not None) if is_against_qrels(run) else None
 
 
 def _examples(job: Job) -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """The cases that pass in one run and fail in the other."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from evalfw.core.text import as_text
 from evalfw.features.comparison.pairing import Pairing
@@ -10,15 +10,29 @@ from evalfw.results.blocks import Blocks, Heading, Line, clip
 from evalfw.results.judges import WIDTH, ScoredCase, scored_case
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Json
-from evalfw.store import Record
+from evalfw.store import Record, Run, Store
 
 _MOST_KEPT = 50
 
 
 class Side(NamedTuple):
     card: Scorecard
-    record_at: Callable[[int], Record] | None
-    """The first repeat of the case at a position. A baseline file has no records."""
+    stored: tuple[Store, Run] | None
+    """None for a baseline file, which has no text."""
+
+    def records_of(self, ids: Collection[str]) -> Iterator[tuple[str, Record]]:
+        """The first repeat of each of these cases."""
+        if self.stored:
+            store, run = self.stored
+            for position, name in enumerate(self.card.cases):
+                if name in ids:
+                    yield name, store.repeats_at(run, position)[0]
+
+    def inputs(self) -> dict[str, Any]:
+        if not self.stored:
+            return {}
+        store, run = self.stored
+        return {case.id: case.input for _, case in store.cases(run.dataset)}
 
 
 class Flip(NamedTuple):
@@ -57,11 +71,10 @@ class Flips(NamedTuple):
         passing = [name for name, (before, after) in pairs if after > before]
         flips = [Flip(name, now_passes=False, said={}) for name in failing[:_MOST_KEPT]]
         flips += [Flip(name, now_passes=True, said={}) for name in passing[:_MOST_KEPT]]
-        for key, (card, record_at) in (("a", a), ("b", b)):
-            if record_at:
-                positions = {name: position for position, name in enumerate(card.cases)}
-                for flip in flips:
-                    flip.said[key] = _said(record_at(positions[flip.id]), pass_rate.judge)
+        by_id = {flip.id: flip for flip in flips}
+        for key, side in (("a", a), ("b", b)):
+            for name, record in side.records_of(by_id):
+                by_id[name].said[key] = _said(record, pass_rate.judge)
         return cls(pass_rate.judge, len(failing), len(passing), flips)
 
     def json(self) -> Json:

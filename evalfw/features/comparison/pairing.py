@@ -44,10 +44,10 @@ class Pairing:
         self.only_a = [name for name in a.cases if name not in b.cases]
         self.only_b = [name for name in b.cases if name not in a.cases]
         shared = [name for name in b.cases if name in a.cases]
-        self.changed = [name for name in shared if a.cases[name].content != b.cases[name].content]
-        self.ids = [name for name in shared if a.cases[name].content == b.cases[name].content]
+        self.changed = [name for name in shared if not self._is_same_case(name)]
+        self.ids = [name for name in shared if self._is_same_case(name)]
         if pools:
-            for judge in b.sources.keys() - self.not_compared.keys() - {QRELS}:
+            for judge in b.sources.keys() - self.not_compared.keys():
                 add_pooled_metrics([a, b], judge)
         self.metrics = self._shared_metrics()
         self.design = SampleDesign(b.config["dataset"].get("slices", ()))
@@ -78,6 +78,11 @@ class Pairing:
             pairs = [(pair[1], pair[0]) if pair else None for pair in pairs]
         return metric.reduce.difference(pairs, self.design, metric.span)
 
+    def _is_same_case(self, name: str) -> bool:
+        """Its qrels may differ where both sides can be measured again."""
+        then, now = self.a.cases[name], self.b.cases[name]
+        return then.content == now.content or then.asked == now.asked
+
     def _shared_metrics(self) -> list[Metric]:
         """By judge, with its ranking last. A scale that is open at the top reaches as far as it does on either side."""
         shared = [
@@ -97,6 +102,8 @@ def incomparable(a: Mapping[str, Source], b: Mapping[str, Source]) -> dict[str, 
             reasons[name] = "only one side has it"
         elif a[name].fingerprint != b[name].fingerprint:
             reasons[name] = "its rubric, model or other settings differ"
+        elif name == QRELS and a[name].low != b[name].low:
+            reasons[name] = f"their scale starts at {a[name].low:g} on one side and at {b[name].low:g} on the other"
         elif a[name].threshold != b[name].threshold:
             reasons[name] = (
                 f"it passes from {a[name].threshold:g} on one side and from {b[name].threshold:g} on the other"

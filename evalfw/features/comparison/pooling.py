@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from evalfw.features.comparison.regrading import regrade
 from evalfw.features.comparison.scorecard import Hits, Scorecard
-from evalfw.features.ranking.metrics import cutoffs_in, in_order, ranking_metric
+from evalfw.features.ranking.metrics import QRELS, cutoffs_in, in_order, ranking_metric
 from evalfw.results.metrics import Metric
 from evalfw.stats.ranking import NEEDING_A_POOL, Grade, measure, measure_names
 
 
 def add_pooled_metrics(cards: Sequence[Scorecard], judge: str) -> list[Metric]:
     """Adds none where the runs all found the same documents: such a pool is one run's hits, and would flatter it."""
+    if judge == QRELS:
+        return regrade(cards)
     if not all(any(judge in case.hits for case in card.cases.values()) for card in cards):
         return []
     found = [_documents(card, judge) for card in cards]
@@ -25,7 +28,7 @@ def add_pooled_metrics(cards: Sequence[Scorecard], judge: str) -> list[Metric]:
     for card in cards:
         card.metrics[:0] = added
         for case_id, case in card.cases.items():
-            pool = pools[case_id, case.content].values()
+            pool = pools[case_id, case.asked].values()
             repeats = [measure(names, _ranked(hits), pool) for hits in case.hits.get(judge, ())]
             case.values[:0] = map(fmean, zip(*repeats, strict=True)) if repeats else [None] * len(names)
     return added
@@ -45,7 +48,7 @@ def _pools(cards: Sequence[Scorecard], judge: str) -> defaultdict[tuple[str, str
     pools: defaultdict[tuple[str, str], dict[str, Grade]] = defaultdict(dict)
     for card in cards:
         for case_id, case in card.cases.items():
-            pool = pools[case_id, case.content]
+            pool = pools[case_id, case.asked]
             for document, gain, is_relevant in (hit for hits in case.hits.get(judge, ()) for hit in hits):
                 grade = Grade(gain, is_relevant)
                 pool[document] = max(grade, pool.get(document, grade))

@@ -4,12 +4,14 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from evalfw.core.records import Case
 from evalfw.core.text import digest, normalised
+from evalfw.features.ranking.grading import Grading, ranking_of
 from evalfw.features.ranking.metrics import QRELS, is_ranking, judged_grades
-from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.design import SampleDesign, slices_of
 from evalfw.results.metrics import Metric, MetricCatalogue
 from evalfw.stats.means import Estimate
@@ -28,6 +30,24 @@ class Source:
     threshold: float
     low: float = 0
     high: float = 1
+    filled_by: Annotated[str | None, Field(exclude_if=lambda judge: judge is None)] = None
+    """Of the qrels, the judge that graded the hits which they lack."""
+
+
+@dataclass(slots=True)
+class GradedRankings:
+    """What a query's measures by the qrels were made of, so that they can be made again with other grades."""
+
+    asked: str
+    """A hash of what the case asks, without its qrels."""
+    rankings: list[list[str]]
+    """The documents of each repeat that was graded in full."""
+    qrels: dict[str, float]
+    filled: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def grades(self) -> dict[str, float]:
+        return self.qrels | self.filled
 
 
 @dataclass(slots=True)
@@ -41,6 +61,12 @@ class CaseScores:
     slices: list[str] = field(default_factory=list)
     hits: dict[str, list[Hits]] = field(default_factory=dict)
     """For each judge, each repeat that it graded in full."""
+    graded: GradedRankings | None = None
+    """None without qrels, and in the baselines of version 0.1.0."""
+
+    @property
+    def asked(self) -> str:
+        return self.graded.asked if self.graded else self.content
 
 
 @dataclass
@@ -65,18 +91,19 @@ class Scorecard:
         metrics, columns = catalogue.of(run, store, like), run.settings.dataset.slices
         kept = {number: metric for number, metric in enumerate(metrics.metrics) if metric.is_compared}
         graders = dict.fromkeys(each.judge for each in kept.values() if each.judge != QRELS and is_ranking(each.name))
-        cases = {}
+        cases, grading = {}, Grading(run)
         for _, same_case in groupby(store.records(run), key=lambda record: record.position):
             repeats = list(same_case)
             case, series = repeats[0].case, list(zip(*map(metrics.measure, repeats), strict=True))
             values = [metric.of_case(series[number], errors_fail=errors_fail) for number, metric in kept.items()]
             cases[case.id] = CaseScores(
-                content=_content(case),
+                content=_content(case, case.qrels),
                 values=[None if value is None else round(value, 6) for value in values],
                 group=case.group,
                 weight=case.weight,
                 slices=slices_of(case, columns),
                 hits={name: _hits(run, name, repeats, errors_fail) for name in graders},
+                graded=_graded(grading, repeats, errors_fail) if run.settings.dataset.qrels else None,
             )
         config = {key: value for key, value in run.config.items() if key not in _NOT_MEASURED}
         bounded = [_bound(metric, number, cases.values()) for number, metric in enumerate(kept.values())]
@@ -91,8 +118,12 @@ class Scorecard:
 
 
 def sources_of(run: Run) -> dict[str, Source]:
-    sources = {QRELS: Source("qrels", run.section(RetrievalSettings).min_grade)} if run.settings.dataset.qrels else {}
-    for name, info in run.judges.items():
+    sources = {}
+    if run.settings.dataset.qrels:
+        grading = Grading(run)
+        scale = grading.scale
+        sources[QRELS] = Source("qrels", scale.threshold or 0, scale.low, scale.high, grading.fill)
+    for name, info in run.scoring_judges.items():
         fingerprint = f"{info.fingerprint} {info.band}" if info.band else info.fingerprint
         sources[name] = Source(fingerprint, info.threshold, info.low, info.high)
     return sources
@@ -113,11 +144,21 @@ def _bound(metric: Metric, number: int, cases: Collection[CaseScores]) -> Metric
     return metric
 
 
-def _content(case: Case) -> str:
+def _content(case: Case, qrels: dict[str, float] | None) -> str:
     context = [normalised(passage) for passage in case.context or ()]
-    return digest([normalised(case.input), normalised(case.reference), context, sorted((case.qrels or {}).items())])[
-        :10
-    ]
+    return digest([normalised(case.input), normalised(case.reference), context, sorted((qrels or {}).items())])[:10]
+
+
+def _graded(grading: Grading, repeats: list[Record], errors_fail: bool) -> GradedRankings:
+    case = repeats[0].case
+    graded = GradedRankings(_content(case, None), [], case.qrels or {})
+    for record in repeats:
+        if record.trial and (filled := grading.filled(record)) is not None:
+            graded.rankings.append(ranking_of(record))
+            graded.filled |= filled
+        elif errors_fail and record.has_error(str(grading.fill)):
+            graded.rankings.append([])
+    return graded
 
 
 def _hits(run: Run, judge: str, repeats: list[Record], errors_fail: bool) -> list[Hits]:

@@ -1,6 +1,6 @@
 """All that `evalfw compare` finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from evalfw.features.comparison.changes import SettingChanges, differing, settin
 from evalfw.features.comparison.conclusions import Concluded, conclude
 from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.queries import QueryChanges
+from evalfw.features.ranking.metrics import QRELS
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.sections import Answer, Json, Question, Section, View, merged
 from evalfw.results.summary import FORMAT, Summary
@@ -64,6 +66,7 @@ class Comparison(Summary):
             slices=_by_slice(pairing),
             flips=[Flips.of(pairing, metric, a, b) for metric in pairing.metrics if metric.name == "pass_rate"],
             config=differing(a.card.config, b.card.config),
+            sections=[changes] if (changes := QueryChanges.of(pairing, a, b)) else [],
         )
 
     @property
@@ -92,6 +95,9 @@ class Comparison(Summary):
             "config": self.config,
         }
         return merged([own, *(section.json() for section in self.sections)])
+
+    def files(self) -> list[tuple[str, Iterable[bytes]]]:
+        return [file for section in self.sections for file in section.files()]
 
     def blocks(self, *, is_brief: bool = True) -> Blocks:
         cases, weights = self.cases, f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
@@ -153,10 +159,10 @@ def _cells(each: Concluded) -> list[Cell]:
 def _why_nothing(pairing: Pairing) -> str:
     if not pairing.metrics:
         reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
-        return (
-            f"These runs' scores are not of one kind ({reasons or 'they have no judge'}). "
-            f"Put both to one judge with `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
-        )
+        fix = f"Put both to one judge with `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
+        if QRELS in pairing.not_compared:
+            fix = "Run both searches with the same dataset.qrels and retrieval settings; cached verdicts cost nothing."
+        return f"These runs' scores are not of one kind ({reasons or 'they have no judge'}). {fix}"
     return (
         f"These runs have no scored case in common: {len(pairing.only_a):,} are only in the first, "
         f"{len(pairing.only_b):,} only in the second, and {len(pairing.changed):,} have the same id "

@@ -124,7 +124,7 @@ def _show_pooled(job: AnalysedRun, card: Scorecard, metrics: Sequence[Metric]) -
     [ranking] = job.summary.all(Ranking)
     pooled = {metric.name: estimate for metric in metrics if (estimate := card.estimate(metric))}
     graded = [
-        each._replace(estimates={**pooled, **each.estimates}, is_pooled=True)
+        each._replace(estimates={**pooled, **each.estimates} | pooled, is_pooled=True)
         if each.judge == metrics[0].judge
         else each
         for each in ranking.graded

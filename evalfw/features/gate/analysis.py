@@ -8,6 +8,7 @@ from evalfw.features.gate.drops import against_baseline
 from evalfw.features.gate.limits import Limit, limits_of
 from evalfw.features.gate.section import Gate, StoppedEarly
 from evalfw.features.gate.settings import GateSettings
+from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.analysis import Analysis
 from evalfw.results.remarks import Notes
 from evalfw.results.sections import Reading, Section
@@ -31,12 +32,12 @@ class ErrorLimit(Analysis):
         if self.run.is_mixed and gate.is_set:
             yield "Its results mix two versions of your code, so they cannot pass a gate. Run it afresh."
         for name, judge in summary.judges.items():
-            total = judge.statuses.total() - judge.statuses[Status.SKIPPED]
+            total = judge.statuses.total() - judge.statuses[Status.SKIPPED] - judge.statuses[Status.NOT_APPLICABLE]
             errors = judge.with_errors / max(1, total) if gate.max_errors < 1 else judge.with_errors
             if errors > gate.max_errors:
                 counts = f"{judge.with_errors:,} of {total:,} cases"
                 yield f"{name} had errors on {counts}; gate.max_errors is {gate.max_errors}."
-            elif not judge.scored:
+            elif not judge.scored and name != self.run.section(RetrievalSettings).fill:
                 yield f"{name} scored no case."
 
 

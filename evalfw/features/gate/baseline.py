@@ -7,9 +7,13 @@ from evalfw.core.files import explaining_write, write_atomically
 from evalfw.features.comparison.pairing import incomparable
 from evalfw.features.comparison.scorecard import Scorecard, sources_of
 from evalfw.features.comparison.scorecard_file import dump_scorecard, read_scorecard
+from evalfw.features.comparison.unjudged import rankings_of
 from evalfw.features.gate.analysis import ErrorLimit
 from evalfw.features.gate.drops import against_baseline
 from evalfw.features.gate.limits import limits_of
+from evalfw.features.ranking.analysis import MatchingIds
+from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.analysis import RunReader
 from evalfw.results.lookup import find_run
 from evalfw.results.metrics import RUN, MetricCatalogue
@@ -39,6 +43,11 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
                 f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
                 "Make a new one with `evalfw baseline RUN PATH`; `evalfw rejudge` puts an old run to today's judges."
             )
+    if QRELS in card.sources and run.section(RetrievalSettings).fill and not any(map(rankings_of, card.cases.values())):
+        raise ConfigError(
+            "The baseline has no rankings, so it cannot be measured by the grades that retrieval.fill adds. "
+            "Make a new one with `evalfw baseline RUN PATH`."
+        )
     for metric in metrics.metrics:
         is_new_judges = metric.judge != RUN and metric.judge not in card.sources
         if metric.is_held_to_baseline and metric not in card.metrics and not is_new_judges:
@@ -63,7 +72,7 @@ def _of_stored_run(reference: str, store_folder: Path, catalogue: MetricCatalogu
 
 
 def _whole_card(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
-    problems = RunReader(run, store, catalogue, [ErrorLimit]).read().problems
+    problems = RunReader(run, store, catalogue, [MatchingIds, ErrorLimit]).read().problems
     if run.settled:
         problems.append("It stopped early.")
     if run.is_mixed:

@@ -83,6 +83,26 @@ class CasesCheck(NamedTuple):
         return f"it lacks, has changed or did not score {plural(len(self.lost), 'case')} of the baseline ({ids})"
 
 
+class UnjudgedHits(NamedTuple):
+    """Hits with no grade, on which it depends whether there was a drop."""
+
+    share: float
+    judged_by: str | None = None
+    """A judge by whose verdicts on them there was none."""
+    are_baselines: bool = False
+
+    def finding(self) -> str:
+        if self.are_baselines:
+            return (
+                f"cannot tell, as {self.share:.1%} of the baseline's hits have no grade and this run's are all graded, "
+                "so this cannot pass. Make the baseline again with retrieval.fill"
+            )
+        lack = f"the qrels cannot tell, as {self.share:.1%} of the hits are unjudged and count as 0"
+        if self.judged_by:
+            return f"{lack}. Where those that {self.judged_by} passes count as relevant, there is no sign of a drop"
+        return f"{lack}, so this cannot pass. Have a judge grade them with retrieval.fill=JUDGE"
+
+
 class DropCheck(NamedTuple):
     """That a metric is no worse than in the baseline."""
 
@@ -93,6 +113,7 @@ class DropCheck(NamedTuple):
     smallest_drop: float | None
     has_dropped: bool
     has_too_few_cases: bool
+    unjudged: UnjudgedHits | None = None
 
     @property
     def judge(self) -> str:
@@ -104,10 +125,13 @@ class DropCheck(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return not (self.has_dropped or self.has_too_few_cases)
+        is_undecided = self.unjudged is not None and self.unjudged.judged_by is None
+        return not (self.has_dropped or self.has_too_few_cases or is_undecided)
 
     def json(self) -> Json:
         found = self.compared.json() | {"passed": self.passed, "p": self.p, "smallest_drop": self.smallest_drop}
+        if self.unjudged:
+            found["depends_on_unjudged_hits"] = True
         return found | {"has_too_few_cases": True} if self.has_too_few_cases else found
 
     def describe(self) -> str:
@@ -123,6 +147,8 @@ class DropCheck(NamedTuple):
                 f"there are too few independent cases to tell a {drop} from noise, so this cannot pass. "
                 "Add cases or groups, or gate on a minimum in place of the baseline"
             )
+        if self.unjudged:
+            return self.unjudged.finding()
         if self.has_dropped:
             return f"a {drop} that is more than noise" + (" and the tolerance" if self.tolerance else "")
         if self.improvement["low"] > 0:

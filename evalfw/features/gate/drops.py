@@ -5,9 +5,12 @@ from typing import NamedTuple
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
 from evalfw.features.comparison.scorecard_file import parse_scorecard
-from evalfw.features.gate.checks import CasesCheck, DropCheck
+from evalfw.features.comparison.unjudged import pairs_if_relevant, shared_judge, unjudged_shares
+from evalfw.features.gate.checks import CasesCheck, DropCheck, UnjudgedHits
 from evalfw.features.gate.settings import GateSettings
+from evalfw.features.ranking.metrics import QRELS, is_ranking
 from evalfw.results.metrics import Metric, MetricCatalogue, leading_metric
+from evalfw.results.reducers import Pair
 from evalfw.stats.paired import Difference, holm
 from evalfw.store import Run, Store
 
@@ -63,10 +66,31 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
             smallest = min(compared.metric.span, smallest + allowed)
         is_cleared = _is_cleared(gain, compared.scale, allowed, could_fail=compared.metric.judge in could_fail)
         has_too_few_cases = not (has_dropped or is_cleared)
-        checks.append(
-            DropCheck(compared, gain.estimate(), tolerance, p_value, smallest, has_dropped, has_too_few_cases)
-        )
+        check = DropCheck(compared, gain.estimate(), tolerance, p_value, smallest, has_dropped, has_too_few_cases)
+        if compared.metric.judge == QRELS and is_ranking(compared.metric.name):
+            check = _allowing_for_unjudged_hits(check, pairing, allowed, level)
+        checks.append(check)
     return checks
+
+
+def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: float, level: float) -> DropCheck:
+    """A hit that the qrels lack counts as useless, which can make a drop, or hide one if only this run's are filled."""
+    metric = check.compared.metric
+
+    def shows_drop(pairs: list[Pair]) -> bool:
+        return pairing.improvement(metric, pairs).p_of_drop(allowed) <= level
+
+    is_only_run_filled = pairing.b.sources[QRELS].filled_by and not pairing.a.sources[QRELS].filled_by
+    if not (check.has_dropped or is_only_run_filled):
+        return check
+    shares = unjudged_shares(pairing)
+    if check.has_dropped and shares.b:
+        judge = shared_judge(pairing)
+        if not shows_drop(pairs_if_relevant(pairing, metric, judge=judge)):
+            return check._replace(has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
+    elif not check.has_dropped and shares.a and shows_drop(pairs_if_relevant(pairing, metric, favours_b=False)):
+        return check._replace(unjudged=UnjudgedHits(shares.a, are_baselines=True))
+    return check
 
 
 def _could_fail(pairing: Pairing, metric: Metric, allowed: float, level: float) -> bool:

@@ -1,11 +1,13 @@
 """Each query's nDCG and its kin, by the qrels and by each judge's grades."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from evalfw.core.label_scale import LabelScale
 from evalfw.core.records import Status
+from evalfw.features.ranking.grading import Grading, ranking_of
+from evalfw.features.ranking.matching_ids import find_mismatch
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.pieces.formats.trec import trec_id
 from evalfw.results.metrics import ABSENT, ERROR, RUN, Measurer, Metric, MetricRequest
 from evalfw.stats.ranking import NEEDING_A_POOL, NO_GRADE, Grade, measure, measure_names
 from evalfw.store import JudgeInfo, Record, Run, Store
@@ -13,7 +15,7 @@ from evalfw.store import JudgeInfo, Record, Run, Store
 QRELS = RUN
 """In the place of a judge's name."""
 _NAME = re.compile(r"mrr|map|(?:ndcg|sdcg|precision|recall)@([1-9]\d{0,3})")
-_USUAL_CUTOFF = 10
+USUAL_CUTOFF = 10
 _PRIORITIES = {"ndcg@10": 1, "ndcg": 2, "sdcg@10": 3, "sdcg": 4}
 
 
@@ -38,18 +40,21 @@ class RankingMetrics(Measurer):
     def __init__(self, request: MetricRequest) -> None:
         run = request.run
         settings, target = run.section(RetrievalSettings), run.settings.target
-        self._judges = run.judges
-        self._min_grade = settings.min_grade
+        self._judges = run.scoring_judges
+        self.grading = Grading(run)
         chosen = cutoffs_in(request.like) or settings.cutoffs
-        usual = min(_USUAL_CUTOFF, target.most_hits or _USUAL_CUTOFF)
+        usual = min(USUAL_CUTOFF, target.most_hits or USUAL_CUTOFF)
         self.cutoffs = sorted({*(chosen or [usual]), *cutoffs_in(request.required)})
 
         has_qrels = bool(run.settings.dataset.qrels)
+        self.mismatch = find_mismatch(run, request.store) if has_qrels and run.status != "running" else None
         is_asked_for = bool(chosen) or any(map(is_ranking, request.required))
         self.is_search = has_qrels or is_asked_for or _gives_lists(run, request.store)
-        self._of_qrels = measure_names(self.cutoffs, has_pool=True, has_top_gain=False) if has_qrels else []
+        self._of_qrels = (
+            measure_names(self.cutoffs, has_pool=True, has_top_gain=bool(settings.fill)) if has_qrels else []
+        )
         self._of_judges = measure_names(self.cutoffs, has_pool=False, has_top_gain=True) if self.is_search else []
-        names = {QRELS: self._of_qrels} | dict.fromkeys(run.judges, self._of_judges)
+        names = {QRELS: self._of_qrels} | dict.fromkeys(self._judges, self._of_judges)
         self.graders = [grader for grader in names if names[grader]]
         self.metrics = [
             ranking_metric(grader, name, is_runs_own=grader == self.graders[0])
@@ -72,15 +77,25 @@ class RankingMetrics(Measurer):
         return None
 
     def _by_qrels(self, record: Record) -> list[float]:
-        if record.case.qrels is None or record.trial is None:
+        grading = self.grading
+        if not grading.covers(record) or (self.mismatch and self.mismatch.is_error):
             return [ABSENT] * len(self._of_qrels)
-        pool = {name: Grade(max(0, grade), grade >= self._min_grade) for name, grade in record.case.qrels.items()}
-        return measure(self._of_qrels, in_order([trec_id(hit.id) for hit in record.hits], pool), pool.values())
+        if (filled := grading.filled(record)) is None:
+            return [ERROR if record.is_judged_by(str(grading.fill)) else ABSENT] * len(self._of_qrels)
+        return measure_by_grades(self._of_qrels, ranking_of(record), (record.case.qrels or {}) | filled, grading.scale)
 
     def _by_judge(self, record: Record, judge: str, info: JudgeInfo) -> list[float]:
         if (grades := judged_grades(record, judge, info)) is None:
             return [ERROR if record.is_judged_by(judge) else ABSENT] * len(self._of_judges)
         return measure(self._of_judges, in_order([hit.id for hit in record.hits], grades), top_gain=info.span)
+
+
+def measure_by_grades(
+    names: Sequence[str], ranking: Iterable[str], grades: Mapping[str, float], scale: LabelScale
+) -> list[float]:
+    relevant_from = scale.high if scale.threshold is None else scale.threshold
+    pool = {name: Grade(max(0, grade - scale.low), grade >= relevant_from) for name, grade in grades.items()}
+    return measure(names, in_order(ranking, pool), pool.values(), top_gain=scale.high - scale.low)
 
 
 def judged_grades(record: Record, judge: str, info: JudgeInfo) -> dict[str, Grade] | None:

@@ -10,6 +10,20 @@ from evalfw.results.sweep import SweepJobs
 from evalfw.stats.means import Estimate
 
 
+class GradeSources(NamedTuple):
+    """Where the grades of the hits came from, as shares of the hits."""
+
+    fill: str | None
+    people: float
+    earlier_judge: float
+    """A judge's grades that the qrels hold."""
+    filled: float
+
+    def json(self) -> Json:
+        shares = {"qrels_share": self.people + self.earlier_judge, "people_share": self.people}
+        return shares | present(filled_by=self.fill, filled_share=self.filled if self.fill else None)
+
+
 class Graded(NamedTuple):
     """A search as one judge, or the qrels, see it."""
 
@@ -19,20 +33,27 @@ class Graded(NamedTuple):
     left_out: int
     empty_share: float
     unjudged_share: float
+    sources: GradeSources | None = None
     is_pooled: bool = False
 
     @property
     def graded_by(self) -> str:
+        if self.sources and self.sources.fill:
+            return f"qrels and {self.sources.fill}"
         return self.judge or "qrels"
 
     def json(self) -> Json:
-        return dict(self.estimates) | present(
-            graded_by=self.graded_by,
-            queries=self.queries,
-            left_out=self.left_out,
-            empty_share=self.empty_share,
-            unjudged_share=self.unjudged_share,
-            is_pooled=self.is_pooled or None,
+        return (
+            dict(self.estimates)
+            | (self.sources.json() if self.sources else {})
+            | present(
+                graded_by=self.graded_by,
+                queries=self.queries,
+                left_out=self.left_out,
+                empty_share=self.empty_share,
+                unjudged_share=self.unjudged_share,
+                is_pooled=self.is_pooled or None,
+            )
         )
 
 
@@ -41,7 +62,6 @@ class Ranking(Section):
 
     graded: Sequence[Graded]
     """The run's own comes first."""
-    misses_the_qrels: bool
 
     def json(self) -> Json:
         judges = {each.judge: {"retrieval": each.json()} for each in self.graded if each.judge != QRELS}
@@ -49,10 +69,6 @@ class Ranking(Section):
 
     def blocks(self, view: View) -> Blocks:
         return _table([], [([], each) for each in self.graded])
-
-    def notes(self) -> Iterator[str]:
-        if self.misses_the_qrels:
-            yield "None of the hits is in the qrels. Are the documents' ids written alike in both, leading zeros too?"
 
     def highlights(self) -> Iterator[Highlight]:
         own = self.graded[0]
@@ -90,6 +106,10 @@ def _table(titles: list[str], rows: list[tuple[list[Cell], Graded]]) -> Blocks:
     if any(each.left_out for each in graded):
         columns["Left out"] = [f"{each.left_out:,}" for each in graded]
     columns["Empty"] = [f"{each.empty_share:.1%}" for each in graded]
+    if any(sources := [each.sources for each in graded]):
+        columns["In the qrels, by people"] = [f"{each.people:.1%}" if each else "-" for each in sources]
+        columns["In the qrels, by a judge"] = [f"{each.earlier_judge:.1%}" if each else "-" for each in sources]
+        columns["Filled by the judge"] = [f"{each.filled:.1%}" if each else "-" for each in sources]
     columns["Unjudged hits"] = [f"{each.unjudged_share:.1%}" for each in graded]
 
     yield Heading("Ranking, with 95% intervals over queries")

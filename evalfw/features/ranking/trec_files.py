@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalfw.features.ranking.grading import Grading
 from evalfw.pieces.formats.trec import trec_id
 from evalfw.store import Record, Run
 
@@ -13,11 +14,22 @@ def run_lines(run: Run, record: Record) -> Iterator[bytes]:
         yield f"{trec_id(record.case.id)} Q0 {document} {rank} {len(documents) + 1 - rank} {run.id}\n".encode()
 
 
-def qrels_lines(run: Run, record: Record) -> Iterator[bytes]:
-    """By the first judge. Grades are whole numbers: the gain on a scale of levels, and otherwise 1 for a pass."""
+def qrels_lines(run: Run, grading: Grading, record: Record) -> Iterator[bytes]:
+    grades = _with_the_gaps_filled(grading, record) if grading.fill else _by_first_judge(run, record)
+    for document, grade in grades.items():
+        yield f"{trec_id(record.case.id)} 0 {document} {grade}\n".encode()
+
+
+def _with_the_gaps_filled(grading: Grading, record: Record) -> dict[str, int]:
+    grades = (record.case.qrels or {}) | (grading.filled(record) or {})
+    return {document: round(grade - grading.scale.low) for document, grade in grades.items()}
+
+
+def _by_first_judge(run: Run, record: Record) -> dict[str, int]:
+    """Grades are whole numbers: the gain on a scale of levels, and otherwise 1 for a pass."""
     judge, info = next(iter(run.judges.items()))
-    judged = {trec_id(each.part): each for each in record.latest(judge) if each.part is not None}
-    for document, judgment in judged.items():
-        if judgment.score is not None:
-            grade = round(judgment.score - info.low) if info.levels else int(bool(judgment.passed))
-            yield f"{trec_id(record.case.id)} 0 {document} {grade}\n".encode()
+    return {
+        trec_id(each.part): round(each.score - info.low) if info.levels else int(bool(each.passed))
+        for each in record.latest(judge)
+        if each.part is not None and each.score is not None
+    }

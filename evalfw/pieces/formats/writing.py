@@ -32,6 +32,19 @@ def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
         write(scratch, cells)
 
 
+def replace_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    """For a file that is read back and written again, so no cell is cut."""
+    with explaining_write(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as scratch:
+            _write_csv(scratch, map(list, rows), "\n")
+
+
+def as_typed(cell: str) -> str:
+    """A CSV cell without the apostrophe that was put in front to keep it text."""
+    return cell[1:] if cell.startswith("'") and _NOT_TEXT_TO_EXCEL.match(cell, 1) else cell
+
+
 def _cell(value: Any) -> Any:
     if value is None or (isinstance(value, int | float) and abs(value) < _EXACT_BELOW):
         return value
@@ -39,9 +52,9 @@ def _cell(value: Any) -> Any:
     return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + " [cut here]"
 
 
-def _write_csv(path: Path, rows: Iterable[list[Any]]) -> None:
+def _write_csv(path: Path, rows: Iterable[list[Any]], line_end: str = "\r\n") -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:  # Excel knows UTF-8 only by its mark.
-        csv.writer(file).writerows(
+        csv.writer(file, lineterminator=line_end).writerows(
             [f"'{cell}" if isinstance(cell, str) and _NOT_TEXT_TO_EXCEL.match(cell) else cell for cell in row]
             for row in rows
         )

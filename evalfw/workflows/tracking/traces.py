@@ -61,7 +61,7 @@ class Tracer:
             started=run.started,
             metadata={"run": run.id, "config": run.config, **run.provenance},
             target=target,
-            judges=[*run.judges, *(name for further in self._further for name in further.names)],
+            judges=[*run.scoring_judges, *(name for further in self._further for name in further.names)],
             repeats=run.repeats,
             dataset=Table(name, ["id", "input", "reference"], self._examples, run.dataset.details),
             dataset_digest=content.hexdigest(),
@@ -86,7 +86,7 @@ class Tracer:
             trial.traceback or trial.error,
             steps=output.steps or [],
         )
-        scores = [self._score(record.latest(name), info, trial) for name, info in self._run.judges.items()]
+        scores = [self._score(record.latest(name), info, trial) for name, info in self._run.scoring_judges.items()]
         scores += (score for further in self._further for score in further.scores(record))
         case = case if output.is_as_recorded_in(case) else replace(case, label=None)
         return Trace(record.position, case, _fit_step(target), scores)

@@ -1,0 +1,37 @@
+"""People's grades in the qrels, as the labels that a judge of hits is measured against."""
+
+from dataclasses import replace
+
+from evalfw.core.label_scale import LabelScale
+from evalfw.core.records import Case, Output
+from evalfw.features.ranking.grade_scale import judges_scale_if_shared
+from evalfw.features.ranking.grading import scale_of
+from evalfw.features.ranking.qrels import read_qrels
+from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.pieces.formats.trec import trec_id
+from evalfw.store import JudgeInfo, Run
+
+
+def is_against_qrels(run: Run) -> bool:
+    return run.mode == "calibrate" and bool(run.config["dataset"].get("qrels"))
+
+
+def has_peoples_grades(case: Case) -> bool:
+    return len(case.qrels or ()) > len(case.judged_texts or ())
+
+
+def peoples_grade(case: Case, output: Output) -> float | None:
+    """Of the one hit that `output` holds. A grade that a judge gave is no label."""
+    if not (output.hits and case.qrels) or (document := trec_id(output.hits[0].id)) in (case.judged_texts or ()):
+        return None
+    return case.qrels.get(document)
+
+
+def label_scale_of_qrels(run: Run, judge: JudgeInfo) -> LabelScale:
+    """On the judge's own scale, people pass a hit where it does, unless the file or a setting says otherwise."""
+    settings, scale = run.section(RetrievalSettings), scale_of(run)
+    qrels = read_qrels(str(run.settings.dataset.qrels), settings)
+    if qrels.scale is None and judges_scale_if_shared(qrels.counts, judge):
+        own = judge.as_label_scale
+        return own if settings.min_grade is None else replace(own, threshold=settings.min_grade)
+    return LabelScale() if (scale.low, scale.high, scale.threshold) == (0, 1, 1) else scale

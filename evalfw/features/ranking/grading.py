@@ -1,0 +1,53 @@
+"""The grade of each of a record's hits: from the qrels, or from the judge that fills their gaps."""
+
+from evalfw.core.label_scale import LabelScale
+from evalfw.core.records import Case, Hit
+from evalfw.features.ranking.grade_scale import as_grade, scale_between, with_min_grade
+from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.features.ranking.stamps import text_hash
+from evalfw.pieces.formats.trec import trec_id
+from evalfw.store import Record, Run
+
+
+def scale_of(run: Run) -> LabelScale:
+    """Of its qrels. Version 0.1.0 stored none."""
+    return run.qrels_scale or with_min_grade(scale_between(0, 1), run.section(RetrievalSettings))
+
+
+def is_outdated(case: Case, hit: Hit) -> bool:
+    """Whether the qrels have a judge's grade for another text of this document. A bare id shows no change."""
+    judged = case.judged_texts and case.judged_texts.get(trec_id(hit.id))
+    has_text = bool(hit.fields.keys() - {"id"})
+    return bool(judged) and has_text and judged != text_hash(hit)
+
+
+def lacks_grade(case: Case, hit: Hit) -> bool:
+    return trec_id(hit.id) not in (case.qrels or ()) or is_outdated(case, hit)
+
+
+def ranking_of(record: Record) -> list[str]:
+    """The ids of its documents, best first, as qrels write them."""
+    return [trec_id(hit.id) for hit in record.hits]
+
+
+class Grading:
+    def __init__(self, run: Run) -> None:
+        self.scale = scale_of(run)
+        self.fill = run.section(RetrievalSettings).fill
+        self._judges = run.judges
+
+    def covers(self, record: Record) -> bool:
+        return record.trial is not None and (record.case.qrels is not None or self.fill is not None)
+
+    def filled(self, record: Record) -> dict[str, float] | None:
+        """By document. None if a hit that needs a verdict has none, which is not a grade of zero."""
+        if self.fill is None:
+            return {}
+        info, grades = self._judges[self.fill], dict[str, float]()
+        for judgment in record.latest(self.fill):
+            if not judgment.status.is_final:
+                return None
+            if judgment.score is not None and judgment.part is not None:
+                grade = as_grade(self.scale, info.share_of(judgment.score), passed=bool(judgment.passed))
+                grades.setdefault(trec_id(judgment.part), grade)
+        return grades

@@ -1,0 +1,112 @@
+"""Writes a search's grades, and people's labels of its hits, to a judgment list."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from evalfw.core.errors import ConfigError, suggest
+from evalfw.core.label_scale import LabelScale
+from evalfw.core.text import as_text
+from evalfw.features.calibration.items import Item, items_of
+from evalfw.features.calibration.labels import LabelSource
+from evalfw.features.ranking.grade_scale import as_grade, conversion_note, scale_beside_judge, with_min_grade
+from evalfw.features.ranking.grading import scale_of
+from evalfw.features.ranking.judgment_list import JudgmentList, NewGrade, Query, Update
+from evalfw.features.ranking.qrels import Topic, read_qrels
+from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.features.ranking.stamps import text_hash
+from evalfw.features.ranking.titles import title_of
+from evalfw.results.lookup import find_runs
+from evalfw.store import Record, Run, Store
+
+
+def write_judgments(
+    reference: str, path: Path, judge: str | None, store_folder: Path | None
+) -> tuple[Update, list[str]]:
+    """Gives what was done, and what the user should know of it. A sweep's jobs are taken in their order."""
+    if path.suffix.lower() != ".csv":
+        raise ConfigError(f"{path} should end in .csv. A new file starts with the grades of the run's qrels.")
+    with find_runs(reference, store_folder) as (store, runs, _):
+        first = runs[0]
+        judgments = JudgmentList(path, first.section(RetrievalSettings))
+        name = _judge_of(first, judge)
+        scale = _scale(judgments, path, first, name)
+        if judgments.is_new and first.settings.dataset.qrels:
+            _copy_qrels(judgments, first, store, scale)
+        notes = []
+        for run in runs:
+            if name := _judge_of(run, judge):
+                notes.append(conversion_note(scale, name, run.judges[name]))
+                _add_grades(judgments, run, store, name, scale)
+        judgments.write()
+    return judgments.update, list(dict.fromkeys(filter(None, notes)))
+
+
+def _judge_of(run: Run, named: str | None) -> str | None:
+    if named and named not in run.judges:
+        raise ConfigError(f"{run.id} has no judge named {named!r}. {suggest(named, run.judges)}")
+    if chosen := named or run.section(RetrievalSettings).fill:
+        return chosen
+    if len(run.judges) > 1:
+        raise ConfigError(f"Say whose grades to write, with judge=NAME. {suggest('', run.judges)}")
+    if not run.judges and not run.settings.dataset.qrels:
+        raise ConfigError(f"{run.id} has neither a judge nor qrels, so it has no grades to write.")
+    return next(iter(run.judges), None)
+
+
+def _scale(judgments: JudgmentList, path: Path, run: Run, judge: str | None) -> LabelScale:
+    """That of the grades which are there already, and otherwise the judge's."""
+    settings, file = run.section(RetrievalSettings), run.settings.dataset.qrels
+    stated, counts, name = judgments.scale, judgments.counts, str(path)
+    if judgments.is_new and file:
+        qrels = read_qrels(file, settings)
+        stated, counts, name = qrels.scale, qrels.counts, file
+    if stated:
+        return with_min_grade(stated, settings) if judgments.is_new else stated
+    if judge is None:
+        return scale_of(run)
+    return with_min_grade(scale_beside_judge(counts, name, judge, run.judges[judge]), settings)
+
+
+def _query_of(record: Record, run: Run) -> Query:
+    return Query(record.case.id if "id" in run.dataset.columns else None, as_text(record.case.input).strip())
+
+
+def _copy_qrels(judgments: JudgmentList, run: Run, store: Store, scale: LabelScale) -> None:
+    """Those of queries that the run lacks are copied too."""
+    topics = read_qrels(str(run.settings.dataset.qrels), run.section(RetrievalSettings)).topics
+    queries: dict[Topic | None, Query] = {}
+    for record in store.records(run):
+        queries.setdefault(topics.of_query(record.case.id, as_text(record.case.input)), _query_of(record, run))
+    for topic in topics.all:
+        query = queries.get(topic) or Query(None if topic.name == topic.text else topic.name, topic.text or "")
+        grades = (
+            NewGrade(document, grade, document in topic.judged_texts, text_hash=topic.judged_texts.get(document))
+            for document, grade in topic.grades.items()
+        )
+        judgments.add(query, grades, scale)
+
+
+def _add_grades(judgments: JudgmentList, run: Run, store: Store, judge: str, scale: LabelScale) -> None:
+    labels, is_search = LabelSource(run, judge, store.folder), False
+    for record in store.records(run):
+        if record.hits:
+            is_search = True
+            grades = (
+                grade for item in items_of(record, judge, labels.info) for grade in _grade_of(item, labels, scale)
+            )
+            judgments.add(_query_of(record, run), grades, scale)
+    if not is_search:
+        raise ConfigError(f"{run.id} has no hits. A judgment list holds the grades of a search's documents.")
+
+
+def _grade_of(item: Item, labels: LabelSource, scale: LabelScale) -> Iterator[NewGrade]:
+    """People's label if it has one, or else the judge's verdict."""
+    assert item.output.hits
+    hit, verdict = item.output.hits[0], item.judgment
+    if not labels.is_empty and (opinions := labels.given_opinions(item, key := item.key)):
+        grade = as_grade(scale, opinions.share, passed=opinions.passing == 1)
+        notes = " ".join(label.note for label in labels.given.by_key[key] if label.note)
+        yield NewGrade(hit.id, grade, False, ", ".join(opinions.by), notes, title_of(hit), text_hash(hit))
+    elif verdict.score is not None:
+        grade = as_grade(scale, labels.info.share_of(verdict.score), passed=bool(verdict.passed))
+        yield NewGrade(hit.id, grade, True, labels.judge, verdict.reasoning or "", title_of(hit), text_hash(hit))
