@@ -4,7 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalfw.plugin import ID_NAMES, ConfigError, Hit, Settings, as_text, fold, is_blank, read_table, suggest
+from evalfw.plugin import (
+    ID_NAMES,
+    ConfigError,
+    Hit,
+    Settings,
+    as_text,
+    fold,
+    in_key_order,
+    is_blank,
+    read_table,
+    suggest,
+)
 
 _USUAL_TEXTS = ("title", "name", "text", "description", "content")
 
@@ -67,7 +78,8 @@ def read_documents(path: str, settings: DocumentsSettings) -> Documents:
         if document_id in places:
             raise ConfigError(f"{path}, {place}: the id {document_id!r} is already used at {places[document_id]}.")
         places[document_id] = place
-        rows.append(values)
+        # The order of a nested value's keys must change neither a document's vector nor the judge's prompt.
+        rows.append({column: in_key_order(value) for column, value in values.items()})
     if not rows:
         raise ConfigError(f"{path} has no documents.")
     return Documents(path, list(places), rows, [column for column in table.columns if column != id_column], id_column)

@@ -1,17 +1,18 @@
 """A search of a Weaviate collection. It only ever reads."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal, Self
 
 from pydantic import Field
-from weaviate.classes.query import HybridFusion, MetadataQuery
+from weaviate.classes.query import HybridFusion, MetadataQuery, Rerank
 from weaviate.exceptions import WeaviateBaseError
 
 from evalfw.plugin import (
     Case,
     ConfigError,
     Hit,
+    Names,
     Outage,
     Output,
     Resources,
@@ -21,30 +22,34 @@ from evalfw.plugin import (
     describe,
     fill,
     import_object,
-    is_blank,
     redact,
     suggest,
 )
-from evalfw_local.ranking import RankingSettings, parse_boosts
+from evalfw_local.ranking import parse_boosts
 from evalfw_weaviate.connection import ConnectionSettings, make_client
 from evalfw_weaviate.filters import Filters
+from evalfw_weaviate.hits import HitReader
+from evalfw_weaviate.reranking import RerankSettings, check_reranker
+from evalfw_weaviate.schema import Schema
+from evalfw_weaviate.vectors import NamedVectors, VectorSettings
 
 _FUSIONS = {"relative_score": HybridFusion.RELATIVE_SCORE, "ranked": HybridFusion.RANKED}
 _PREFLIGHT_S = 10
 
 
-class WeaviateSettings(RankingSettings, ConnectionSettings):
+class WeaviateSettings(RerankSettings, VectorSettings, ConnectionSettings):
     collection: str
     mode: Literal["hybrid", "bm25", "vector"] = "hybrid"
     id_field: str | None = None
     """By default, a hit is known by its UUID."""
     filters: dict[str, Any] = Field(default_factory=dict)
+    match_tokens: Names = ()
+    """The properties whose filters may match word by word, as their tokenization has it, and not by whole values."""
     tenant: str | None = None
-    target_vector: str | None = None
     embedding_model: str | None = None
     """An ONNX model that embeds the queries here, for a collection with no vectoriser."""
     embeddings: str | None = None
-    """Or `module:name` of your own: a function from a text to its vector, or LangChain Embeddings."""
+    """Or `module:name` of your own: LangChain Embeddings, or a function from a text to its vector(s)."""
 
 
 class WeaviateTarget:
@@ -54,8 +59,8 @@ class WeaviateTarget:
     def __init__(self, settings: WeaviateSettings, resources: Resources) -> None:
         self.settings = settings
         self._resources = resources
-        self._filters = Filters(settings.filters)
-        self.reads = self._filters.reads | columns_in(settings.tenant, "target.tenant")
+        self._vectors = NamedVectors(settings)
+        self.reads = columns_in(settings.filters, "target.filters") | columns_in(settings.tenant, "target.tenant")
         self._uses_vectors = settings.mode == "vector" or (settings.mode == "hybrid" and settings.alpha > 0)
 
     async def __aenter__(self) -> Self:
@@ -71,12 +76,7 @@ class WeaviateTarget:
                     redact(f"{settings.address} cannot be used: {' '.join(describe(error).split())}")
                 ) from None
             raise
-        kind = (
-            f"hybrid, alpha {settings.alpha:g}, {settings.fusion} fusion"
-            if settings.mode == "hybrid"
-            else settings.mode
-        )
-        self._resources.note(f"Searched {settings.collection} in {settings.address} ({kind}).")
+        self._resources.note(f"Searched {settings.collection} in {settings.address} ({self._description()}).")
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -90,19 +90,21 @@ class WeaviateTarget:
             raise ConfigError(f"{settings.address} has no collection {settings.collection!r}. {hint}")
         self._collection = collections.use(settings.collection)
         config = await self._collection.config.get()
-        self._types = {each.name: each.data_type.value for each in config.properties}
-        named = {
-            "properties": parse_boosts(settings.properties),
-            "fields": settings.fields,
-            "filters": settings.filters,
-        }
-        for key, names in (named | {"id_field": filter(None, [settings.id_field])}).items():
-            if missing := set(names) - self._types.keys():
-                name = min(missing)
+        schema = Schema(config)
+        for path in parse_boosts(settings.properties):
+            searched = schema.find(path, "target.properties")
+            if searched.is_nested or searched.children:
                 raise ConfigError(
-                    f"target.{key}: {settings.collection} has no property {name!r}. {suggest(name, self._types)}"
+                    f"target.properties: Weaviate looks for no keywords in nested properties, as in {path}."
                 )
-        self._note_loose_filters(config.properties)
+        if settings.rerank:
+            check_reranker(settings.rerank, schema, config, (await self.client.get_meta()).get("modules") or ())
+        if settings.mode != "bm25":
+            self._vectors.check(config)
+        self._reader = HitReader(schema, settings.fields, settings.id_field, settings.rerank)
+        self._filters = Filters(settings.filters, settings.match_tokens, schema)
+        for note in self._filters.notes():
+            self._resources.note(note)
         if config.multi_tenancy_config.enabled != bool(settings.tenant):
             problem = "no tenants, but target.tenant is set" if settings.tenant else "tenants: set target.tenant"
             raise ConfigError(f"{settings.collection} has {problem}.")
@@ -114,8 +116,8 @@ class WeaviateTarget:
 
     async def run(self, case: Case) -> Output:
         settings, query = self.settings, as_text(case.input)
-        filters, tenant = self._filters.for_case(case, self._types), as_text(fill(settings.tenant, case))
-        vector = await self._embed(query) if self._embed else None
+        filters, tenant = self._filters.for_case(case), as_text(fill(settings.tenant, case))
+        vector = await self._query_vector(query)
         try:
             # The client retries a server that is gone for a minute. This leaves time to tell that from a slow query.
             async with asyncio.timeout(settings.timeout_s * 0.8):
@@ -130,15 +132,20 @@ class WeaviateTarget:
             f"{self.settings.address} answers on HTTP, but not on gRPC. Open that port, or set target.grpc_url."
         )
 
-    def _note_loose_filters(self, properties: Sequence[Any]) -> None:
-        """The app's own searches match in the same way, so these hits are the ones to judge."""
-        compared = {name for name, operator, _ in self._filters.conditions if operator in ("eq", "ne", "any", "all")}
-        for each in properties:
-            if each.name in compared and each.tokenization and each.tokenization.value != "field":
-                self._resources.note(
-                    f"Weaviate filters {each.name} word by word, so that `shoes` also matches `Running Shoes`. "
-                    "Only a property with `field` tokenization is compared whole."
-                )
+    def _description(self) -> str:
+        settings = self.settings
+        parts: list[str] = [settings.mode]
+        if settings.mode == "hybrid":
+            parts += [f"alpha {settings.alpha:g}", f"{settings.fusion} fusion"]
+        if self._uses_vectors and self._vectors.description:
+            parts.append(self._vectors.description)
+        if settings.rerank:
+            parts.append(f"top {settings.fetched} reranked by {settings.rerank}")
+        return ", ".join(parts)
+
+    async def _query_vector(self, query: str) -> Any:
+        """None where the server embeds the query, or no vector is needed."""
+        return self._vectors.query_vectors(await self._embed(query)) if self._embed else None
 
     async def _embedder(self) -> Callable[[str], Awaitable[Any]] | None:
         if self.settings.embeddings:
@@ -154,10 +161,13 @@ class WeaviateTarget:
 
     async def _preflight(self, tenant: str | None) -> None:
         settings = self.settings
-        vector = await self._embed("preflight") if self._embed else None
+        try:
+            vector = await self._query_vector("preflight")
+        except ValueError as error:
+            raise ConfigError(redact(f"A first query could not be embedded: {error}")) from None
         try:
             async with asyncio.timeout(min(_PREFLIGHT_S, settings.timeout_s)):
-                await self._search("preflight", vector, self._filters.for_case(Case("", ""), self._types), tenant)
+                await self._search("preflight", vector, self._filters.sample(), tenant)
         except TimeoutError:
             raise self.grpc_is_closed() from None
         except (WeaviateBaseError, ValueError) as error:
@@ -171,10 +181,12 @@ class WeaviateTarget:
     async def _search(self, query: str, vector: Any, filters: Any, tenant: str | None) -> list[Hit]:
         settings = self.settings
         queries = (self._collection.with_tenant(tenant) if tenant else self._collection).query
-        returned = (
-            list(dict.fromkeys([*settings.fields, *filter(None, [settings.id_field])])) if settings.fields else None
-        )
-        common: dict[str, Any] = {"limit": settings.limit, "filters": filters, "return_properties": returned}
+        common: dict[str, Any] = {
+            "limit": settings.fetched,
+            "filters": filters,
+            "rerank": Rerank(prop=settings.rerank, query=query) if settings.rerank else None,
+            "return_properties": self._reader.return_properties,
+        }
         keywords: dict[str, Any] = {
             "query_properties": list(settings.properties) or None,
             "return_metadata": MetadataQuery(score=True),
@@ -189,23 +201,13 @@ class WeaviateTarget:
                 vector=vector,
                 alpha=settings.alpha,
                 fusion_type=fusion,
-                target_vector=settings.target_vector,
+                target_vector=self._vectors.targets(),
                 **keywords,
                 **common,
             )
         else:
-            common |= {"target_vector": settings.target_vector, "return_metadata": MetadataQuery(distance=True)}
+            common |= {"target_vector": self._vectors.targets(), "return_metadata": MetadataQuery(distance=True)}
             found = await (
                 queries.near_text(query, **common) if vector is None else queries.near_vector(vector, **common)
             )
-        return [self._hit(each) for each in found.objects]
-
-    def _hit(self, found: Any) -> Hit:
-        settings, properties, about = self.settings, found.properties, found.metadata
-        hit_id = as_text(properties.get(settings.id_field)) if settings.id_field else str(found.uuid)
-        if not hit_id:
-            raise ValueError(f"the object {found.uuid} has no {settings.id_field}")
-        # In the schema's order: the server's own varies from query to query, which would void cached verdicts.
-        names = settings.fields or [name for name in self._types if name != settings.id_field]
-        fields = {name: properties[name] for name in names if not is_blank(properties.get(name))}
-        return Hit(hit_id, fields, about.score if about.distance is None else 1 - about.distance)
+        return [self._reader.hit(each) for each in found.objects[: settings.limit]]

@@ -1,70 +1,12 @@
-"""On a stand-in; or on a live server, where EVALFW_TEST_WEAVIATE is `HTTP_URL,GRPC_HOST:PORT`."""
-
-import os
-import uuid
-from contextlib import nullcontext
-from types import SimpleNamespace
-from urllib.parse import urlsplit
-
 import pytest
-import weaviate
-from weaviate.classes.config import Configure, DataType, Property
+from weaviate.classes.config import Configure
 from weaviate.classes.data import DataObject
 
 import evalfw
 from evalfw.core.errors import Outage
-from tests.helpers import OPENAI, SMALL, column, dataset, only, refusal, write
+from tests.helpers import OPENAI, SMALL, column, only, refusal, write
 from tests.servers.loopback import closed_port
-from tests.servers.weaviate import weaviate_stand_in
-
-LIVE = os.environ.get("EVALFW_TEST_WEAVIATE")
-stand_in_only = pytest.mark.skipif(bool(LIVE), reason="needs a fault that only the stand-in can make")
-
-PRODUCTS = [
-    ({"code": "A", "name": "red boots", "kind": "shoes", "price": 80.0, "stock": 3.0}, [1.0, 0.0]),
-    ({"code": "B", "name": "boots", "kind": "red", "price": 20.0, "stock": 0.0}, [0.6, 0.8]),
-    ({"code": "C", "name": "wool hat", "kind": "hats", "price": 10.0, "stock": 9.0}, [0.0, 1.0]),
-]
-
-
-@pytest.fixture
-def server():
-    with nullcontext([None, *LIVE.split(",")]) if LIVE else weaviate_stand_in() as (stand_in, url, grpc_url):
-        http, (grpc_host, grpc_port) = urlsplit(url), grpc_url.split(":")
-        with weaviate.connect_to_custom(
-            http.hostname, http.port, False, grpc_host, int(grpc_port), False, skip_init_checks=True
-        ) as client:
-            name = f"EvalfwTest{uuid.uuid4().hex}"
-            words = [f"target.url={url}", f"target.grpc_url={grpc_url}", f"target.collection={name}"]
-            yield SimpleNamespace(client=client, name=name, words=words, stand_in=stand_in)
-            if stand_in:
-                stand_in.is_down = False
-            client.collections.delete(name)
-
-
-def create(server, **config):
-    write("vectors.py", "def embed(text): return [0.0, 1.0] if 'warm' in text else [1.0, 0.0]")
-    kinds = {
-        name: DataType.TEXT if isinstance(value, str) else DataType.NUMBER for name, value in PRODUCTS[0][0].items()
-    }
-    properties = [Property(name=name, data_type=kind) for name, kind in kinds.items()]
-    return server.client.collections.create(
-        server.name, properties=properties, vector_config=Configure.Vectors.self_provided(), **config
-    )
-
-
-def load(collection, products=PRODUCTS):
-    objects = [DataObject(fields, uuid.UUID(int=ord(fields["code"])), vector) for fields, vector in products]
-    assert not collection.data.insert_many(objects).errors
-
-
-def words(server, rows):
-    rows = [{"query": rows}] if isinstance(rows, str) else rows
-    return ["target=weaviate", *server.words, "target.id_field=code", "target.limit=3", "judge=[]", dataset(rows)]
-
-
-def ranked(server, rows, *more):
-    return ["".join(hit["part"] for hit in parts) for parts in column(evalfw.run(*words(server, rows), *more), "parts")]
+from tests.weaviate.shop import PRODUCTS, create, load, ranked, stand_in_only, words
 
 
 def test_keyword_vector_and_hybrid_search(server):
@@ -165,10 +107,3 @@ def test_keys_are_sent_only_when_named(server, monkeypatch):
     assert server.stand_in.headers["Authorization"] == "Bearer weaviate-0123456789"
     monkeypatch.delenv("WEAVIATE_API_KEY")
     assert "WEAVIATE_API_KEY" in refusal(*words(server, "hat"), "target.connection=cloud")
-
-
-def test_a_filter_that_matches_word_by_word_is_pointed_out(server):
-    load(create(server))
-    for condition, is_noted in (("kind=shoes", True), ("price=80", False)):
-        notes = evalfw.run(*words(server, "boots"), "target.mode=bm25", f"target.filters.{condition}").summary["notes"]
-        assert any("word by word" in note for note in notes) == is_noted
