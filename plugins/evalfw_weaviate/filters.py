@@ -10,7 +10,7 @@ from uuid import UUID
 from weaviate.classes.query import Filter
 from weaviate.collections.classes.filters import FilterReturn
 
-from evalfw.plugin import Case, ConfigError, as_text, fill, is_blank, suggest
+from evalfw.plugin import Case, ConfigError, as_text, column, columns_in, fill, is_blank, suggest
 from evalfw_weaviate.schema import Property, Schema
 
 _OPERATORS = {
@@ -91,7 +91,7 @@ class Filters:
                 _require_whole_values(each.on)
 
     def for_case(self, case: Case) -> FilterReturn | None:
-        filled = [(each, fill(each.template, case)) for each in self._conditions]
+        filled = [(each, _filled(each.template, case)) for each in self._conditions]
         return _all_of([each.with_value(value) for each, value in filled if not is_blank(value)])
 
     def sample(self) -> FilterReturn | None:
@@ -119,6 +119,15 @@ def _conditions(written: Mapping[str, Any], schema: Schema, prefix: str = "") ->
                         'A column is written in quotes, as "{column}".'
                     )
                 yield Condition(on, operator, template)
+
+
+def _filled(template: Any, case: Case) -> Any:
+    """None where a column is empty, even with text around it, as in `{brand}*`."""
+    if isinstance(template, list):
+        return [_filled(item, case) for item in template]
+    if any(is_blank(column(case, name)) for name in columns_in(template, "target.filters")):
+        return None
+    return fill(template, case)
 
 
 def _require_whole_values(on: Property) -> None:

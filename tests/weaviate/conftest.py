@@ -1,6 +1,6 @@
 """These tests run on a stand-in; or on a live server, where EVALFW_TEST_WEAVIATE is `HTTP_URL,GRPC_HOST:PORT`.
 
-Start that server with ENABLE_MODULES=reranker-dummy and WEAVIATE_PREVIEW_NESTED_FILTERING=on.
+Start that server with ENABLE_MODULES=reranker-dummy and WEAVIATE_PREVIEW_NESTED_FILTERING=true.
 """
 
 import uuid

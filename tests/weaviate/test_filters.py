@@ -86,6 +86,12 @@ def test_matching_by_tokens_can_be_asked_for_and_is_pointed_out(shop):
     assert "only compare kind whole" in refusal(*words(shop, "sale"), "target.match_tokens=kind")
 
 
+def test_a_filter_does_not_apply_where_its_column_is_empty(shop):
+    assert found(shop, 'kind: {like: "{sport} *"}', sport="running") == "B"
+    assert found(shop, 'kind: {like: "{sport} *"}', sport="") == "ABCD"
+    assert found(shop, 'kind: ["{sport} shoes", rosé]', sport="") == "D"
+
+
 def test_a_column_without_its_quotes_is_explained(shop):
     filter_by("kind: {wanted}")
     assert "written in quotes" in refusal(*words(shop, "sale"))

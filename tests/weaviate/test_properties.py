@@ -85,6 +85,13 @@ def test_filters_reach_into_objects(shop):
     assert ranked(shop, [{"query": "boots", "size": "43"}], "experiment=e") == ["A"]
 
 
+def test_the_conditions_on_a_list_of_objects_hold_for_one_of_them(shop):
+    red = "target.filters.variants.colour=red"
+    assert ranked(shop, "boots", red, "target.filters.variants.size=42") == ["A"]
+    assert ranked(shop, "boots", red, "target.filters.variants.size=43") == [""]
+    assert sorted(*ranked(shop, "boots", "target.filters.variants.size.ne=42")) == ["A", "B"]
+
+
 @pytest.mark.parametrize(
     ("word", "message"),
     [
