@@ -16,6 +16,7 @@ BENCHMARKS = [
     "uploads",
     "guard",
     "search",
+    "workbench",
     "trust",
     "local_model",
 ]

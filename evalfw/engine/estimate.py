@@ -47,8 +47,9 @@ async def ask_judges(group: list[PreparedRun], case: Case, output: Output) -> No
     for prepared in group:
         for name, judge in prepared.judges.items():
             if judge.schedulers:
-                for part in parts_of(output):
-                    await prepared.judge(name, case, *part)
+                for one, part in parts_of(output):
+                    if prepared.asks(name, case, one):
+                        await prepared.judge(name, case, one, part)
 
 
 async def estimate(

@@ -121,8 +121,14 @@ class Pipeline:
                 Judgment(name, Status.JUDGE_ERROR, part, error=_lacking(record)) for _, part in parts_of(output)
             ]
         else:
+            asked, judgments = [], []
+            for one, part in parts_of(output):
+                if prepared.asks(name, record.case, one):
+                    asked.append(prepared.judge(name, record.case, one, part))
+                else:
+                    judgments.append(Judgment(name, Status.NOT_APPLICABLE, part))
             with PAYER.set(account.charge):
-                judgments = await _together([prepared.judge(name, record.case, *part) for part in parts_of(output)])
+                judgments += await _together(asked)
         for judgment in judgments:
             self._store.add_judgment(prepared.run.id, record.position, record.case.repeat, judgment)
             account.recorded(judgment)

@@ -44,11 +44,12 @@ class PreparedRun:
     def schedulers(self) -> list[Scheduler]:
         return [scheduler for judge in self.judges.values() for scheduler in judge.schedulers]
 
+    def asks(self, name: str, case: Case, output: Output) -> bool:
+        return name not in self.filters or self.filters[name](case, output)
+
     async def judge(self, name: str, case: Case, output: Output, part: str | None) -> Judgment:
         """`part` is the id of the hit that `output` holds, if it holds one."""
         judge = self.judges[name]
-        if (is_wanted := self.filters.get(name)) and not is_wanted(case, output):
-            return Judgment(name, Status.NOT_APPLICABLE, part)
         if output.hits and not output.value and judge.schedulers:
             return Judgment(name, Status.JUDGE_ERROR, part, error="the hit is only an id, and the judge needs its text")
         return await judge_output(name, judge.piece, case, output, part)

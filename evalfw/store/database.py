@@ -84,14 +84,15 @@ class Store:
         query = "SELECT position, repeat, CAST(body AS BLOB) FROM trials WHERE outputs = ? AND position BETWEEN ? AND ?"
         trials = {(position, repeat): body for position, repeat, body in self.read(query, run.outputs, *span)}
         query = "SELECT position, repeat, body FROM judgments WHERE run = ? AND position BETWEEN ? AND ?"
-        judgments: dict[tuple[int, int], list[Judgment]] = {}
+        judgments: dict[tuple[int, int], list[bytes]] = {}
         for position, repeat, body in self.read(f"{query} ORDER BY position, repeat, rowid", run.id, *span):
-            judgments.setdefault((position, repeat), []).append(self._load(Judgment, body))
+            judgments.setdefault((position, repeat), []).append(body)
         for position, body in page:
             first = self._load(Case, body)
             for repeat in range(run.repeats):
                 case = replace(first, repeat=repeat) if repeat else first
-                record = Record(position, case, None, judgments.get((position, repeat), []), masks_in(body))
+                own = [self._load(Judgment, each) for each in judgments.pop((position, repeat), ())]
+                record = Record(position, case, None, own, masks_in(body))
                 if trial := trials.get((position, repeat)):
                     record.trial = self._load(Trial, trial)
                     record.masks = [*record.masks, *masks_in(trial)]

@@ -78,7 +78,7 @@ def _copy_qrels(judgments: JudgmentList, run: Run, store: Store, scale: LabelSca
     for record in store.records(run):
         queries.setdefault(topics.of_query(record.case.id, as_text(record.case.input)), _query_of(record, run))
     for topic in topics.all:
-        query = queries.get(topic) or Query(None if topic.name == topic.text else topic.name, topic.text or "")
+        query = queries.get(topic) or Query.of(topic)
         grades = (
             NewGrade(document, grade, document in topic.judged_texts, text_hash=topic.judged_texts.get(document))
             for document, grade in topic.grades.items()

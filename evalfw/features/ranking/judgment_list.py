@@ -1,16 +1,19 @@
 """A judgment list: a CSV file of grades that people and judges both write to, and that lives in git."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic_core import from_json, to_json
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.text import as_text, fold, is_blank
 from evalfw.features.ranking.grade_scale import scale_text
-from evalfw.features.ranking.qrels import Topic, Topics, qrels_of
+from evalfw.features.ranking.qrels import QrelsBuilder, Topic, Topics
 from evalfw.features.ranking.qrels_rows import JUDGE, LIST_COLUMNS, PERSON, QrelsRow, QrelsTable
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.features.ranking.stamps import Stamp, row_hash
@@ -25,6 +28,10 @@ class Query(NamedTuple):
     """None where the dataset has no ids."""
     text: str
 
+    @classmethod
+    def of(cls, topic: Topic) -> Query:
+        return cls(None if topic.name == topic.text else topic.name, topic.text or "")
+
 
 class NewGrade(NamedTuple):
     document: str
@@ -37,12 +44,14 @@ class NewGrade(NamedTuple):
     """None for a grade that is copied from qrels, and not given for a hit."""
 
 
-@dataclass(slots=True)
-class _Entry:
-    cells: dict[str, Any]
-    grade: float | None
-    is_judges: bool
-    stamp: Stamp | None
+class _Entry(NamedTuple):
+    """A row of the file."""
+
+    cells: bytes
+    """As JSON, which takes a third of the memory of a dict."""
+    grade: float | None = None
+    is_judges: bool = False
+    stamp: Stamp | None = None
     """None once someone has edited it, or if someone wrote it."""
 
 
@@ -63,10 +72,11 @@ class JudgmentList:
         self._path = path
         self._names = dict(_USUAL_NAMES) | {name: name for name in LIST_COLUMNS}
         self._columns: list[str] = []
-        self._entries: list[_Entry] = []
-        self._by_pair: dict[tuple[Topic | Query, str], _Entry] = {}
-        self._topics = Topics([], is_list=True)
-        self._queries: dict[Topic, Query] = {}
+        self._topics = Topics(is_list=True)
+        self._entries: defaultdict[Query, dict[str, _Entry]] = defaultdict(dict)
+        """By document, the row whose grade counts."""
+        self._others: defaultdict[Query, list[tuple[str, _Entry]]] = defaultdict(list)
+        """Rows that repeat a document, or name none."""
         self.update = Update()
         self.is_new = not path.exists() or not path.stat().st_size
         self.scale: LabelScale | None = None
@@ -75,15 +85,12 @@ class JudgmentList:
             self._read(settings)
 
     def add(self, query: Query, grades: Iterable[NewGrade], scale: LabelScale) -> None:
-        topic = self._topics.of_query(query.id or "", query.text)
+        topic, names = self._topics.of_query(query.id or "", query.text), self._names
+        known = Query.of(topic) if topic else query
+        entries = self._entries[known]
         for new in grades:
-            pair = topic or query, trec_id(new.document)
-            if (entry := self._by_pair.get(pair)) is None:
-                known = self._queries[topic] if topic else query
-                cells = {self._names["topic"]: known.id, self._names["query"]: known.text or query.text}
-                entry = self._by_pair[pair] = _Entry(cells | {self._names["document"]: new.document}, None, False, None)
-                self._entries.append(entry)
-            if entry.grade is None:
+            entry = entries.get(document := trec_id(new.document))
+            if entry is None or entry.grade is None:
                 self.update.added += 1
             elif _gives_way(entry, new):
                 self.update.replaced += 1
@@ -91,33 +98,48 @@ class JudgmentList:
                 if new.text_hash and not new.is_judges and new.grade != entry.grade:
                     self.update.overruled.append(f"{new.document} for {query.text!r}")
                 continue
-            self._fill_in(entry, new, scale)
+            if entry is None:
+                cells = {
+                    names["topic"]: known.id,
+                    names["query"]: known.text or query.text,
+                    names["document"]: new.document,
+                }
+            else:
+                cells = from_json(entry.cells)
+                if entry.grade is None:
+                    self._keep_reason_as_note(cells)
+            entries[document] = self._graded(cells, new, scale)
 
     def write(self) -> None:
-        """In the order of queries and documents, so that a diff shows only what changed."""
-        names = self._names
-        has_ids = any(entry.cells.get(names["topic"]) for entry in self._entries)
-        ours = [column for role, column in names.items() if role != "topic" or has_ids]
+        has_ids = any(query.id for query in self._entries)
+        ours = [column for role, column in self._names.items() if role != "topic" or has_ids]
         columns = list(dict.fromkeys([*self._columns, *ours]))
-        order = [names[role] for role in ("query", "topic", "document")]
-        self._entries.sort(key=lambda entry: [as_text(entry.cells.get(column)) for column in order])
-        rows = ([entry.cells.get(column) for column in columns] for entry in self._entries)
-        replace_csv(self._path, (row for part in ([columns], rows) for row in part))
-        self.update.sources.update(
-            JUDGE if each.is_judges else PERSON for each in self._entries if each.grade is not None
-        )
+        rows = (list(map(from_json(entry.cells).get, columns)) for entry in self._in_order())
+        replace_csv(self._path, chain([columns], rows))
+        graded = (entry for entries in self._entries.values() for entry in entries.values() if entry.grade is not None)
+        self.update.sources.update(JUDGE if entry.is_judges else PERSON for entry in graded)
+
+    def _in_order(self) -> Iterator[_Entry]:
+        """By query and document, so that a diff shows only what changed."""
+        for query in sorted({*self._entries, *self._others}, key=lambda query: (query.text, query.id or "")):
+            entries = [*self._entries.get(query, {}).items(), *self._others.get(query, ())]
+            yield from (entry for _, entry in sorted(entries, key=lambda each: each[0]))
 
     def _read(self, settings: RetrievalSettings) -> None:
         table = QrelsTable.read(str(self._path), settings.columns)
         self._take_names(table)
-        read = [(row.values, list(table.rows_in(row))) for row in table.table.rows]
-        rows = [row for _, found in read for row in found]
-        qrels = qrels_of(str(self._path), rows, settings, is_list=bool(table.own))
+        builder = QrelsBuilder(str(self._path), settings, is_list=bool(table.own))
+        for row in table.rows():
+            cells = {name: as_typed(cell) if isinstance(cell, str) else cell for name, cell in row.values.items()}
+            if found := next(table.rows_in(row), None):
+                grade = None if is_blank(found.grade) else builder.add(found)
+                self._keep(Query.of(builder.topics.of_row(found)), found, grade, cells)
+            elif not all(map(is_blank, cells.values())):
+                self._others[Query(None, as_text(cells.get(self._names["query"])))].append(("", _Entry(to_json(cells))))
+        qrels = builder.finish()
         self._topics, self.scale, self.counts = qrels.topics, qrels.scale, qrels.counts
-        for values, found in read:
-            if not all(map(is_blank, values.values())):
-                cells = {name: as_typed(cell) if isinstance(cell, str) else cell for name, cell in values.items()}
-                self._entries.append(self._entry(cells, found[0]) if found else _Entry(cells, None, False, None))
+        for topic in qrels.topics.all:  # The entries have all this too.
+            topic.grades, topic.judged_texts = {}, {}
 
     def _take_names(self, table: QrelsTable) -> None:
         if len(table.grades) > 1:
@@ -135,17 +157,15 @@ class JudgmentList:
         if not table.query and fold(table.topic or "") not in TOPIC_COLUMNS:  # It was named in the settings.
             self._names |= {"query": self._names["topic"], "topic": _USUAL_NAMES["topic"]}
 
-    def _entry(self, cells: dict[str, Any], row: QrelsRow) -> _Entry:
-        topic, document = self._topics.of_row(row), trec_id(row.document)
-        self._queries.setdefault(topic, Query(None if row.topic == row.query else row.topic, row.query or ""))
-        grade = None if is_blank(row.grade) else topic.grades[document]
-        entry = _Entry(cells, grade, row.is_judges, row.stamp)
+    def _keep(self, query: Query, row: QrelsRow, grade: float | None, cells: dict[str, Any]) -> None:
         if grade is not None and not row.is_judges:
             self._mark_as_a_persons(cells)
-        kept = self._by_pair.get((topic, document))
-        if kept is None or kept.grade is None or (kept.is_judges and grade is not None):
-            self._by_pair[topic, document] = entry
-        return entry
+        document, entry = trec_id(row.document), _Entry(to_json(cells), grade, row.is_judges, row.stamp)
+        kept = self._entries[query].setdefault(document, entry)
+        if kept is not entry:
+            if grade is not None and (kept.grade is None or kept.is_judges):
+                self._entries[query][document], entry = entry, kept
+            self._others[query].append((document, entry))
 
     def _mark_as_a_persons(self, cells: dict[str, Any]) -> None:
         names, source = self._names, self._source_in(cells)
@@ -157,28 +177,26 @@ class JudgmentList:
     def _source_in(self, cells: dict[str, Any]) -> str:
         return fold(as_text(cells.get(self._names["source"])))
 
-    def _keep_as_note(self, entry: _Entry) -> None:
-        """Someone may have written a reason on a row that had no grade yet."""
-        written = as_text(entry.cells.get(self._names["reason"]))
-        if written and entry.grade is None and self._source_in(entry.cells) != JUDGE:
+    def _keep_reason_as_note(self, cells: dict[str, Any]) -> None:
+        """Someone may have written one on a row that had no grade yet."""
+        if (written := as_text(cells.get(self._names["reason"]))) and self._source_in(cells) != JUDGE:
             column = next((name for name in self._columns if fold(name) == "note"), "note")
-            entry.cells[column] = f"{as_text(entry.cells.get(column))} {written}".strip()
+            cells[column] = f"{as_text(cells.get(column))} {written}".strip()
             self._columns.append(column)
 
-    def _fill_in(self, entry: _Entry, new: NewGrade, scale: LabelScale) -> None:
-        self._keep_as_note(entry)
+    def _graded(self, cells: dict[str, Any], new: NewGrade, scale: LabelScale) -> _Entry:
         names, reason = self._names, " ".join(new.reason.split())
-        entry.grade, entry.is_judges = new.grade, new.is_judges
-        entry.stamp = Stamp(new.text_hash, row_hash(new.grade, reason)) if new.text_hash else None
-        entry.cells |= {
+        stamp = Stamp.of(new.text_hash, row_hash(new.grade, reason)) if new.text_hash else None
+        cells |= {
             names["grade"]: f"{new.grade:g}",
             names["source"]: JUDGE if new.is_judges else PERSON,
             names["by"]: new.by,
             names["reason"]: reason,
-            names["text"]: new.title or entry.cells.get(names["text"]),
+            names["text"]: new.title or cells.get(names["text"]),
             names["scale"]: scale_text(scale),
-            names["stamp"]: entry.stamp and str(entry.stamp),
+            names["stamp"]: stamp,
         }
+        return _Entry(to_json(cells), new.grade, new.is_judges, stamp)
 
 
 def _gives_way(entry: _Entry, new: NewGrade) -> bool:

@@ -115,7 +115,7 @@ def _with_qrels(cases: Iterable[Case], file: str, settings: RetrievalSettings, f
         else:
             found["queries with no qrels:"] += 1
             yield case
-    may_all_be_new = settings.fill and (qrels.is_list or not topics)
+    may_all_be_new = settings.fill and (qrels.topics.is_list or not topics)
     if len(unused) == len(topics) and not may_all_be_new:
         raise ConfigError(
             f"No topic of {file} is a case's id or input: its first is {topics[0].name!r}, and the first id is "

@@ -89,6 +89,16 @@ class QrelsTable:
         has_raters = len(grades) > 1 or bool(columns_named(table, _RATER_COLUMNS))
         return cls(table, topic, query, document, tuple(grades), own if "stamp" in own else {}, has_raters)
 
+    def rows(self) -> Iterator[Row]:
+        """Those with no id come last, so that they can join the query that has their text."""
+        waiting = []
+        for row in self.table.rows:
+            if self.topic and self.query and is_blank(row.values.get(self.topic)):
+                waiting.append(row)
+            else:
+                yield row
+        yield from waiting
+
     def rows_in(self, row: Row) -> Iterator[QrelsRow]:
         """One for each grade column. A row that is not graded yet may be wholly empty."""
         topic, query, document = (self._cell(row, column) for column in (self.topic, self.query, self.document))
@@ -125,7 +135,7 @@ def read_rows(name: str, chosen: QrelsColumns) -> tuple[Iterator[QrelsRow], Qrel
         return rows, None
     if ending in _ALWAYS_TABLES or chosen != QrelsColumns() or _has_header(source):
         table = QrelsTable.read(name, chosen)
-        return (found for row in table.table.rows for found in table.rows_in(row)), table
+        return (found for row in table.rows() for found in table.rows_in(row)), table
     return _of_lines(source), None
 
 
