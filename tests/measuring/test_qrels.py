@@ -77,3 +77,8 @@ def test_an_id_does_not_lend_its_grades_to_another_query():
     text = "query_id,query,doc_id,grade\n1,boots,d1,1\n2,hats,d2,1"
     result = graded("qrels.csv", text, queries=[{"id": 1, "query": "hats"}, {"id": 2, "query": "boots"}])
     assert [each["mrr"] for each in column(result, "retrieval")] == [0.5, 1]
+
+
+def test_other_spellings_of_a_query_count_for_it():
+    result = graded("qrels.csv", "query,doc_id,grade\nÉté,d1,1\ne\u0301te\u0301,d2,2", queries=["été"])
+    assert figure(result, "ndcg@10") == pytest.approx(NDCG, abs=1e-5)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import reduce
 
 from evalfw.config.spec import JobSpec
 from evalfw.core.errors import ConfigError
@@ -17,7 +18,7 @@ from evalfw.engine.resources import JudgeContext
 from evalfw.features.ranking.grade_scale import conversion_note, scale_beside_judge, seen_scale, with_min_grade
 from evalfw.features.ranking.grading import lacks_grade, scale_of
 from evalfw.features.ranking.metrics import USUAL_CUTOFF
-from evalfw.features.ranking.qrels import Qrels, read_qrels
+from evalfw.features.ranking.qrels import Qrels, Topic, read_qrels
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.pieces.formats.trec import TOPIC_COLUMNS, columns_named, trec_id
 from evalfw.store import Run, Store
@@ -106,11 +107,16 @@ def _with_qrels(cases: Iterable[Case], file: str, settings: RetrievalSettings, f
     topics = qrels.topics.all
     if not topics and not settings.fill:
         raise ConfigError(f"{file} has no rows with a grade.")
-    unused, first = set(topics), None
+    unused, first, taken = set(topics), None, set()
+    if any(map(qrels.topics.other_spellings, topics)):  # `Apple` is its own query only if the dataset has it too.
+        cases = list(cases)
+        taken = {qrels.topics.of_query(case.id, as_text(case.input)) for case in cases}
     for case in cases:
         first = first or case.id
         if topic := qrels.topics.of_query(case.id, as_text(case.input)):
-            unused.discard(topic)
+            spellings = [other for other in qrels.topics.other_spellings(topic) if other not in taken]
+            unused.difference_update([topic, *spellings])
+            topic = reduce(Topic.with_grades_of, spellings, topic)
             yield replace(case, qrels=topic.grades, judged_texts=topic.judged_texts or None)
         else:
             found["queries with no qrels:"] += 1

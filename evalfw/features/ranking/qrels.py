@@ -1,5 +1,6 @@
 """Grades of documents for each query, and which of them belong to a case."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -30,6 +31,19 @@ class Topic:
     judged_texts: dict[str, str] = field(default_factory=dict)
     """For each document whose grade is a judge's, a hash of the text that the judge saw."""
 
+    @property
+    def has_id_and_text(self) -> bool:
+        return self.text not in (None, self.name)
+
+    def with_grades_of(self, other: Topic) -> Topic:
+        """Its own grades win, but for a judge's against a person's."""
+        united = Topic(self.name, self.text, other.grades | self.grades, other.judged_texts | self.judged_texts)
+        for topic in (other, self):
+            for document in topic.grades.keys() - topic.judged_texts.keys():
+                united.grades[document] = topic.grades[document]
+                united.judged_texts.pop(document, None)
+        return united
+
 
 class Topics:
     """In a judgment list, an id names a query only together with its text: next week's log may number them anew."""
@@ -55,7 +69,13 @@ class Topics:
                 return topic
         alike = self._by_text.get(_loosely(text), [])
         exact = [topic for topic in alike if trec_id(topic.text or topic.name) == trec_id(text)]
-        return _only(exact) or _only(alike) or (None if self.is_list else _only(named))
+        without_id = next((topic for topic in alike if not topic.has_id_and_text), None)
+        return _only(exact) or _only(alike) or without_id or (None if self.is_list else _only(named))
+
+    def other_spellings(self, topic: Topic) -> list[Topic]:
+        """Those that have no id of their own, and whose text differs from this one's only in letter case or spacing."""
+        alike = self._by_text[_loosely(topic.text or topic.name)]
+        return [other for other in alike if other is not topic and not other.has_id_and_text]
 
     def _joined(self, name: str, text: str | None) -> Topic | None:
         """The topic of an earlier row, for a row that lacks the id or the text, or spells the text otherwise."""
@@ -177,4 +197,4 @@ def _only(topics: list[Topic]) -> Topic | None:
 
 
 def _loosely(text: str) -> str:
-    return " ".join(unquote(text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", unquote(text)).casefold().split())
