@@ -40,9 +40,9 @@ class Target(Protocol):
     gives: Set[str]
     """The fields that come from the target, not from the dataset: `output`, and perhaps `context` or `tool_calls`.
 
-    A target that reads more of a row than its input also lists those columns, in `reads`. One that costs and
-    changes nothing sets `is_free`, which lets `evalfw estimate` call it. One that gives its `timeout_s` to
-    `call_user_code` sets `keeps_time`, and is then not timed a second time.
+    A target that reads more of a row than its input also lists those columns, in `reads`, or in `may_read` if
+    they need not be there. One that costs and changes nothing sets `is_free`, which lets `evalfw estimate` call it.
+    One that gives its `timeout_s` to `call_user_code` sets `keeps_time`, and is then not timed a second time.
     """
 
     async def run(self, case: Case) -> Output:

@@ -121,6 +121,10 @@ def label_role(judge: str, person: int) -> str:
     return role if person == 1 else f"{role} {person}"
 
 
+TRAFFIC_BAND = "traffic_band"
+"""The column that weighted cases are given. It holds `head`, `torso` or `tail`."""
+
+
 class DatasetSettings(PieceSettings):
     columns: Columns = Field(default_factory=Columns)
     labels: Literal["random"] | None = None
@@ -131,6 +135,8 @@ class DatasetSettings(PieceSettings):
     """The column that says which model wrote each output."""
     slices: Names = ()
     qrels: str | None = None
+    query_log: bool | None = None
+    """Whether rows that repeat a query are merged into one case. By default they are for a live search."""
 
     @property
     def is_demo(self) -> bool:
@@ -138,7 +144,7 @@ class DatasetSettings(PieceSettings):
 
     def other_columns(self) -> dict[str, str]:
         """Those that have no role and are still read, each with the setting that names it."""
-        named = {fold(column): "dataset.slices" for column in self.slices}
+        named = {fold(column): "dataset.slices" for column in self.slices if fold(column) != TRAFFIC_BAND}
         if self.written_by:
             named[fold(self.written_by)] = "dataset.written_by"
         return named

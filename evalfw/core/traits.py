@@ -5,10 +5,14 @@ from typing import Any, NamedTuple, Self
 
 from evalfw.core.protocols import Judge, Model, Target
 
+ANY_COLUMN = "*"
+
 
 class JudgeTraits(NamedTuple):
     reads: Set[str]
     """The dataset's columns that it reads, beside the fields that it needs."""
+    may_read: Set[str]
+    """Those that it reads if they are there, or `ANY_COLUMN`."""
     levels: dict[Any, float]
     """The names and the values of its scale's points."""
     band: tuple[float, float] | None
@@ -19,6 +23,7 @@ class JudgeTraits(NamedTuple):
     def of(cls, judge: Judge) -> Self:
         return cls(
             reads=frozenset(getattr(judge, "reads", ())),
+            may_read=frozenset(getattr(judge, "may_read", ())),
             levels=getattr(judge, "levels", {}),
             band=getattr(judge, "band", None),
             version=getattr(judge, "version", None),
@@ -27,6 +32,8 @@ class JudgeTraits(NamedTuple):
 
 class TargetTraits(NamedTuple):
     reads: Set[str]
+    may_read: Set[str]
+    """The columns that it reads if they are there."""
     is_free: bool
     """Whether a call costs and changes nothing."""
     lacks_text: bool
@@ -38,6 +45,7 @@ class TargetTraits(NamedTuple):
     def of(cls, target: Target) -> Self:
         return cls(
             reads=frozenset(getattr(target, "reads", ())),
+            may_read=frozenset(getattr(target, "may_read", ())),
             is_free=getattr(target, "is_free", False),
             lacks_text=getattr(target, "lacks_text", False),
             keeps_time=getattr(target, "keeps_time", False),

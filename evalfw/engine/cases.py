@@ -13,7 +13,7 @@ from evalfw.core.protocols import Table
 from evalfw.core.records import Case
 from evalfw.core.settings import Columns
 from evalfw.core.text import digest
-from evalfw.engine.hooks import DatasetReading, Preparation
+from evalfw.engine.hooks import DatasetReading, Preparation, Readers
 from evalfw.engine.kept_cases import KeptCases
 from evalfw.engine.resources import ResourcePool
 from evalfw.pieces.datasets.cases import read_cases, sample
@@ -33,6 +33,7 @@ class Demands(NamedTuple):
     filled: dict[str, str]
     present: dict[str, str]
     """These must be there, but may be blank."""
+    readers: Readers
     has_outputs: bool
     """Whether the outputs come from the dataset, and not from the target."""
 
@@ -48,11 +49,10 @@ class CaseLoader:
 
     async def load(self, spec: JobSpec, demands: Demands) -> StoredDataset:
         job = spec.job
-        wanted = [sorted(demands.filled), sorted(demands.present), demands.has_outputs, bool(job.tracker)]
+        wanted = [sorted(demands.filled), sorted(demands.present), demands.readers, demands.has_outputs]
         selections = [each.selection_key(job) for each in self._preparations]
-        key = digest(
-            [job.dataset, _reader(job).answer, _reader(job).context, job.run.limit, job.run.seed, wanted, selections]
-        )
+        paths = [_reader(job).answer, _reader(job).context]
+        key = digest([job.dataset, paths, job.run.limit, job.run.seed, bool(job.tracker), wanted, selections])
         if key not in self._loaded:
             stored = await self._read(spec, demands)
             if stored not in self._loaded.values():
@@ -85,14 +85,14 @@ class CaseLoader:
             table,
             columns,
             needs=demands.filled,
+            readers=demands.readers,
+            has_outputs=demands.has_outputs,
             counts=Counter(),
             store_folder=self._store.folder,
             details={},
             implied={},
         )
-        cases: Iterable[Case] = (
-            kept.read(columns, demands.filled) if kept else read_cases(table, columns, demands.filled)
-        )
+        cases = kept.read(reading) if kept else self._cases(reading)
         if results:
             cases = results.read(cases)
         for preparation in self._preparations:
@@ -108,6 +108,12 @@ class CaseLoader:
         if results and results.first_reading:
             details["read as"] = str(results.first_reading)
         return replace(stored, name=table.name, columns=columns, details=details, implied=reading.implied)
+
+    def _cases(self, reading: DatasetReading) -> Iterable[Case]:
+        for preparation in self._preparations:
+            if (cases := preparation.read(reading)) is not None:
+                return cases
+        return read_cases(reading.table, reading.columns, reading.needs)
 
 
 def _reader(job: Job) -> Reader:

@@ -14,15 +14,25 @@ from evalfw.engine.resources import JudgeContext
 from evalfw.store import Record, Run, Store
 
 
+class Readers(NamedTuple):
+    """The columns that a job's pieces read beside the fields that they need, by their folded names."""
+
+    target: list[str]
+    judges: list[str]
+
+
 class DatasetReading(NamedTuple):
     """A dataset that is on its way into the store."""
 
     job: Job
     table: Table
-    columns: Mapping[str, str]
+    columns: dict[str, str]
     """The column of each role."""
-    needs: Iterable[str]
-    """The fields that the judges need."""
+    needs: Mapping[str, str]
+    """The fields that the judges need, each with who needs it."""
+    readers: Readers
+    has_outputs: bool
+    """Whether the outputs come from the dataset, and not from the target."""
     counts: Counter[str]
     """What the user is told, such as how many rows were left out."""
     store_folder: Path
@@ -66,6 +76,10 @@ class Preparation:
 
     def columns(self, chosen: Columns, job: Job, table: Table) -> Columns:
         return chosen
+
+    def read(self, reading: DatasetReading) -> Iterable[Case] | None:
+        """Makes the cases of a table whose rows are not one case each. None leaves the table unread."""
+        return None
 
     def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterable[Case]:
         """May leave cases out, or add to them."""

@@ -1,6 +1,6 @@
 """Rows that were passed from Python are gone once the call ends. The cases that were stored of them stand in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from evalfw.config.spec import JobSpec
 from evalfw.core import live
@@ -9,8 +9,10 @@ from evalfw.core.fields import field_value
 from evalfw.core.protocols import Table
 from evalfw.core.records import Case, Output
 from evalfw.core.text import is_blank
+from evalfw.engine.hooks import DatasetReading
 from evalfw.pieces.datasets.cases import MAY_BE_BLANK
 from evalfw.pieces.datasets.memory import MEMORY
+from evalfw.pieces.datasets.weights import ROW_COUNT
 from evalfw.store import Run, Store
 
 
@@ -36,12 +38,15 @@ class KeptCases:
         run = next((run for run in store.runs() if run.id == spec.earlier), None)
         return cls(spec, run, store) if run else None
 
-    def read(self, columns: Mapping[str, str], needs: Mapping[str, str]) -> list[Case]:
-        """`needs` says, of each field that must be filled, who needs it."""
-        if columns != self._run.dataset.columns:
+    def read(self, reading: DatasetReading) -> Iterable[Case]:
+        if self._run.dataset.columns.get("weight") == ROW_COUNT:
+            reading.columns.setdefault("weight", ROW_COUNT)
+        if reading.columns != self._run.dataset.columns:
             raise self._needs_rows("This would give their columns other roles than the stored cases have")
+        if reading.job.dataset.query_log != self._run.settings.dataset.query_log:
+            raise self._needs_rows("This would merge them in another way than the stored cases were")
         for case in self._cases:
-            check_filled(case, needs)
+            check_filled(case, reading.needs)
         return self._cases
 
     def _needs_rows(self, why: str) -> ConfigError:

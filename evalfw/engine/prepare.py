@@ -11,9 +11,9 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
 from evalfw.core.judging import judge_output
 from evalfw.core.records import NO_USAGE, Case, Judgment, Output, Status
-from evalfw.core.text import digest
+from evalfw.core.text import digest, fold
 from evalfw.engine.cases import CaseLoader, Demands
-from evalfw.engine.hooks import OutputFilter, Preparation, StopRule
+from evalfw.engine.hooks import OutputFilter, Preparation, Readers, StopRule
 from evalfw.engine.identity import describe_judge
 from evalfw.engine.kept_cases import check_filled
 from evalfw.engine.provenance import git_state, outdated_notes, own_files, package_versions
@@ -164,12 +164,21 @@ def mark_as_mixed(run: Run, edited: list[str]) -> None:
 
 def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict[str, str]) -> Demands:
     gives = target.piece.gives
-    present = dict.fromkeys(target.traits.reads, "the target")
+    present = dict.fromkeys(target.traits.reads - {"id", "group"}, "the target")  # A case need not be given these.
     present |= {column: f"the judge {name}" for name, judge in judges.items() for column in judge.traits.reads}
     if needs or gives or not judges:  # Recorded scores alone need no text.
         needs = needs | {"input": "every case", "output": "a run with no target of its own"}
     filled = {field: who for field, who in needs.items() if field not in gives}
-    return Demands(filled, present, has_outputs="output" not in gives)
+    readers = Readers(
+        target=sorted(map(fold, {*target.traits.reads, *target.traits.may_read})),
+        judges=sorted({fold(column) for judge in judges.values() for column in _columns_read_by(judge)}),
+    )
+    return Demands(filled, present, readers, has_outputs="output" not in gives)
+
+
+def _columns_read_by(judge: JudgeContext) -> list[str]:
+    of_members = (column for member in judge.members for column in _columns_read_by(member))
+    return [*judge.traits.reads, *judge.traits.may_read, *of_members]
 
 
 def _outputs_key(prepared: PreparedRun) -> str:

@@ -20,6 +20,9 @@ from evalfw.features.gate.settings import gated_names
 from evalfw.features.probes.analysis import ProbeEffects, SelfPreference
 from evalfw.features.probes.kinship import Kinship
 from evalfw.features.probes.probed import Probing
+from evalfw.features.query_log.clusters import RepeatClusters
+from evalfw.features.query_log.preparation import QueryLog
+from evalfw.features.query_log.traffic import Traffic
 from evalfw.features.ranking.analysis import Searches
 from evalfw.features.ranking.metrics import RankingMetrics
 from evalfw.features.ranking.qrels import Qrels
@@ -63,20 +66,34 @@ _OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_c
 WORKFLOWS = {
     "run": Workflow(
         title="run",
-        preparations=[LabelPreparation(), Qrels(), GatePreparation(METRICS)],
+        preparations=[QueryLog(), LabelPreparation(), Qrels(), RepeatClusters(), Traffic(), GatePreparation(METRICS)],
         analyses=[Weights, Searches, Preferences, Labels, WorstCases, ErrorLimit, GateChecks, Kinship, Trend],
         sweep_analyses=[find_winners, *_OF_EVERY_SWEEP],
     ),
     "calibrate": Workflow(
         title="calibration",
-        preparations=[LabelPreparation(always_reads_columns=True), Qrels(), LabelledCases(), GatePreparation(METRICS)],
+        preparations=[
+            QueryLog(),
+            LabelPreparation(always_reads_columns=True),
+            Qrels(),
+            LabelledCases(),
+            RepeatClusters(),
+            GatePreparation(METRICS),
+        ],
         analyses=[Calibrating, SelfPreference, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
     ),
     "probe": Workflow(
         title="probe",
-        preparations=[LabelPreparation(always_reads_columns=True, may_share_a_column=True), Qrels(), Probing()],
+        preparations=[
+            QueryLog(),
+            LabelPreparation(always_reads_columns=True, may_share_a_column=True),
+            Qrels(),
+            RepeatClusters(),
+            Traffic(),
+            Probing(),
+        ],
         analyses=[Weights, Searches, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
         sweep_analyses=_OF_EVERY_SWEEP,
     ),

@@ -67,6 +67,7 @@ class LangChainTarget:
         if settings.app:
             self._app = _load(settings.app, settings.args)
             self._keys = _input_keys(self._app, settings.input_key)
+            self.may_read = self._keys
             self._results = AppResults(settings, resources, direct_tools(self._app))
             return
         assert settings.prompt and settings.model

@@ -31,7 +31,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
     label_roles = [role for role in mapping if role.startswith("label")]
     places: dict[str, str] = {}
     inputs_seen: Counter[str] = Counter()
-    rows: Iterable[Row] = (row for row in table.rows if not all(map(is_blank, row.values.values())))
+    rows = filled_rows(table)
     weights = read_weights(table.name, rows := list(rows), mapping["weight"]) if "weight" in mapping else None
     for place, values in rows:
         where = f"{table.name}, {place}"
@@ -76,10 +76,19 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
         raise ConfigError(f"{table.name} has no rows.")
 
 
+def filled_rows(table: Table) -> Iterable[Row]:
+    return (row for row in table.rows if not all(map(is_blank, row.values.values())))
+
+
 def sample(cases: Iterable[Case], size: int, seed: int) -> list[Case]:
     """A seeded sample in dataset order. It is drawn by id, so it barely changes when rows are added or moved."""
-    drawn = heapq.nsmallest(size, enumerate(cases), key=lambda item: digest([seed, item[1].id]))
+    drawn = heapq.nsmallest(size, enumerate(cases), key=lambda item: lot(item[1].id, seed))
     return [case for _, case in sorted(drawn, key=lambda item: item[0])]
+
+
+def lot(case_id: str, seed: int) -> float:
+    """The random number from 0 to 1 that a case has in every sample with this seed."""
+    return int(digest([seed, case_id]), 16) / 2**128
 
 
 def _storable(values: dict[str, Any], where: str, rows_before: int) -> dict[str, Any]:

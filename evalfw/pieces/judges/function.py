@@ -14,6 +14,7 @@ from evalfw.core.masking import excerpt
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Failure, Output, Verdict
 from evalfw.core.settings import JudgeSettings
+from evalfw.core.traits import ANY_COLUMN
 from evalfw.pieces.judges.scale import Range, Scale
 
 
@@ -48,6 +49,7 @@ class FunctionJudge:
         self._function = import_object(settings.function)
         self._arguments = bind_by_name(self._function, [*STANDARD_FIELDS, "row"], f"{resources.key}.function")
         self.needs = frozenset(self._arguments) - {"row"}
+        self.may_read = [ANY_COLUMN] if "row" in self._arguments else []
         # A live function's reference holds its version.
         self.version = None if is_reference(settings.function) else source_of(self._function)
 

@@ -54,6 +54,7 @@ class PythonTarget:
         self._announced: set[str] = set()
         self._say = resources.say
         self.reads = readable(set(self._required), "target.app")
+        self.may_read = self._optional
 
     async def run(self, case: Case) -> Output:
         return await call_user_code(lambda: self._answer(case), self._settings.timeout_s)

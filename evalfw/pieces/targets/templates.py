@@ -16,7 +16,7 @@ def readable(names: set[str], key: str) -> frozenset[str]:
     folded = set(map(fold, names))
     if withheld := folded & _WITHHELD:
         raise ConfigError(f"{key} asks for the {min(withheld)}, which a target may not see.")
-    return frozenset(folded - {"id", "input", "group"})
+    return frozenset(folded - {"input"})
 
 
 def columns_in(template: Any, key: str) -> frozenset[str]:

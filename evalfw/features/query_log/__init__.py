@@ -1,0 +1,1 @@
+"""Datasets that repeat their queries: merging the repeats, clustering them, and sampling by traffic."""

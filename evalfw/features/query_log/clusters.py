@@ -1,0 +1,53 @@
+"""Puts the cases that repeat an input into one group, so that they are not taken for independent evidence."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from evalfw.core.fields import STANDARD_FIELDS
+from evalfw.core.records import Case
+from evalfw.core.text import digest, fold
+from evalfw.engine.hooks import DatasetReading, Preparation
+from evalfw.features.query_log.recognition import has_queries, loosely
+from evalfw.pieces.datasets.spool import spooling
+
+
+class RepeatClusters(Preparation):
+    def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterable[Case]:
+        return _clustered(cases, reading) if "input" in reading.columns else cases
+
+
+class _Questions:
+    """What a case asks. A query is the same whatever its locale, but `Summarise this` is not whatever its text."""
+
+    def __init__(self, reading: DatasetReading) -> None:
+        self._is_query = has_queries(reading)
+        needed = (fold(field) for field in reading.needs if field not in STANDARD_FIELDS)
+        self._columns = [*reading.readers.target, *needed]
+
+    def of(self, case: Case) -> str | None:
+        if not (text := loosely(case.input)):
+            return None
+        if self._is_query:
+            return digest(text)[:12]
+        return digest([text, case.reference, case.context, *map(case.extra.get, self._columns)])[:12]
+
+
+def _clustered(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
+    """A dataset that has groups of its own keeps them."""
+    questions, has_groups = _Questions(reading), False
+    seen: set[str | None] = set()
+    repeated: set[str | None] = set()
+    with spooling(reading.store_folder) as spool:
+        for case in cases:
+            spool.add(case)
+            has_groups = has_groups or case.group is not None
+            if (question := questions.of(case)) and question in seen:
+                repeated.add(question)
+            seen.add(question)
+        if has_groups or not repeated:
+            yield from spool
+            return
+        reading.counts["repeated inputs, each one cluster:"] = len(repeated)
+        for case in spool:
+            question = questions.of(case)
+            yield replace(case, group=question) if question in repeated else case
