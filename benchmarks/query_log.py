@@ -7,10 +7,9 @@ from pathlib import Path
 from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
 
-from harness import print_table, timed
-
 from evalfw.stats.means import Estimate, mean_interval
 from evalfw.stats.traffic import weighted_sample
+from harness import print_table, timed
 
 QUERIES = 10_000
 SAMPLES = 2000

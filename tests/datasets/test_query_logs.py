@@ -104,10 +104,11 @@ def test_one_instruction_on_different_texts_is_no_repeat_and_own_groups_are_kept
     same = ["Summarise this."] * 20
     for result in (
         recorded(scores, input=same, context=[f"text {n}" for n in range(20)]),
-        recorded(scores, "dataset.columns.group=id", "dataset.columns.id=id", input=same),
+        recorded(scores, "dataset.columns.group=id", "dataset.columns.id=id", input=["a", "b"] * 10),
+        recorded(scores, input=same),
     ):
         assert result.summary["judges"]["recorded"]["pass_rate"] == independent
-    assert len(set(column(recorded(scores, input=same), "group")) - {None}) == 1
+    assert len(set(column(recorded(scores, input=same, output=["yes", "no"] * 10), "group"))) == 2
 
 
 def test_spellings_of_a_query_are_searched_as_typed_and_share_a_cluster():

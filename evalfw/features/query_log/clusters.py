@@ -1,5 +1,6 @@
 """Puts the cases that repeat an input into one group, so that they are not taken for independent evidence."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -34,20 +35,26 @@ class _Questions:
 
 def _clustered(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
     """A dataset that has groups of its own keeps them."""
-    questions, has_groups = _Questions(reading), False
-    seen: set[str | None] = set()
-    repeated: set[str | None] = set()
+    group_of, has_groups = _Questions(reading).of, False
+    sizes: Counter[str | None] = Counter()
     with spooling(reading.store_folder) as spool:
         for case in cases:
             spool.add(case)
             has_groups = has_groups or case.group is not None
-            if (question := questions.of(case)) and question in seen:
-                repeated.add(question)
-            seen.add(question)
+            sizes[group_of(case)] += 1
+        if len(sizes) == 1 and None not in sizes and reading.has_outputs:
+            # Such a dataset is about its one prompt, and each different output is evidence of that.
+            group_of = _by_output
+            sizes = Counter(map(group_of, spool))
+        repeated = {group for group, size in sizes.items() if group and size > 1}
         if has_groups or not repeated:
             yield from spool
             return
-        reading.counts["repeated inputs, each one cluster:"] = len(repeated)
+        reading.counts["groups of repeats:"] = len(repeated)
         for case in spool:
-            question = questions.of(case)
-            yield replace(case, group=question) if question in repeated else case
+            group = group_of(case)
+            yield replace(case, group=group) if group in repeated else case
+
+
+def _by_output(case: Case) -> str | None:
+    return None if case.output is None else digest([case.output, case.output_b])[:12]

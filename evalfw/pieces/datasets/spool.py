@@ -12,20 +12,29 @@ from evalfw.core.files import explaining_write
 from evalfw.core.records import Case
 
 _BYTES_IN_MEMORY = 4_000_000
+_PAGE = 100
+"""Cases are written several at a time, which is much faster."""
 
 
 class Spool:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._size = 0
+        self._pages = 0
+        self._unwritten: list[Case] = []
 
     def add(self, case: Case) -> None:
-        self._file.write(pickle.dumps(case))
-        self._size += 1
+        self._unwritten.append(case)
+        if len(self._unwritten) == _PAGE:
+            self._file.write(pickle.dumps(self._unwritten))
+            self._pages += 1
+            self._unwritten = []
 
     def __iter__(self) -> Iterator[Case]:
+        """For when every case has been added."""
         self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._size))
+        for _ in range(self._pages):
+            yield from pickle.load(self._file)
+        yield from self._unwritten
 
 
 @contextmanager
