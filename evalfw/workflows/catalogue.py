@@ -23,9 +23,9 @@ from evalfw.features.probes.probed import Probing
 from evalfw.features.query_log.clusters import RepeatClusters
 from evalfw.features.query_log.preparation import QueryLog
 from evalfw.features.query_log.traffic import Traffic
-from evalfw.features.ranking.analysis import Searches
+from evalfw.features.ranking.analysis import MatchingIds, Searches
 from evalfw.features.ranking.metrics import RankingMetrics
-from evalfw.features.ranking.qrels import Qrels
+from evalfw.features.ranking.preparation import QrelsPreparation
 from evalfw.features.ranking.section import rankings_of_jobs
 from evalfw.features.trend import Trend
 from evalfw.results.analysis import Analysis, RunReader
@@ -66,8 +66,26 @@ _OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_c
 WORKFLOWS = {
     "run": Workflow(
         title="run",
-        preparations=[QueryLog(), LabelPreparation(), Qrels(), RepeatClusters(), Traffic(), GatePreparation(METRICS)],
-        analyses=[Weights, Searches, Preferences, Labels, WorstCases, ErrorLimit, GateChecks, Kinship, Trend],
+        preparations=[
+            QueryLog(),
+            LabelPreparation(),
+            QrelsPreparation(),
+            RepeatClusters(),
+            Traffic(),
+            GatePreparation(METRICS),
+        ],
+        analyses=[
+            Weights,
+            Searches,
+            MatchingIds,
+            Preferences,
+            Labels,
+            WorstCases,
+            ErrorLimit,
+            GateChecks,
+            Kinship,
+            Trend,
+        ],
         sweep_analyses=[find_winners, *_OF_EVERY_SWEEP],
     ),
     "calibrate": Workflow(
@@ -75,12 +93,12 @@ WORKFLOWS = {
         preparations=[
             QueryLog(),
             LabelPreparation(always_reads_columns=True),
-            Qrels(),
+            QrelsPreparation(),
             LabelledCases(),
             RepeatClusters(),
             GatePreparation(METRICS),
         ],
-        analyses=[Calibrating, SelfPreference, ErrorLimit, GateChecks],
+        analyses=[MatchingIds, Calibrating, SelfPreference, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
     ),
@@ -89,12 +107,12 @@ WORKFLOWS = {
         preparations=[
             QueryLog(),
             LabelPreparation(always_reads_columns=True, may_share_a_column=True),
-            Qrels(),
+            QrelsPreparation(),
             RepeatClusters(),
             Traffic(),
             Probing(),
         ],
-        analyses=[Weights, Searches, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
+        analyses=[Weights, Searches, MatchingIds, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
         sweep_analyses=_OF_EVERY_SWEEP,
     ),
 }

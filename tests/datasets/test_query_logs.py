@@ -176,6 +176,16 @@ def test_topics_with_one_text_stay_apart_and_row_ids_do_not():
     assert (result.summary["cases"], result.summary["retrieval"]["mrr"]["value"]) == (3, 0.875)
 
 
+def test_a_log_finds_its_grades_in_the_judgment_list_that_was_written_from_another():
+    first = searched(log_of({"good boots": 3, "bad hats": 1}))
+    assert cli("judgments", first.id, "list.csv").returncode == 0
+    later = searched(log_of({"bad hats": 3, "good boots": 1}, first_id=9), "dataset.qrels=list.csv", "judge=[]")
+    assert weights(later) == {"bad hats": 3, "good boots": 1}
+    assert "queries with no qrels:" not in later.summary["dataset"]["details"]
+    again = evalfw.run("dataset.path=list.csv", "dataset.qrels=list.csv", *SEARCH, "judge=[]")
+    assert weights(again) == {"bad hats": 1, "good boots": 1}
+
+
 def test_bands_are_those_of_the_whole_log_and_a_sample_stands_for_all_of_it():
     rows = log_of(zipf(200))
     whole, sample = searched(rows), searched(rows, "run.limit=40")

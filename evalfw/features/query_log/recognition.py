@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from urllib.parse import unquote
 
 from evalfw.core.job import Job
 from evalfw.core.protocols import Row
 from evalfw.core.text import as_text, fold
 from evalfw.engine.hooks import DatasetReading
-from evalfw.pieces.formats.trec import read_qrels
+from evalfw.features.ranking.qrels import Topics, read_qrels
+from evalfw.features.ranking.qrels_rows import GRADE_COLUMNS
+from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.pieces.formats.trec import DOCUMENT_COLUMNS, TOPIC_COLUMNS, columns_named, trec_id
 
 _QUERY_COLUMNS = frozenset({"query", "search_term", "search_query"})
-_DOCUMENT_COLUMNS = frozenset({"doc_id", "docid", "docno", "corpus_id", "document_id", "product_id", "sku"})
-_GRADE_COLUMNS = frozenset({"grade", "relevance", "rel", "label", "rating"})
 
 
 def is_search(job: Job) -> bool:
@@ -33,8 +33,10 @@ def is_judgment_list(reading: DatasetReading) -> bool:
     path = dict(dataset).get("path")
     if path and dataset.qrels and Path(path).resolve() == Path(dataset.qrels).resolve():
         return True
-    columns = set(map(fold, reading.table.columns))
-    return not dataset.query_log and bool(columns & _DOCUMENT_COLUMNS) and bool(columns & _GRADE_COLUMNS)
+    table = reading.table
+    return not dataset.query_log and bool(
+        columns_named(table, DOCUMENT_COLUMNS) and columns_named(table, GRADE_COLUMNS)
+    )
 
 
 def are_ids_topics(rows: Iterable[Row], reading: DatasetReading) -> tuple[bool, Iterable[Row]]:
@@ -44,14 +46,21 @@ def are_ids_topics(rows: Iterable[Row], reading: DatasetReading) -> tuple[bool, 
         return False, rows
     if not job.dataset.qrels:
         return job.target.type == "trec_run", rows
-    topics = {loosely(unquote(topic)) for topic in read_qrels(job.dataset.qrels)}
+    topics = read_qrels(job.dataset.qrels, job.section(RetrievalSettings)).topics
     unread, seen = iter(rows), []
     for row in unread:
         seen.append(row)
-        for role in ("id", "input"):
-            if loosely(row.values.get(columns[role])) in topics:
-                return role == "id", chain(seen, unread)
+        row_id, text = (as_text(row.values.get(columns[role])) for role in ("id", "input"))
+        if topic := topics.of_query(row_id, text):
+            # A log's row may have the number of its topic by chance, so an id counts only if it may be needed.
+            may_be_needed = fold(columns["id"]) in TOPIC_COLUMNS or _needs_ids(topics)
+            return may_be_needed and trec_id(topic.name) == trec_id(row_id), chain(seen, unread)
     return False, seen
+
+
+def _needs_ids(topics: Topics) -> bool:
+    """Whether some topic has no text, or one that another has too."""
+    return any(topic.text is None or topics.of_query("", topic.text) is not topic for topic in topics.all)
 
 
 def loosely(query: object) -> str:
