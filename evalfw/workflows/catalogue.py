@@ -20,6 +20,9 @@ from evalfw.features.gate.settings import gated_names
 from evalfw.features.probes.analysis import ProbeEffects, SelfPreference
 from evalfw.features.probes.kinship import Kinship
 from evalfw.features.probes.probed import Probing
+from evalfw.features.query_log.clusters import RepeatClusters
+from evalfw.features.query_log.preparation import QueryLog
+from evalfw.features.query_log.traffic import Traffic
 from evalfw.features.ranking.analysis import MatchingIds, Searches
 from evalfw.features.ranking.metrics import RankingMetrics
 from evalfw.features.ranking.preparation import QrelsPreparation
@@ -63,7 +66,14 @@ _OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_c
 WORKFLOWS = {
     "run": Workflow(
         title="run",
-        preparations=[LabelPreparation(), QrelsPreparation(), GatePreparation(METRICS)],
+        preparations=[
+            QueryLog(),
+            LabelPreparation(),
+            QrelsPreparation(),
+            RepeatClusters(),
+            Traffic(),
+            GatePreparation(METRICS),
+        ],
         analyses=[
             Weights,
             Searches,
@@ -81,9 +91,11 @@ WORKFLOWS = {
     "calibrate": Workflow(
         title="calibration",
         preparations=[
+            QueryLog(),
             LabelPreparation(always_reads_columns=True),
             QrelsPreparation(),
             LabelledCases(),
+            RepeatClusters(),
             GatePreparation(METRICS),
         ],
         analyses=[MatchingIds, Calibrating, SelfPreference, ErrorLimit, GateChecks],
@@ -93,8 +105,11 @@ WORKFLOWS = {
     "probe": Workflow(
         title="probe",
         preparations=[
+            QueryLog(),
             LabelPreparation(always_reads_columns=True, may_share_a_column=True),
             QrelsPreparation(),
+            RepeatClusters(),
+            Traffic(),
             Probing(),
         ],
         analyses=[Weights, Searches, MatchingIds, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],

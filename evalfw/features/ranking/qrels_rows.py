@@ -30,7 +30,7 @@ PERSON, JUDGE = "person", "judge"
 LIST_COLUMNS = ("source", "by", "reason", "text", "scale", "stamp")
 """What a judgment list has beside the query, the document and the grade."""
 
-_GRADE_COLUMNS = ("grade", "relevance", "rel", "label", "rating", "judgment", "judgement")
+GRADE_COLUMNS = ("grade", "relevance", "rel", "label", "rating", "judgment", "judgement")
 _RATER_COLUMNS = ("rater", "annotator", "assessor", "user", "user_id", "judge")
 _ENGINES_COLUMN = re.compile(r"rank|position|click|count|score|impression")
 _ALWAYS_TABLES = (".csv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".yaml", ".yml", ".parquet")
@@ -71,7 +71,7 @@ class QrelsTable:
     @classmethod
     def read(cls, name: str, chosen: QrelsColumns) -> QrelsTable:
         named = [column for column in (chosen.query, chosen.document, *chosen.grade) if column]
-        usual = [*TOPIC_COLUMNS, *QUERY_COLUMNS, *DOCUMENT_COLUMNS, *_GRADE_COLUMNS, "score"]
+        usual = [*TOPIC_COLUMNS, *QUERY_COLUMNS, *DOCUMENT_COLUMNS, *GRADE_COLUMNS, "score"]
         table = read_table(name, "dataset", expected=[*named, *usual])
         if not table.columns:
             raise ConfigError(f"{name} has no rows.")
@@ -143,7 +143,7 @@ def _has_header(source: Source) -> bool:
     if format_ending(source.path) not in (".tsv", ".txt"):
         return False
     start = source.read_bytes(2000).replace(b"\0", b"").decode("latin-1")
-    return any(fold(word) in (*_GRADE_COLUMNS, "score") for word in re.findall(r"[\w-]+", start))
+    return any(fold(word) in (*GRADE_COLUMNS, "score") for word in re.findall(r"[\w-]+", start))
 
 
 def _of_lines(source: Source) -> Iterator[QrelsRow]:
@@ -175,7 +175,7 @@ def _no_column(table: Table, role: str) -> ConfigError:
 
 def _usual_grade(table: Table) -> list[str]:
     """A `score` is the grade only where nothing suggests that it is the engine's."""
-    found = columns_named(table, _GRADE_COLUMNS)
+    found = columns_named(table, GRADE_COLUMNS)
     if len(found) > 1 and fold(found[0]) != "grade":
         raise ConfigError(
             f"{table.name}: {' or '.join(map(repr, found))} could be the grade. "

@@ -1,0 +1,44 @@
+"""Holds cases on disk, for a step that must see all of them before it can hand on the first."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from evalfw.core.errors import EvalError
+from evalfw.core.files import explaining_write
+from evalfw.core.records import Case
+
+_BYTES_IN_MEMORY = 4_000_000
+_PAGE = 100
+"""Cases are written several at a time, which is much faster."""
+
+
+class Spool:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._pages = 0
+        self._unwritten: list[Case] = []
+
+    def add(self, case: Case) -> None:
+        self._unwritten.append(case)
+        if len(self._unwritten) == _PAGE:
+            self._file.write(pickle.dumps(self._unwritten))
+            self._pages += 1
+            self._unwritten = []
+
+    def __iter__(self) -> Iterator[Case]:
+        """For when every case has been added."""
+        self._file.seek(0)
+        for _ in range(self._pages):
+            yield from pickle.load(self._file)
+        yield from self._unwritten
+
+
+@contextmanager
+def spooling(folder: Path) -> Iterator[Spool]:
+    """The file has no name, so nothing else can read it or write to it, and no crash leaves it behind."""
+    with explaining_write(folder, EvalError), SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder)) as file:
+        yield Spool(file)
