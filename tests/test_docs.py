@@ -14,6 +14,7 @@ from tests.servers.loopback import serving
 from tests.servers.model import verdict
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ON_THE_LOCAL_MODEL = {"experiment=starter", "experiment=weekly"}
 
 
 def top_score(asked):
@@ -45,7 +46,7 @@ def test_a_pages_examples_work(page, model, monkeypatch):
                 for words in (
                     shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("evalfw")
                 ):
-                    done = cli(*words[1:], SMALL) if "experiment=starter" in words else cli(*words[1:])
+                    done = cli(*words[1:], SMALL) if ON_THE_LOCAL_MODEL & set(words) else cli(*words[1:])
                     assert done.returncode == 0, done.stderr
 
 

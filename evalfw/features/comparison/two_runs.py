@@ -60,7 +60,9 @@ class Comparison(Summary):
             a=a.card.run,
             b=b.card.run,
             cases=CaseCounts(len(pairing.ids), len(pairing.only_a), len(pairing.only_b), len(pairing.changed)),
-            weighted_by=b.card.config["dataset"]["columns"]["weight"],
+            weighted_by=b.stored[1].dataset.columns.get("weight")
+            if b.stored
+            else b.card.config["dataset"]["columns"]["weight"],
             not_compared=pairing.not_compared,
             metrics=conclude(found),
             slices=_by_slice(pairing),

@@ -20,8 +20,11 @@ from evalfw.features.ranking.grading import lacks_grade, scale_of
 from evalfw.features.ranking.metrics import USUAL_CUTOFF
 from evalfw.features.ranking.qrels import Qrels, Topic, read_qrels
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.pieces.formats.trec import TOPIC_COLUMNS, columns_named, trec_id
+from evalfw.pieces.formats.trec import columns_named, trec_id
 from evalfw.store import Run, Store
+
+_ID_COLUMNS = ("query_id", "qid", "topic_id", "id", "_id", "topic")
+"""Beside a `query_id`, an `id` numbers the rows of a log."""
 
 
 class QrelsTopics:
@@ -63,7 +66,7 @@ class QrelsPreparation(Preparation):
         """Elsewhere a `query_id` may well repeat, so it is the id only where cases are matched to topics."""
         if chosen.id or not _has_topics(job):
             return chosen
-        found = columns_named(table, ("id", "_id", *TOPIC_COLUMNS))
+        found = columns_named(table, _ID_COLUMNS)
         return chosen.model_copy(update={"id": next(iter(found), None)})
 
     def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterable[Case]:
