@@ -1,4 +1,4 @@
-"""`evalfw label RUN`."""
+"""`evalfw label RUN`, and `evalfw label A B`."""
 
 import argparse
 import asyncio
@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from evalfw.cli.main import VERBS, started
 from evalfw.cli.terminal import show, warn
 from evalfw.commands.words import split_folder
-from evalfw.core.errors import Exit
+from evalfw.core.errors import ConfigError, Exit
 from evalfw.core.job import USUAL_STORE
 from evalfw.features.labelling.exported import export, read_exported
-from evalfw.features.labelling.queue import of_escalated, of_run
+from evalfw.features.labelling.queue import of_difference, of_escalated, of_run
 from evalfw.features.labelling.server import serving
 from evalfw.features.labelling.session import LabelSession
 from evalfw.features.labelling.sheets import FilledSheet, read_sheet, write_sample
@@ -23,20 +23,31 @@ from evalfw.pieces.formats.compressed import ending_of
 from evalfw.results.blocks import plural
 from evalfw.results.lookup import existing_store, find_run
 from evalfw.store.labels import LabelStore, person
+from evalfw.workflows.compare import paired_runs
 
 _QUEUE = "queue"
 
 
 def main(arguments: list[str]) -> Exit:
     folder, arguments = split_folder("store", arguments)
-    flags = _parser().parse_args([f"--{word}" if word.startswith(("judge=", "by=")) else word for word in arguments])
+    arguments = [f"--{word}" if word.startswith(("judge=", "by=")) else word for word in arguments]
+    flags = _parser().parse_intermixed_args(arguments)
+    if flags.later and flags.doubtful:
+        raise ConfigError("--doubtful takes one run. Only labels that are drawn at random can correct a difference.")
     started()
     with ExitStack() as stack:
-        if flags.run == _QUEUE:
+        if flags.later:
+            references = _outputs_named(flags.run, folder), _outputs_named(flags.later, folder)
+            runs = stack.enter_context(paired_runs(*references, folder))
+            queue, folder = of_difference(runs, flags.judge), runs.b.store.folder
+            next_step = f"For the corrected difference: evalfw compare {runs.a.run.id} {runs.b.run.id}"
+        elif flags.run == _QUEUE:
             queue = of_escalated(folder := folder or USUAL_STORE, flags.judge)
+            next_step = f"For the whole picture: evalfw calibrate judge={queue.form.judge} model=NAME"
         else:
             store, run = stack.enter_context(find_run(_outputs_named(flags.run, folder), folder))
             queue, folder = of_run(store, run, flags.judge, is_doubtful=flags.doubtful), store.folder
+            next_step = f"For the whole picture: evalfw calibrate {run.id}"
         label_store, judge = LabelStore(folder), queue.form.judge
         session = LabelSession(queue, label_store, flags.by, flags.size)
         if flags.export:
@@ -50,9 +61,8 @@ def main(arguments: list[str]) -> Exit:
             else:
                 with suppress(KeyboardInterrupt):
                     asyncio.run(_serve(session, flags.port, opens=sys.stdout.isatty() and not flags.no_open))
-            calibrate = f"judge={judge} model=NAME" if flags.run == _QUEUE else queue.title
             figures = (f"{name}: {text}" for name, text in session.figures())
-            show([*figures, f"For the whole picture: evalfw calibrate {calibrate}"])
+            show([*figures, next_step])
     return Exit.DONE
 
 
@@ -76,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add, add_file = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     add("run", help=f"a run's id, `latest` or its out folder; or `{_QUEUE}`, for what guards escalated")
+    add("later", nargs="?", help="a second run, to label only the outputs or hits on which the two differ")
     add("--judge", metavar="NAME", help="whose rubric to label by, where there are several")
     add("--by", metavar="NAME", help="who is labelling, who then gets what others have labelled too")
     add("--size", type=_positive, default=100, metavar="N", help="how many to aim for (100)")

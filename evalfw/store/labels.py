@@ -52,6 +52,8 @@ class GivenLabel:
     """What this person had said of it before, oldest first."""
     reading: int = 1
     """How the results of apps were read when it was given. Version 0.1.0's way is 1, and its keys may differ."""
+    is_for_difference: bool = False
+    """Whether it was drawn at random from the outputs on which two runs differ. It is then no sample of either run."""
 
     def is_newer_than(self, kept: GivenLabel) -> bool:
         """A sheet that was taken in before is old, however recently it was copied."""

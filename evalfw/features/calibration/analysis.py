@@ -36,10 +36,15 @@ class LabelAnalysis(Analysis):
 
     def add(self, row: Row) -> None:
         for line in row.lines:
-            if (scores := self.scores.get(line.judge)) and (said := scores.add(row.record, row.cluster)):
-                line.fields |= {"people": said.label, "agrees": said.agrees}
-                if said.agrees is False:  # After errors, the surest of these come first.
-                    line.rate(-1 - abs(scores.info.share_of(said.score) - 0.5))
+            if scores := self.scores.get(line.judge):
+                for rank, said in scores.add(row.record, row.cluster).items():
+                    fields = {"people": said.label, "agrees": said.agrees}
+                    if row.record.hits:
+                        line.fields["parts"][rank - 1] |= fields
+                    if rank == 1:
+                        line.fields |= fields
+                        if said.score is not None and said.agrees is False:  # After errors, the surest come first.
+                            line.rate(-1 - abs(scores.info.share_of(said.score) - 0.5))
 
     @cached_property
     def columns(self) -> dict[str, AgreementColumns]:
@@ -64,10 +69,9 @@ class Labels(LabelAnalysis):
         yield StoredTrust.of(self.run)
         [estimates] = summary.all(Estimates)
         for name, scores in self.scores.items():
-            if correction := correct(scores):
-                uncorrected = {metric.name: found for metric, found in estimates.found.items() if metric.judge == name}
-                error_share = summary.judges[name].errors / self.run.size
-                yield Corrected(name, correction, uncorrected, scores.info.bounds, error_share)
+            uncorrected = {metric.name: found for metric, found in estimates.found.items() if metric.judge == name}
+            if correction := correct(scores, uncorrected):
+                yield Corrected(name, correction, uncorrected, scores.info.bounds, scores.error_share())
             if any(entry.key in scores.source.given.by_key for entry in scores.entries):
                 yield self._agreement(name, fits=False)
 

@@ -1,18 +1,20 @@
 """What people would have given a whole run, from their labels of a random part of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from evalfw.features.calibration.correctable import Correctable, of_rankings
 from evalfw.features.calibration.labels import Opinions
 from evalfw.features.calibration.metrics import corrected_pass_rate
-from evalfw.features.calibration.scores import Entry, LabelledScores
+from evalfw.features.calibration.sample import FEWEST_TO_CORRECT, sample_of
+from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, plural
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Highlight, Json, Reading, Section, View, of_judge
 from evalfw.stats.corrected import corrected_mean
-from evalfw.stats.means import Estimate, mean_of
+from evalfw.stats.means import Estimate, by_cluster, mean_interval
 
-FEWEST_TO_CORRECT = 10
 _TITLES = {
     "pass_rate": "Pass rate",
     "hit_pass_rate": "Pass rate of all hits",
@@ -36,54 +38,97 @@ class Correction(NamedTuple):
     hit_pass_rate: Estimate | None
 
 
-def correct(scores: LabelledScores) -> Correction | None:
-    labelled = [entry for entry in scores.entries if entry.opinions]
-    if not (scores.can_correct and labelled):
+def correct(scores: LabelledScores, names: Iterable[str] = ()) -> Correction | None:
+    """`names` are those of the judge's metrics in this run, among which a search has its cut-offs."""
+    if not (scores.can_correct and any(entry.opinions for entry in scores.entries)):
         return None
-    info, drawn, fitted_on = scores.info, scores.random_keys(), scores.info.fitted_on
-    random = [
-        entry for entry in labelled if (scores.is_declared_random and entry.is_from_columns) or entry.key in drawn
-    ]
-    keys = {entry.key for entry in random}
-    counts = LabelCounts(len({entry.key for entry in labelled}), len(keys), len(keys & fitted_on))
-    sample = {id(entry): entry.opinions for entry in random if entry.opinions and entry.key not in fitted_on}
-
-    def estimate(
-        entries: list[Entry], judged: Callable[[float], float], said: Callable[[Opinions], float]
-    ) -> Estimate | None:
-        if len({entry.key for entry in entries if id(entry) in sample}) < FEWEST_TO_CORRECT:
-            return None
-        labels = [said(sample[id(entry)]) if id(entry) in sample else None for entry in entries]
-        return corrected_mean([judged(entry.score) for entry in entries], labels, [entry.cluster for entry in entries])
-
-    def pass_rate(entries: list[Entry]) -> Estimate | None:
-        return estimate(entries, lambda score: score >= info.threshold, lambda opinions: opinions.passing)
-
-    hits, top = scores.entries, [entry for entry in scores.entries if entry.rank == 1]
-    found, hit_pass_rate = {"pass_rate": _with_crashes(pass_rate(top), top, scores.crashes)}, None
-    if len(top) < len(hits):
-        hit_pass_rate = mean_of([entry.score >= info.threshold for entry in hits], [entry.cluster for entry in hits])
-        found["hit_pass_rate"] = pass_rate(hits)
-    label_bounds = {label.bounds or (0, 1) for opinions in sample.values() for label in opinions.by.values()}
-    if label_bounds == {info.bounds}:  # Passes and fails say nothing of a mean on a finer scale.
-        share = _with_crashes(estimate(top, info.share_of, lambda opinions: opinions.mean_share), top, scores.crashes)
-        if share:
-            value, low, high = (info.low + end * info.span for end in (share["value"], share["low"], share["high"]))
-            found["win_rate" if info.is_pairwise else "mean"] = Estimate(value=value, low=low, high=high)
-    return Correction(counts, {name: each for name, each in found.items() if each}, hit_pass_rate)
+    info, labels = scores.info, _RandomLabels(scores)
+    metrics, hit_pass_rate = [Correctable("pass_rate", info)], None
+    if any(entry.rank > 1 for entry in scores.entries):
+        metrics.append(Correctable("hit_pass_rate", info))
+        hit_pass_rate = _hit_pass_rate(scores)
+    metrics += [Correctable("win_rate" if info.is_pairwise else "mean", info), *of_rankings(names, info)]
+    found = {metric.name: estimate for metric in metrics if (estimate := _corrected(metric, scores, labels))}
+    return Correction(labels.counts, found, hit_pass_rate)
 
 
-def _with_crashes(estimate: Estimate | None, entries: list[Entry], crashes: list[int]) -> Estimate | None:
-    """People would fail a crash too. Both shares are taken at their lowest together, and at their highest."""
-    if not (estimate and crashes):
-        return estimate
-    answered = mean_of([1] * len(entries) + [0] * len(crashes), [entry.cluster for entry in entries] + crashes)
-    assert answered
-    return Estimate(
-        value=estimate["value"] * answered["value"],
-        low=estimate["low"] * answered["low"],
-        high=estimate["high"] * answered["high"],
+class _RandomLabels:
+    """Those of a run's labels that are a random sample of its outputs."""
+
+    def __init__(self, scores: LabelledScores) -> None:
+        self._scores = scores
+        self._fitted_on = scores.info.fitted_on
+        self._drawn = sample_of(scores.order(), scores.source.given.by_key, lambda label: label.is_random)
+        self._declared_share = sum(map(self._is_declared, scores.entries)) / len(scores.entries)
+        labelled = [entry for entry in scores.entries if entry.opinions]
+        random = {entry.key for entry in labelled if self._is_random(entry)}
+        self.counts = LabelCounts(len({entry.key for entry in labelled}), len(random), len(random & self._fitted_on))
+
+    def of(self, entry: Entry) -> Opinions | None:
+        return entry.opinions if self._is_random(entry) and entry.key not in self._fitted_on else None
+
+    def chance(self, entry: Entry) -> float:
+        """Of its being labelled in the dataset, or drawn by `evalfw label`."""
+        return self._declared_share + (1 - self._declared_share) * self._drawn.chances[entry.key]
+
+    def _is_random(self, entry: Entry) -> bool:
+        return self._is_declared(entry) or entry.key in self._drawn.keys
+
+    def _is_declared(self, entry: Entry) -> bool:
+        return self._scores.is_declared_random and entry.is_from_columns
+
+
+def _corrected(metric: Correctable, scores: LabelledScores, labels: _RandomLabels) -> Estimate | None:
+    counted = (entry for entry in scores.entries if entry.counts_in_ranking or not metric.is_of_ranking)
+    entries = [entry for entry in counted if entry.weight and metric.weight_at(entry.rank)]
+    sample = {entry.key: opinions for entry in entries if (opinions := labels.of(entry))}
+    if len(sample) < FEWEST_TO_CORRECT or not metric.is_shown_by(filter(None, map(labels.of, entries))):
+        return None
+    weights = [entry.weight * metric.weight_at(entry.rank) for entry in entries]
+    # The same output under another id is no further evidence, so it joins the cluster of the first.
+    first_clusters: dict[str, int] = {}
+    estimate = corrected_mean(
+        judged=[metric.judged(entry.score) for entry in entries],
+        labelled=[metric.said(opinions) if opinions else None for opinions in map(labels.of, entries)],
+        clusters=[first_clusters.setdefault(entry.key, entry.cluster) for entry in entries],
+        weights=weights,
+        chances=[labels.chance(entry) for entry in entries],
     )
+    if metric.name != "hit_pass_rate":
+        cases = [case for case in scores.cases if (case.is_ranked if metric.is_of_ranking else case.status.is_decided)]
+        estimate = _with_empty_places(estimate, entries, weights, cases)
+    if not metric.is_of_scores or metric.is_of_ranking:
+        return estimate
+    value, low, high = (metric.info.low + estimate[end] * metric.info.span for end in ("value", "low", "high"))
+    return Estimate(value=value, low=low, high=high)
+
+
+def _with_empty_places(
+    estimate: Estimate, entries: Sequence[Entry], weights: Sequence[float], cases: Sequence[CaseCount]
+) -> Estimate:
+    """People would give nothing for a crash either, or for the ranks that a short list leaves empty.
+
+    The estimate and the share of places that are filled are taken at their lowest together, and at their highest.
+    """
+    sizes, _ = by_cluster([case.weight for case in cases], [case.cluster for case in cases])
+    totals = [0.0] * len(sizes)
+    for entry, weight in zip(entries, weights, strict=True):
+        totals[entry.cluster] += weight
+    filled = mean_interval(totals, sizes)
+    if math.isclose(filled["value"], 1):
+        return estimate
+    return Estimate(
+        value=estimate["value"] * filled["value"],
+        low=estimate["low"] * filled["low"],
+        high=estimate["high"] * filled["high"],
+    )
+
+
+def _hit_pass_rate(scores: LabelledScores) -> Estimate | None:
+    hits = scores.entries
+    passed = (hit.score >= scores.info.threshold for hit in hits)
+    totals, sizes = by_cluster(passed, [hit.cluster for hit in hits], (hit.weight for hit in hits))
+    return mean_interval(totals, sizes) if any(sizes) else None
 
 
 class Corrected(Section):
@@ -123,8 +168,12 @@ class Corrected(Section):
         rows: list[list[Cell]] = []
         for name, estimate in corrected.items():
             both = hit_pass_rate if name == "hit_pass_rate" else self.uncorrected.get(name), estimate
-            figures = (Figure(each, ".2f", self.bounds) if name == "mean" else Figure(each) for each in both)
-            rows.append([_TITLES[name], *figures])
+            rows.append([_TITLES.get(name, name), *(self._figure(name, each) for each in both)])
         usable = counts.random - counts.fitted_the_threshold
         yield Heading(f"What people would have given, from {usable:,} random labels for {self.judge}")
         yield Table(["", "By the judge", "Corrected (95% CI)"], rows)
+
+    def _figure(self, name: str, estimate: Estimate | None) -> Figure:
+        if name == "mean":
+            return Figure(estimate, ".2f", self.bounds)
+        return Figure(estimate, ".1%" if name.endswith("rate") else ".3f")

@@ -1,17 +1,21 @@
 """Lays one judge's verdicts beside people's labels."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from evalfw.core.records import Judgment
+from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, fold, is_blank
+from evalfw.features.calibration.correctable import counted_ranks
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions, written_labels
+from evalfw.features.calibration.sample import random_order
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Json, present
+from evalfw.stats.sampling import RandomOrder
 from evalfw.store import Record, Run
 from evalfw.store.labels import GivenLabel
 
@@ -33,7 +37,10 @@ class Entry:
     cluster: int
     rank: int
     score: float
-    opinions: Opinions | None
+    weight: float
+    """Its case's."""
+    counts_in_ranking: bool
+    opinions: Opinions | None = None
     case_id: str = ""
     is_from_columns: bool = False
     price_usd: float | None = None
@@ -41,10 +48,21 @@ class Entry:
     written_by: str = ""
 
 
+class CaseCount(NamedTuple):
+    """How one record counts in a judge's metrics."""
+
+    cluster: int
+    weight: float
+    status: Status
+    """Of the verdict on its output, or on its top hit."""
+    is_ranked: bool
+    """Whether it counts in the ranking metrics."""
+
+
 class PeopleSaid(NamedTuple):
     label: str
     agrees: bool | None
-    score: float
+    score: float | None
     """The judge's."""
 
 
@@ -63,35 +81,31 @@ class LabelledScores:
         self.info = source.info
         self.entries: list[Entry] = []
         """Every output that the judge scored."""
-        self.crashes: list[int] = []
-        """The cluster of each record with no output."""
+        self.cases: list[CaseCount] = []
         self.is_declared_random = run.settings.dataset.labels == "random"
         """No longer so once a label is lost to a changed output: those that are left are of what did not change."""
-        self.can_correct = not run.settled and "weight" not in run.dataset.columns
+        self.can_correct = can_correct(run, source.judge)
         self._writers = [fold(named)] if (named := run.settings.dataset.written_by) else _USUAL_WRITERS
         self._worst: list[tuple[float, int, Disagreement]] = []
 
-    def add(self, record: Record, cluster: int) -> PeopleSaid | None:
-        """Gives what people said of the output or the top hit."""
-        said = None
-        if record.trial and record.trial.error:
-            self.crashes.append(cluster)
-        elif record.output and not is_blank(written_labels(record.case, self.source.judge)):
+    def add(self, record: Record, cluster: int) -> dict[int, PeopleSaid]:
+        """Gives what people said of the output, or of each hit, by rank."""
+        judge, weight = self.source.judge, record.case.weight
+        ranks = counted_ranks(record, judge)
+        self.cases.append(CaseCount(cluster, weight, record.top(judge).status, is_ranked=ranks is not None))
+        if record.output and not is_blank(written_labels(record.case, judge)):
             self.is_declared_random &= record.output.is_as_recorded_in(record.case)
-        for item in items_of(record, self.source.judge, self.info):
-            if (score := item.judgment.score) is None:
+        said = {}
+        for item in items_of(record, judge, self.info):
+            key, score = item.key, item.judgment.score
+            if opinions := self.source.opinions(item, key):
+                said[item.rank] = self._said(opinions, score)
+            if score is None:
                 continue
-            if (opinions := self.source.opinions(item, key := item.key)) is None:
-                self.entries.append(Entry(key, cluster, item.rank, score, None))
-                continue
-            parts = tuple(Part(part.score, _price_usd(part)) for part in item.judgment.parts)
-            writer = next((as_text(item.case.extra[name]) for name in self._writers if name in item.case.extra), "")
-            about = item.case.id, bool(self.source.in_columns(item)), _price_usd(item.judgment), parts, writer
-            self.entries.append(Entry(key, cluster, item.rank, score, opinions, *about))
-            if (agrees := opinions.agree_with(score, self.info)) is False:
+            entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))
+            self.entries.append(self._labelled(entry, item, opinions) if opinions else entry)
+            if opinions and said[item.rank].agrees is False:
                 self._keep_if_worst(item, score, opinions)
-            if item.rank == 1:
-                said = PeopleSaid("split" if agrees is None else self._name(opinions), agrees, score)
         return said
 
     def relabel(self, given: dict[str, list[GivenLabel]], item_of: Callable[[str], Item]) -> None:
@@ -105,17 +119,36 @@ class LabelledScores:
     def disagreements(self) -> list[Disagreement]:
         return [shown for _, _, shown in sorted(self._worst, reverse=True)]
 
-    def random_keys(self) -> set[str]:
-        """`label` draws outputs in the order of their keys, which are hashes. Any start of that order with no gap in
-        its labels is a random sample, whatever run, or whatever mode, some of them came from.
-        """
-        keys, last_drawn = sorted({entry.key for entry in self.entries}), 0
-        for number, key in enumerate(keys, start=1):
-            if key not in self.source.given.by_key:
-                break
-            if any(label.is_random for label in self.source.given.by_key[key]):
-                last_drawn = number
-        return set(keys[:last_drawn])
+    def order(self) -> RandomOrder[str]:
+        """In which `evalfw label` draws the outputs. Where cases have weights, heavy ones tend to come first."""
+        if len({case.weight for case in self.cases}) == 1:
+            return random_order(dict.fromkeys((entry.key for entry in self.entries), 1.0))
+        sizes: defaultdict[str, float] = defaultdict(float)
+        for entry in self.entries:
+            sizes[entry.key] += entry.weight
+        return random_order(sizes)
+
+    def error_share(self) -> float:
+        """Of the cases, by weight."""
+        total = sum(case.weight for case in self.cases)
+        return sum(case.weight for case in self.cases if case.status is Status.JUDGE_ERROR) / total if total else 0.0
+
+    def _labelled(self, entry: Entry, item: Item, opinions: Opinions) -> Entry:
+        return replace(
+            entry,
+            opinions=opinions,
+            case_id=item.case.id,
+            is_from_columns=bool(self.source.in_columns(item)),
+            price_usd=_price_usd(item.judgment),
+            parts=tuple(Part(part.score, _price_usd(part)) for part in item.judgment.parts),
+            written_by=next((as_text(item.case.extra[name]) for name in self._writers if name in item.case.extra), ""),
+        )
+
+    def _said(self, opinions: Opinions, score: float | None) -> PeopleSaid:
+        """Whether people are split does not depend on the score, so any will do where the judge gave none."""
+        agrees = opinions.agree_with(self.info.low if score is None else score, self.info)
+        label = "split" if agrees is None else self._name(opinions)
+        return PeopleSaid(label, None if score is None else agrees, score)
 
     def _keep_if_worst(self, item: Item, score: float, opinions: Opinions) -> None:
         case, judgment = item.case, item.judgment
@@ -134,6 +167,11 @@ class LabelledScores:
         value = round(bounds[0] + opinions.share * (bounds[1] - bounds[0]), 6)
         levels = self.info.levels if bounds == (self.info.low, self.info.high) else {}
         return next((name for name, level in levels.items() if level == value), f"{value:g}")
+
+
+def can_correct(run: Run, judge: str) -> bool:
+    """Not where the run stopped on seeing its scores, or the judge was asked about only some hits."""
+    return not run.settled and not run.judges[judge].is_partial
 
 
 def _price_usd(judgment: Judgment) -> float | None:

@@ -14,7 +14,7 @@ from evalfw.core.text import is_blank
 from evalfw.pieces.formats.compressed import open_unpacked
 from evalfw.store.labels import GivenLabel, LabelStore, newest
 
-_OPTIONAL = ("note", "source", "earlier")
+_OPTIONAL = ("note", "source", "earlier", "is_for_difference")
 
 
 def export(label_store: LabelStore, judge: str, path: Path) -> int:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalfw.core.label_scale import LabelScale
-from evalfw.pieces.judges.pairwise import WINNERS
+from evalfw.features.calibration.correctable import asked_scale
 from evalfw.store import JudgeInfo
-
-_MOST_CHOICES = 10
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,7 @@ class Form:
 
     @property
     def scale(self) -> LabelScale:
-        """People are asked for a pass or a fail where the judge has no few levels to choose from."""
-        if self.info.is_pairwise:
-            return LabelScale(0, 1, 0.5, WINNERS)
-        return self.info.as_label_scale if 0 < len(self.info.levels) <= _MOST_CHOICES else LabelScale()
+        return asked_scale(self.info)
 
     @property
     def choices(self) -> dict[str, str]:

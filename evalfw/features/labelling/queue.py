@@ -1,8 +1,9 @@
-"""The outputs that wait for labels: a run's, or those that guards escalated."""
+"""The outputs that wait for labels: a run's, those on which two runs differ, or those that guards escalated."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
 from evalfw.config.validation import validate
@@ -11,6 +12,7 @@ from evalfw.core.job import JudgingSettings
 from evalfw.core.records import Case, Output
 from evalfw.engine.identity import describe_judge
 from evalfw.engine.judge_set import JudgeSet
+from evalfw.features.calibration.differing import Differing, PairedRuns, why_not_corrected
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.calibration.scores import LabelledScores
@@ -19,6 +21,16 @@ from evalfw.pieces.reader import Reader, Unreadable
 from evalfw.results.design import SampleDesign
 from evalfw.store import Run, Store
 from evalfw.store.decisions import DecisionRecord, escalated_decisions
+from evalfw.store.labels import GivenLabel
+
+
+class Draw(StrEnum):
+    """How a queue's outputs were chosen."""
+
+    RANDOM = "random"
+    DIFFERENCE = "difference"
+    """At random, but only from those on which two runs differ."""
+    PICKED = "picked"
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,9 @@ class LabelQueue:
     keys: list[str]
     """In the order in which they are offered."""
     item: Callable[[str], Item]
-    is_random: bool
+    draw: Draw
+    given: Mapping[str, Sequence[GivenLabel]] = field(default_factory=dict)
+    """The labels that there were when the queue was made."""
     scores: LabelledScores | None = None
     is_private: bool = False
 
@@ -50,12 +64,25 @@ def of_run(store: Store, run: Run, judge: str | None, *, is_doubtful: bool) -> L
         position, repeat, rank = places[key]
         return list(items_of(store.repeats_at(run, position)[repeat], judge, info))[rank - 1]
 
-    # Keys are hashes, so their order is a random one.
-    keys = sorted(places)
+    keys = scores.order().keys
     if is_doubtful:
         margins = {entry.key: abs(entry.score - info.threshold) for entry in scores.entries}
         keys.sort(key=margins.__getitem__)
-    return LabelQueue(run.id, Form.of(judge, info, run.config["judge"][judge]), keys, item, not is_doubtful, scores)
+    keys += sorted(places.keys() - keys)  # Those of cases with no weight.
+    form, draw = Form.of(judge, info, run.config["judge"][judge]), Draw.PICKED if is_doubtful else Draw.RANDOM
+    return LabelQueue(run.id, form, keys, item, draw, scores.source.given.by_key, scores)
+
+
+def of_difference(runs: PairedRuns, judge: str | None) -> LabelQueue:
+    a, b = runs.a.run, runs.b.run
+    judge = _chosen(judge, b.judges)
+    if reason := why_not_corrected(runs, judge):
+        raise ConfigError(f"Labels for {judge} cannot correct the difference between {a.id} and {b.id}, as {reason}.")
+    differing = Differing(runs, runs.labels(judge))
+    if not differing.order.keys:
+        raise ConfigError(f"{a.id} and {b.id} do not differ in anything that {judge} scored, so no label is needed.")
+    form, title = Form.of(judge, b.judges[judge], b.config["judge"][judge]), f"the difference of {a.id} and {b.id}"
+    return LabelQueue(title, form, differing.order.keys, differing.item, Draw.DIFFERENCE, differing.source.given.by_key)
 
 
 def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:
@@ -81,7 +108,7 @@ def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:
         for each in decisions
     ]
     by_key = {item.key: item for item in items}
-    return LabelQueue("escalated by guards", form, list(by_key), by_key.__getitem__, is_random=False, is_private=True)
+    return LabelQueue("escalated by guards", form, list(by_key), by_key.__getitem__, Draw.PICKED, is_private=True)
 
 
 def _as_judged(decision: DecisionRecord) -> Output:

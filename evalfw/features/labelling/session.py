@@ -8,7 +8,7 @@ from typing import Any
 
 from evalfw.features.calibration.correction import correct
 from evalfw.features.calibration.labels import Opinions
-from evalfw.features.labelling.queue import LabelQueue
+from evalfw.features.labelling.queue import Draw, LabelQueue
 from evalfw.results.blocks import Figure
 from evalfw.store.labels import TODAYS_READING, GivenLabel, LabelStore, person
 
@@ -27,7 +27,7 @@ class LabelSession:
         # Among them are labels from version 0.1.0, which the store has under other keys.
         self._done_at_first = {
             key
-            for key, labels in (queue.scores.source.given.by_key if queue.scores else {}).items()
+            for key, labels in queue.given.items()
             if any(each.reading < TODAYS_READING and (not by or person(each.by) == person(by)) for each in labels)
         }
         self._offered = set(queue.keys)
@@ -38,17 +38,19 @@ class LabelSession:
         done = self._label_store.labelled(self.queue.form.judge, self._named) | self._done_at_first
         return [key for key in self.queue.keys if key not in done]
 
-    def as_label(self, key: str, written: str | None, by: str, is_random: bool) -> GivenLabel:
+    def as_label(self, key: str, written: str | None, by: str, draw: Draw) -> GivenLabel:
         form, item = self.queue.form, self.queue.item(key)
         row = item.row | {"group": item.case.group or item.case.id}  # The hits of one query are not independent.
-        label = GivenLabel(form.judge, key, by, written, form.scale, is_random, time.time(), row)
-        return replace(label, is_private=self.queue.is_private, reading=TODAYS_READING)
+        label = GivenLabel(form.judge, key, by, written, form.scale, draw is Draw.RANDOM, time.time(), row)
+        return replace(
+            label, is_private=self.queue.is_private, reading=TODAYS_READING, is_for_difference=draw is Draw.DIFFERENCE
+        )
 
     def label(self, key: Any, written: Any, tab: str) -> str | None:
         """Gives what the person must be told, if it was not saved."""
         if key not in self._offered or (written is not None and written not in self.queue.form.choices):
             raise ValueError("That is no label for these cases. Reload the page.")
-        label = self.as_label(key, written, self.by, self.queue.is_random)
+        label = self.as_label(key, written, self.by, self.queue.draw)
         if kept := self._label_store.add_first(label):
             answer = kept.written or "cannot tell"
             return f"Not saved: {kept.by} had labelled that one elsewhere, as {answer}, and that stays."
@@ -73,7 +75,8 @@ class LabelSession:
             "rubric": form.rubric,
             "meanings": form.meanings,
             "choices": [{"name": name, "key": key} for name, key in form.choices.items()],
-            "is_random": queue.is_random,
+            "is_random": queue.draw is Draw.RANDOM,
+            "draw": queue.draw,
             "done": done,
             "goal": max(self._goal, done),
             "item": key

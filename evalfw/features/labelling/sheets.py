@@ -11,13 +11,14 @@ from evalfw.core.fields import field_text
 from evalfw.core.files import checksum
 from evalfw.core.protocols import Row
 from evalfw.core.text import as_text, fold
+from evalfw.features.labelling.queue import Draw
 from evalfw.features.labelling.session import LabelSession
 from evalfw.pieces.formats import read_table
 from evalfw.pieces.formats.writing import write_sheet
 from evalfw.store.labels import GivenLabel, LabelStore, person
 
 # A letter in front keeps a spreadsheet from taking a key for a number, and says how the row was drawn.
-_RANDOM, _DOUBTFUL = "r", "d"
+_MARKS = {Draw.RANDOM: "r", Draw.DIFFERENCE: "c", Draw.PICKED: "d"}
 _CANNOT_TELL = "?"
 _UNNAMED = "sheet"
 _LONG_CELL = 5000
@@ -33,7 +34,7 @@ class FilledSheet:
 
 
 def write_sample(session: LabelSession, path: Path, size: int) -> int:
-    form, mark = session.queue.form, _RANDOM if session.queue.is_random else _DOUBTFUL
+    form, mark = session.queue.form, _MARKS[session.queue.draw]
     items = {mark + key: session.queue.item(key).row for key in session.waiting()[:size]}
     if not items:
         raise ConfigError("Every output has a label. For a second opinion, add --by NAME.")
@@ -69,12 +70,14 @@ def read_sheet(session: LabelSession, label_store: LabelStore, path: Path, by: s
                 sheet.notes_without_label.append(place)
             continue
         if (key := _key_in(cells)) not in known:
+            advice = "Is it of another run?"
+            if _draw_in(cells) is Draw.DIFFERENCE:
+                advice = "It was drawn for two runs, so name both of them: evalfw label A B --import FILE."
             raise ConfigError(
-                f"{path}, {place}: {session.queue.title} has no output with the key {cells['key']!r}. "
-                "Is it of another run?"
+                f"{path}, {place}: {session.queue.title} has no output with the key {cells['key']!r}. {advice}"
             )
         written = _answer(cells["label"], session, f"{path}, {place}")
-        label = session.as_label(key, written, cells.get("by") or by or _UNNAMED, cells["key"][0].lower() == _RANDOM)
+        label = session.as_label(key, written, cells.get("by") or by or _UNNAMED, _draw_in(cells))
         first_place, first = first_answers.setdefault((key, person(label.by)), (place, written))
         if first != written:
             raise ConfigError(f"{path}, {place}: {label.by} gave this output another label at {first_place}.")
@@ -90,6 +93,10 @@ def read_sheet(session: LabelSession, label_store: LabelStore, path: Path, by: s
 
 def _key_in(cells: dict[str, str]) -> str:
     return cells["key"][1:].lower()
+
+
+def _draw_in(cells: dict[str, str]) -> Draw:
+    return next((draw for draw, mark in _MARKS.items() if cells["key"].lower().startswith(mark)), Draw.PICKED)
 
 
 def _answer(written: str, session: LabelSession, where: str) -> str | None:

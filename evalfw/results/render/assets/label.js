@@ -1,6 +1,11 @@
 // No one reads an output this fast, so an answer that comes sooner is the second half of a double press.
 const SHORTEST_LOOK_MS = 400;
 const TAB = crypto.getRandomValues(new Uint32Array(2)).join("-");
+const DRAWS = {
+  random: "A random sample",
+  difference: "A random sample of what differs between the two runs",
+  picked: "Not a random sample: these labels do not correct the estimate",
+};
 
 let state = null;
 let isBusy = false;
@@ -78,8 +83,8 @@ function drawChoices() {
 function draw() {
   $("#about").textContent = `${state.judge} · ${state.title} · as ${state.by}`;
   $("#count").textContent = `${state.done} of ${state.goal} labelled`;
-  $("#sample").textContent = state.is_random ? "A random sample" : "Not a random sample: these labels do not correct the estimate";
-  $("#sample").className = state.is_random ? "faint" : "note";
+  $("#sample").textContent = DRAWS[state.draw];
+  $("#sample").className = state.draw === "picked" ? "note" : "faint";
   Object.assign($("progress"), { max: state.goal, value: state.done });
   drawChoices();
   const fields = Object.entries(state.item?.fields ?? {}).map(([title, value]) => field(title, value));
