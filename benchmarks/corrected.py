@@ -1,17 +1,25 @@
-"""How often the corrected intervals of searches hold the truth, and how many labels a difference needs."""
+"""How often the corrected intervals of searches hold the truth, and how many labels a difference needs.
 
+The last table needs the folder of public data that EVALFW_REFERENCE_DATA names.
+"""
+
+import json
+import os
 import random
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from statistics import fmean
 
 from harness import HERE, print_table
 
 sys.path.insert(0, str(HERE.parent))
 from evalfw.stats.means import Estimate
-from tests.stats.simulated_searches import RANK_WEIGHTS, Searches, World, holds
+from tests.stats.simulated_searches import DEPTH, RANK_WEIGHTS, Hit, Searches, World, holds
 
+JUDGE = "Olz-gpt4o"
+MOST_LABELS = 5000
 SETTINGS = [
     ("Equal weights", World(), 30),
     ("Equal weights", World(), 100),
@@ -49,18 +57,20 @@ def width(estimate: Estimate) -> float:
     return estimate["high"] - estimate["low"]
 
 
-def fewest_labels(width_with: Callable[[int], float], wanted: float, most: int) -> int:
-    too_few, enough = 100, most
-    while enough - too_few > 10:
-        middle = (too_few + enough) // 2
+def fewest_labels(width_with: Callable[[int], float], wanted: float) -> str:
+    too_few, enough = 100, MOST_LABELS
+    if width_with(enough) > wanted:
+        return f"over {enough:,}"
+    while enough > 1.03 * too_few:
+        middle = round((too_few * enough) ** 0.5)
         if width_with(middle) <= wanted:
             enough = middle
         else:
             too_few = middle
-    return enough
+    return f"{round(enough, -1):,}"
 
 
-def labels_needed(draws: int = 40, labels: int = 100) -> None:
+def labels_needed(draws: int = 20, labels: int = 100) -> None:
     table = [["1,000 queries, 80% of hits shared", "Width", "Of what differs", "Of both runs", "Of each run by itself"]]
     for name, shuffles in {"shared hits stay in place": False, "shared hits are shuffled": True}.items():
         rng = random.Random(0)
@@ -79,10 +89,38 @@ def for_equal_width(drawn: list[Searches], metric: str, labels: int) -> list[str
         return fmean((a * a + b * b) ** 0.5 for a, b in widths)
 
     wanted = fmean(width(each.corrected_difference(metric, labels)) for each in drawn)
-    counts = labels, fewest_labels(of_both, wanted, 2000), fewest_labels(of_each, wanted, 8000)
-    return [f"{wanted:.3f}", *(f"{round(count, -1):,}" for count in counts)]
+    return [f"{wanted:.3f}", str(labels), fewest_labels(of_both, wanted), fewest_labels(of_each, wanted)]
+
+
+def public_hits(data: Path) -> list[Hit]:
+    """A ranks each query's passages by another model's grades, and B by the judge's own, which flatters B."""
+    by_query = defaultdict(list)
+    for row in map(json.loads, (data / "llmjudge/grades.jsonl").read_text().splitlines()):
+        by_query[row["query_id"]].append(row)
+    hits = []
+    for cluster, rows in enumerate(by_query.values()):
+        tops = [sorted(rows, key=lambda row, by=by: -row["judges"][by])[:DEPTH] for by in ("RMITIR-GPT4o", JUDGE)]
+        for row in rows:
+            if (ranks := tuple(top.index(row) if row in top else None for top in tops)) != (None, None):
+                hits.append(Hit(row["human"], row["judges"][JUDGE], cluster, 1, ranks))
+    return hits
+
+
+def on_public_data(data: Path, draws: int = 1000, labels: int = 50) -> None:
+    rng, hits = random.Random(0), public_hits(data)
+    sizes = [1.0] * len({hit.cluster for hit in hits})
+    drawn = [Searches(hits, sizes, [rng.random() for _ in hits]) for _ in range(draws)]
+    table = [["B less A on LLMJudge", "By the judge", "By people", f"Corrected by {labels} labels, mean", "Coverage"]]
+    for metric in RANK_WEIGHTS:
+        judged, truth = (b - a for a, b in (drawn[0].fully_labelled(metric, by_judge=by) for by in (True, False)))
+        found = [each.corrected_difference(metric, labels) for each in drawn]
+        figures = (f"{value:+.3f}" for value in (judged, truth, fmean(each["value"] for each in found)))
+        table.append([f"{metric}@10", *figures, f"{fmean(holds(each, truth) for each in found):.1%}"])
+    print_table(table)
 
 
 if __name__ == "__main__":
     coverage()
     labels_needed()
+    if public_data := os.environ.get("EVALFW_REFERENCE_DATA"):
+        on_public_data(Path(public_data))

@@ -17,6 +17,7 @@ BENCHMARKS = [
     "guard",
     "search",
     "trust",
+    "corrected",
     "local_model",
 ]
 _TABLE = r"(?:\|.*\n)+"

@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
@@ -32,9 +33,6 @@ class Hit(NamedTuple):
     def weight_in(self, side: int, metric: str) -> float:
         rank = self.ranks[side]
         return 0 if rank is None else self.weight * RANK_WEIGHTS[metric][rank]
-
-    def gain(self, metric: str) -> float:
-        return self.weight_in(1, metric) - self.weight_in(0, metric)
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,8 @@ class World:
         return old, self.shared * old + (1 - self.shared) * new
 
 
-class Searches(NamedTuple):
+@dataclass(frozen=True)
+class Searches:
     hits: list[Hit]
     sizes: list[float]
     lots: list[float]
@@ -100,6 +99,7 @@ class Searches(NamedTuple):
         return a / sum(self.sizes), b / sum(self.sizes)
 
     def corrected_run(self, metric: str, labels: int, side: int = 1, *, by_weight: bool = True) -> Estimate:
+        """Without `by_weight`, every hit is as likely to have a label as any other."""
         own = {number: hit for number, hit in enumerate(self.hits) if hit.ranks[side] is not None}
         drawn, chances = self._sample({number: hit.weight if by_weight else 1 for number, hit in own.items()}, labels)
         return corrected_mean(
@@ -111,23 +111,26 @@ class Searches(NamedTuple):
         )
 
     def corrected_difference(self, metric: str, labels: int, *, only_differing: bool = True) -> Estimate:
-        sizes = {
-            number: max(abs(hit.gain(name)) for name in RANK_WEIGHTS) if only_differing else hit.weight
-            for number, hit in enumerate(self.hits)
-        }
-        drawn, chances = self._sample(sizes, labels)
+        sizes = map(max, *(map(abs, gains) for gains in self._gains.values()))
+        drawn, chances = self._sample(
+            dict(enumerate(sizes if only_differing else (hit.weight for hit in self.hits))), labels
+        )
         changes = [
             Change(
-                gain=hit.gain(metric),
+                gain=gain,
                 judged=value_of(hit.judge, metric),
                 label=value_of(hit.people, metric) if number in drawn else None,
                 chance=chances[number],
                 cluster=hit.cluster,
             )
-            for number, hit in enumerate(self.hits)
-            if hit.gain(metric)
+            for number, (hit, gain) in enumerate(zip(self.hits, self._gains[metric], strict=True))
+            if gain
         ]
         return corrected_difference(changes, self.sizes)
+
+    @cached_property
+    def _gains(self) -> dict[str, list[float]]:
+        return {name: [hit.weight_in(1, name) - hit.weight_in(0, name) for hit in self.hits] for name in RANK_WEIGHTS}
 
     def _sample(self, sizes: dict[int, float], labels: int) -> tuple[set[int], dict[int, float]]:
         order = RandomOrder(sizes, self.lots.__getitem__)
