@@ -7,7 +7,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 import evalfw
 from tests.helpers import OPENAI, cli, dataset, judge, recorded, scores_in_text, summary_in, write
@@ -196,14 +195,12 @@ def test_plain_outputs_get_a_corrected_pass_rate_and_mean():
     assert differences(compared(a, b)[1][JUDGE]) == pytest.approx({"mean": -1, "pass_rate": -0.25})
 
 
-def test_the_page_draws_from_what_differs_without_saying_whose_it_is(page):
+def test_the_page_draws_from_what_differs_without_saying_whose_it_is():
     a, b = answered("score=2 people=5"), answered("score=5 people=1")
     with labelling(a.id, "--by", "first", "latest") as link:
-        page.goto(link)
-        expect(page.locator("#sample")).to_contain_text("what differs between the two runs")
-        assert set(httpx.get(at(link, "state")).json()["item"]["fields"]) == {"Input", "Output"}
-        page.keyboard.press("5")
-        expect(page.locator("#count")).to_have_text("1 of 24 labelled")
+        state = httpx.get(at(link, "state")).json()
+        assert (state["draw"], state["goal"], set(state["item"]["fields"])) == ("difference", 24, {"Input", "Output"})
+        httpx.post(at(link, "label"), json={"key": state["item"]["key"], "label": "5"})
     assert compared(a, b)[1][JUDGE]["labels"] == 1
 
 
@@ -219,6 +216,18 @@ def test_runs_whose_difference_cannot_be_labelled_are_refused_with_the_reason():
     ]:
         done = cli("label", *words, "--sheet", "sheet.csv")
         assert (done.returncode, reason in done.stderr) == (2, True), done.stderr
+
+
+def test_a_judge_that_only_fills_the_qrels_is_compared_with_labels_and_corrects_nothing():
+    write("qrels.txt", "".join(f"{query} 0 known 1\n{query} 0 other 0\n" for query in QUERIES))
+    words = "dataset.qrels=qrels.txt", f"retrieval.fill={JUDGE}"
+    a, b = (searched(each_query(["known", 5, 5], [name, 5, 1]), *words) for name in ("old", "new"))
+    assert len(label(b)) == 20
+    found = reported(b)
+    assert (found["agreement"]["labels"], [name for name in found if name.startswith("corrected")]) == (20, [])
+    assert "only some hits" in cli("label", a.id, b.id, "--sheet", "both.csv").stderr
+    text, corrected = compared(a, b)
+    assert ("evalfw label" in text, corrected) == (False, None)
 
 
 def test_an_export_has_peoples_label_on_each_hits_row():

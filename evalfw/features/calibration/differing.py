@@ -11,6 +11,7 @@ from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions
 from evalfw.features.calibration.sample import random_order
 from evalfw.features.calibration.scores import can_correct
+from evalfw.features.comparison.flips import Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.store import Record, Run, Store
 
@@ -27,6 +28,13 @@ class PairedRuns(NamedTuple):
     b: StoredRun
     pairing: Pairing
 
+    @classmethod
+    def of(cls, a: Side, b: Side) -> PairedRuns | None:
+        """None where either is a baseline file."""
+        if not (a.stored and b.stored):
+            return None
+        return cls(StoredRun(*a.stored), StoredRun(*b.stored), Pairing(a.card, b.card, pools=False))
+
     def labels(self, judge: str) -> LabelSource:
         """They are kept in B's store."""
         return LabelSource(self.b.run, judge, self.b.store.folder)
@@ -36,11 +44,11 @@ def why_not_corrected(runs: PairedRuns, judge: str) -> str | None:
     """Why no labels could correct the difference by one of B's judges."""
     if judge not in runs.a.run.judges:
         return "only one side has it"
-    if reason := runs.pairing.not_compared.get(judge):
-        return reason
     for _, run in (runs.a, runs.b):
         if not can_correct(run, judge):
             return f"{run.id} stopped early" if run.settled else f"{run.id} asked it about only some hits"
+    if reason := runs.pairing.not_compared.get(judge):
+        return reason
     if runs.b.run.judges[judge].is_pairwise:
         return "it compares two outputs itself"
     return None if runs.pairing.ids else "they have no case in common"

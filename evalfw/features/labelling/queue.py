@@ -80,7 +80,7 @@ def of_difference(runs: PairedRuns, judge: str | None) -> LabelQueue:
         raise ConfigError(f"Labels for {judge} cannot correct the difference between {a.id} and {b.id}, as {reason}.")
     differing = Differing(runs, runs.labels(judge))
     if not differing.order.keys:
-        raise ConfigError(f"{a.id} and {b.id} do not differ in anything that {judge} scored, so no label is needed.")
+        raise ConfigError(f"{a.id} and {b.id} do not differ in anything that labels for {judge} could correct.")
     form, title = Form.of(judge, b.judges[judge], b.config["judge"][judge]), f"the difference of {a.id} and {b.id}"
     return LabelQueue(title, form, differing.order.keys, differing.item, Draw.DIFFERENCE, differing.source.given.by_key)
 
