@@ -139,7 +139,7 @@ def test_people_are_asked_only_about_what_differs_and_can_overturn_the_judge():
     precision = found[JUDGE]["measures"]["precision@3"]
     assert (found[JUDGE]["differing"], found[JUDGE]["labels"], precision["conclusion"]) == (40, 30, "worse")
     assert precision["difference"]["low"] < -1 / 3 < precision["difference"]["high"]
-    assert "What people would have found" in text
+    assert "prefer different runs" in text
     assert differences(compared(b, a)[1][JUDGE])["precision@3"] == pytest.approx(-precision["difference"]["value"])
 
 

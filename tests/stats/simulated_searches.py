@@ -111,10 +111,11 @@ class Searches:
         )
 
     def corrected_difference(self, metric: str, labels: int, *, only_differing: bool = True) -> Estimate:
-        sizes = map(max, *(map(abs, gains) for gains in self._gains.values()))
-        drawn, chances = self._sample(
-            dict(enumerate(sizes if only_differing else (hit.weight for hit in self.hits))), labels
-        )
+        if only_differing:
+            sizes = [max(map(abs, gains)) for gains in zip(*self._gains.values(), strict=True)]
+        else:
+            sizes = [hit.weight for hit in self.hits]
+        drawn, chances = self._sample(dict(enumerate(sizes)), labels)
         changes = [
             Change(
                 gain=gain,

@@ -24,6 +24,10 @@ class CorrectedMeasure(NamedTuple):
             return "better"
         return "worse" if self.difference["high"] < 0 else "cannot tell"
 
+    @property
+    def contradicts_the_judge(self) -> bool:
+        return self.conclusion != "cannot tell" and self.difference["value"] * self.by_judge.difference.value < 0
+
     def cells(self) -> list[Cell]:
         metric = self.by_judge.metric
         reach = max(abs(self.difference["low"]), abs(self.difference["high"]), 0.5)
@@ -55,6 +59,8 @@ class CorrectedDifference(Section):
             yield Heading(f"What people would have found, from {labels} of the {self.differing:,} that differ")
             header = ["Measure", "Conclusion", "B less A, by the judge", "Corrected (95% CI)"]
             yield Table(header, [each.cells() for each in self.measures], 2)
+        if any(each.contradicts_the_judge for each in self.measures):
+            yield Line(f"People and {self.judge} prefer different runs. Go by the corrected figures.", "bad")
         if self.lacking:
             yield Line(
                 f"{self.judge} has {labels} of what differs. To correct {' and '.join(self.lacking)}, it needs "
