@@ -18,6 +18,7 @@ BENCHMARKS = [
     "search",
     "workbench",
     "trust",
+    "corrected",
     "local_model",
 ]
 _TABLE = r"(?:\|.*\n)+"
