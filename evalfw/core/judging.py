@@ -23,7 +23,7 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
         return Judgment(
             name, Status.SCORED, part, score=lowest, passed=False, reasoning=reason, started=started, ended=started
         )
-    unlabelled = copy_of_case(case, label=None, qrels=None, judged_texts=None)
+    unlabelled = copy_of_case(case, label=None, qrels=None, judges_grades=None)
     try:
         result = _checked(await judge.judge(unlabelled, _copy_of_output(output)), judge)
     except BaseException as error:

@@ -61,9 +61,9 @@ class Case:
     repeat: int = 0
     weight: float = 1.0
     qrels: dict[str, float] | None = None
-    """The grades of documents for this query, by their ids. They are people's, but for those in `judged_texts`."""
-    judged_texts: Annotated[dict[str, str] | None, Field(exclude_if=lambda texts: texts is None)] = None
-    """For each document whose grade in the qrels is a judge's, a hash of the text that the judge saw."""
+    """The grades of documents for this query, by their ids. They are people's, but for those in `judges_grades`."""
+    judges_grades: Annotated[dict[str, str] | None, Field(exclude_if=lambda texts: texts is None)] = None
+    """For each document whose grade in the qrels is a judge's, the hashes of the text and of that judge."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Writes a search's grades, and people's labels of its hits, to a judgment list."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from evalfw.features.ranking.grading import scale_of
 from evalfw.features.ranking.judgment_list import JudgmentList, NewGrade, Query, Update
 from evalfw.features.ranking.qrels import Topic, read_qrels
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.features.ranking.stamps import text_hash
+from evalfw.features.ranking.stamps import Basis
 from evalfw.features.ranking.titles import title_of
 from evalfw.results.lookup import find_runs
-from evalfw.store import Record, Run, Store
+from evalfw.store import Run, Store
 
 
 def write_judgments(
@@ -30,7 +31,7 @@ def write_judgments(
         judgments = JudgmentList(path, first.section(RetrievalSettings))
         name = _judge_of(first, judge)
         scale = _scale(judgments, path, first, name)
-        if judgments.is_new and first.settings.dataset.qrels:
+        if judgments.qrels is None and first.settings.dataset.qrels:
             _copy_qrels(judgments, first, store, scale)
         notes = []
         for run in runs:
@@ -56,45 +57,50 @@ def _judge_of(run: Run, named: str | None) -> str | None:
 def _scale(judgments: JudgmentList, path: Path, run: Run, judge: str | None) -> LabelScale:
     """That of the grades which are there already, and otherwise the judge's."""
     settings, file = run.section(RetrievalSettings), run.settings.dataset.qrels
-    stated, counts, name = judgments.scale, judgments.counts, str(path)
-    if judgments.is_new and file:
-        qrels = read_qrels(file, settings)
-        stated, counts, name = qrels.scale, qrels.counts, file
-    if stated:
-        return with_min_grade(stated, settings) if judgments.is_new else stated
+    qrels, name = judgments.qrels, str(path)
+    if qrels and qrels.stated_scale:
+        return qrels.stated_scale
+    if qrels is None and file:
+        qrels, name = read_qrels(file, settings), file
+    if qrels and qrels.scale:
+        return with_min_grade(qrels.scale, settings)
     if judge is None:
         return scale_of(run)
+    counts = qrels.counts if qrels else Counter[float]()
     return with_min_grade(scale_beside_judge(counts, name, judge, run.judges[judge]), settings)
 
 
-def _query_of(record: Record, run: Run) -> Query:
-    return Query(record.case.id if "id" in run.dataset.columns else None, as_text(record.case.input).strip())
+def _queries_of(run: Run, store: Store) -> dict[str, Query]:
+    """By case. An id that evalfw made is of use only where the text does not tell two queries apart."""
+    texts = {case.id: as_text(case.input).strip() for _, case in store.cases(run.dataset)}
+    counts, has_ids = Counter(texts.values()), "id" in run.dataset.columns
+    return {name: Query(name if has_ids or counts[text] > 1 else None, text) for name, text in texts.items()}
 
 
 def _copy_qrels(judgments: JudgmentList, run: Run, store: Store, scale: LabelScale) -> None:
     """Those of queries that the run lacks are copied too."""
     topics = read_qrels(str(run.settings.dataset.qrels), run.section(RetrievalSettings)).topics
     queries: dict[Topic | None, Query] = {}
-    for record in store.records(run):
-        queries.setdefault(topics.of_query(record.case.id, as_text(record.case.input)), _query_of(record, run))
+    for case_id, query in _queries_of(run, store).items():
+        queries.setdefault(topics.of_query(case_id, query.text), query)
     for topic in topics.all:
         query = queries.get(topic) or Query.of(topic)
         grades = (
-            NewGrade(document, grade, document in topic.judged_texts, text_hash=topic.judged_texts.get(document))
+            NewGrade(document, grade, document in topic.judges_grades, basis=topic.judges_grades.get(document))
             for document, grade in topic.grades.items()
         )
         judgments.add(query, grades, scale)
 
 
 def _add_grades(judgments: JudgmentList, run: Run, store: Store, judge: str, scale: LabelScale) -> None:
-    labels, is_search = LabelSource(run, judge, store.folder), False
+    labels, queries, is_search = LabelSource(run, judge, store.folder), _queries_of(run, store), False
     for record in store.records(run):
         if record.hits:
             is_search = True
             grades = (
                 grade for item in items_of(record, judge, labels.info) for grade in _grade_of(item, labels, scale)
             )
-            judgments.add(_query_of(record, run), grades, scale)
+            judgments.add(queries[record.case.id], grades, scale)
     if not is_search:
         raise ConfigError(f"{run.id} has no hits. A judgment list holds the grades of a search's documents.")
 
@@ -103,10 +109,11 @@ def _grade_of(item: Item, labels: LabelSource, scale: LabelScale) -> Iterator[Ne
     """People's label if it has one, or else the judge's verdict."""
     assert item.output.hits
     hit, verdict = item.output.hits[0], item.judgment
+    basis = str(Basis.of(hit, labels.judge, labels.info))
     if not labels.is_empty and (opinions := labels.given_opinions(item, key := item.key)):
         grade = as_grade(scale, opinions.share, passed=opinions.passing == 1)
         notes = " ".join(label.note for label in labels.given.by_key[key] if label.note)
-        yield NewGrade(hit.id, grade, False, ", ".join(opinions.by), notes, title_of(hit), text_hash(hit))
+        yield NewGrade(hit.id, grade, False, ", ".join(opinions.by), notes, title_of(hit), basis)
     elif verdict.score is not None:
         grade = as_grade(scale, labels.info.share_of(verdict.score), passed=bool(verdict.passed))
-        yield NewGrade(hit.id, grade, True, labels.judge, verdict.reasoning or "", title_of(hit), text_hash(hit))
+        yield NewGrade(hit.id, grade, True, labels.judge, verdict.reasoning or "", title_of(hit), basis)

@@ -77,3 +77,8 @@ def test_an_estimate_counts_a_call_for_each_hit(model, word, calls):
     rows = dataset([{"input": "boots"}])
     said = cli("estimate", rows, "target=python", "target.app=app:search", f"judge={JUDGE}", OPENAI, word).stdout
     assert f"give {calls} hits" in said and f" {calls} " in said.splitlines()[1]
+
+
+@pytest.mark.parametrize("fault", [{"timed_out": True}, {"_shards": {"total": 5, "failed": 4}}])
+def test_an_incomplete_reply_is_an_error(fault):
+    assert "incomplete" in only(search(ELASTIC | fault, QRELS))["error"]

@@ -215,3 +215,45 @@ def test_a_judge_is_calibrated_on_peoples_grades_alone(model):
     found = result.summary["judges"][JUDGE]["agreement"]
     assert len(model.requests) == found["labels"] == 36
     assert found["accuracy"]["value"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("updates_first", [False, True])
+def test_documents_that_get_worse_under_their_old_ids_fail_the_gate(updates_first):
+    search(hits(d1=3, d2=3), f"judge={JUDGE}", queries=TWELVE)
+    update()
+    search(hits(d1=3, d2=3), LIST, FILL, "out=a", queries=TWELVE)
+    if updates_first:
+        search(hits(d1=1, d2=1), LIST, FILL, queries=TWELVE)
+        update()
+    result = search(hits(d1=1, d2=1), LIST, FILL, "gate.baseline=a", queries=TWELVE)
+    check = result.summary["checks"][1]
+    assert (result.exit_code, check["a"], check["b"]) == (1, 1, pytest.approx(1 / 3, abs=1e-5))
+
+
+def test_a_revised_judge_grades_again_and_needs_a_new_baseline(model):
+    search(hits(d1=1), f"judge={JUDGE}", queries=TWELVE)
+    update()
+    search(hits(d1=1), LIST, FILL, "out=a", queries=TWELVE)
+    revised = f"judge.{JUDGE}.rubric=Be kind."
+    with pytest.raises(evalfw.ConfigError, match="the judge that fills their gaps"):
+        search(hits(d1=1), LIST, FILL, revised, "gate.baseline=a", queries=TWELVE)
+    model.always('{"reasoning": "", "score": 3}')
+    assert search(hits(d1=1), LIST, FILL, revised, queries=TWELVE).summary["retrieval"]["filled_share"] == 1
+    assert "replaced 12" in update()
+
+
+def test_a_file_that_is_updated_in_place_records_the_runs_own_scale():
+    write("judgments.csv", "query,doc_id,grade\nboots,d1,4")
+    search(hits(d1=3, d2=1), LIST, FILL, "retrieval.scale={min:1,max:4}", "retrieval.min_grade=3")
+    update()
+    assert listed("grade", "scale")["d2"] == ("2", "1 to 4, relevant from 3")
+
+
+def test_queries_that_share_their_text_keep_their_own_grades(model):
+    def app(query, locale):
+        return hits(d1=3, d2=0) if locale == "us" else hits(d2=3, d1=0)
+
+    log = [{"query": "gift", "locale": locale} for locale in ("us", "de", "us")]
+    search(app, f"judge={JUDGE}", queries=log)
+    update()
+    assert len(rows_in("judgments.csv")) == 4 and figure(search(app, LIST, queries=log), "mrr") == 1

@@ -75,8 +75,8 @@ def test_an_exact_match_of_the_text_wins():
 
 def test_an_id_does_not_lend_its_grades_to_another_query():
     text = "query_id,query,doc_id,grade\n1,boots,d1,1\n2,hats,d2,1"
-    result = graded("qrels.csv", text, queries=[{"id": 1, "query": "hats"}, {"id": 2, "query": "boots"}])
-    assert [each["mrr"] for each in column(result, "retrieval")] == [0.5, 1]
+    result = graded("qrels.csv", text, queries=[{"id": 1, "query": "hats"}, {"id": 2, "query": "lamps"}])
+    assert [each.get("mrr") for each in column(result, "retrieval")] == [0.5, None]
 
 
 def test_other_spellings_of_a_query_count_for_it():

@@ -17,12 +17,12 @@ def is_against_qrels(run: Run) -> bool:
 
 
 def has_peoples_grades(case: Case) -> bool:
-    return len(case.qrels or ()) > len(case.judged_texts or ())
+    return len(case.qrels or ()) > len(case.judges_grades or ())
 
 
 def peoples_grade(case: Case, output: Output) -> float | None:
     """Of the one hit that `output` holds. A grade that a judge gave is no label."""
-    if not (output.hits and case.qrels) or (document := trec_id(output.hits[0].id)) in (case.judged_texts or ()):
+    if not (output.hits and case.qrels) or (document := trec_id(output.hits[0].id)) in (case.judges_grades or ()):
         return None
     return case.qrels.get(document)
 

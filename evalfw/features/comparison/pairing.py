@@ -102,6 +102,8 @@ def incomparable(a: Mapping[str, Source], b: Mapping[str, Source]) -> dict[str, 
             reasons[name] = "only one side has it"
         elif a[name].fingerprint != b[name].fingerprint:
             reasons[name] = "its rubric, model or other settings differ"
+        elif a[name].filled_by and b[name].filled_by and a[name].filled_by != b[name].filled_by:
+            reasons[name] = "the judge that fills their gaps has another rubric, model or other settings"
         elif name == QRELS and a[name].low != b[name].low:
             reasons[name] = f"their scale starts at {a[name].low:g} on one side and at {b[name].low:g} on the other"
         elif a[name].threshold != b[name].threshold:

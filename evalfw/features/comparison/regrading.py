@@ -10,7 +10,7 @@ from evalfw.results.metrics import Metric
 
 
 def regrade(cards: Sequence[Scorecard]) -> list[Metric]:
-    """Where two differ on a document, the later card's grade counts. Gives the metrics, if any value may have moved."""
+    """Where people's grades differ, the later card's count. Gives the metrics, if any value may have moved."""
     if not all(QRELS in card.sources for card in cards):
         return []
     scale = qrels_scale(cards[-1])
@@ -21,14 +21,17 @@ def regrade(cards: Sequence[Scorecard]) -> list[Metric]:
     for case_id, last in cards[-1].cases.items():
         if last.graded is None:
             continue
-        grades = _united([graded for card in lenders if (graded := _same_query(card, case_id, last.asked))])
+        known = _Known([graded for card in lenders if (graded := _same_query(card, case_id, last.asked))])
         for card, number_of in zip(cards, numbers, strict=True):
-            graded = _same_query(card, case_id, last.asked)
-            if graded and graded.rankings and graded.grades != grades:
-                values = mean_measures(list(number_of), graded.rankings, grades, scale)
+            if (graded := _same_query(card, case_id, last.asked)) is None or not graded.rankings:
+                continue
+            grades = known.grades_for(graded) if any(card is each for each in lenders) else known.best
+            if not graded.grades == grades == known.best:
+                values = mean_measures(list(number_of), graded.rankings, grades, scale, known.best)
                 for number, value in zip(number_of.values(), values, strict=True):
                     card.cases[case_id].values[number] = value
-                graded.qrels, graded.filled, has_changed = grades, {}, True
+                graded.grades, has_changed = grades, True
+                graded.by_judge = [document for document in grades if document not in known.by_people]
     return [cards[-1].metrics[number] for number in numbers[-1].values()] if has_changed else []
 
 
@@ -38,10 +41,14 @@ def qrels_scale(card: Scorecard) -> LabelScale:
 
 
 def mean_measures(
-    names: Sequence[str], rankings: Sequence[Sequence[str]], grades: Mapping[str, float], scale: LabelScale
+    names: Sequence[str],
+    rankings: Sequence[Sequence[str]],
+    grades: Mapping[str, float],
+    scale: LabelScale,
+    best: Mapping[str, float] | None = None,
 ) -> list[float]:
     """Rounded as a scorecard's own values are, so that the same ranking ties."""
-    repeats = [measure_by_grades(names, ranking, grades, scale) for ranking in rankings]
+    repeats = [measure_by_grades(names, ranking, grades, scale, best) for ranking in rankings]
     return [round(fmean(values), 6) for values in zip(*repeats, strict=True)]
 
 
@@ -56,11 +63,21 @@ def _same_query(card: Scorecard, case_id: str, asked: str) -> GradedRankings | N
     return case.graded if case and case.asked == asked else None
 
 
-def _united(sides: Sequence[GradedRankings]) -> dict[str, float]:
-    """One run's qrels, which people may have corrected, outrank what a judge filled in for another."""
-    grades: dict[str, float] = {}
-    for side in sides:
-        grades |= side.filled
-    for side in sides:
-        grades |= {document: grade for document, grade in side.qrels.items() if document not in side.filled}
-    return grades
+class _Known:
+    """All the grades of one query's documents."""
+
+    def __init__(self, sides: Sequence[GradedRankings]) -> None:
+        self.by_people: dict[str, float] = {}
+        by_judge: dict[str, float] = {}
+        for side in sides:
+            judged = set(side.by_judge)
+            for document, grade in side.grades.items():
+                if document in judged:
+                    by_judge[document] = max(grade, by_judge.get(document, grade))
+                else:
+                    self.by_people[document] = grade
+        self.best = by_judge | self.by_people
+
+    def grades_for(self, side: GradedRankings) -> dict[str, float]:
+        """A judge's grade is of the text that this side found, which may not be the text that another found."""
+        return self.best | {document: side.grades[document] for document in side.by_judge} | self.by_people

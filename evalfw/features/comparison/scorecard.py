@@ -31,7 +31,7 @@ class Source:
     low: float = 0
     high: float = 1
     filled_by: Annotated[str | None, Field(exclude_if=lambda judge: judge is None)] = None
-    """Of the qrels, the judge that graded the hits which they lack."""
+    """Of the qrels, the fingerprint of the judge that graded the hits which they lack."""
 
 
 @dataclass(slots=True)
@@ -42,12 +42,10 @@ class GradedRankings:
     """A hash of what the case asks, without its qrels."""
     rankings: list[list[str]]
     """The documents of each repeat that was graded in full."""
-    qrels: dict[str, float]
-    filled: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def grades(self) -> dict[str, float]:
-        return self.qrels | self.filled
+    grades: dict[str, float]
+    """Those of the qrels, and those that were filled in."""
+    by_judge: list[str] = field(default_factory=list)
+    """The documents whose grades are a judge's."""
 
 
 @dataclass(slots=True)
@@ -121,8 +119,8 @@ def sources_of(run: Run) -> dict[str, Source]:
     sources = {}
     if run.settings.dataset.qrels:
         grading = Grading(run)
-        scale = grading.scale
-        sources[QRELS] = Source("qrels", scale.threshold or 0, scale.low, scale.high, grading.fill)
+        scale, filled_by = grading.scale, grading.fill and run.judges[grading.fill].fingerprint
+        sources[QRELS] = Source("qrels", scale.threshold or 0, scale.low, scale.high, filled_by)
     for name, info in run.scoring_judges.items():
         fingerprint = f"{info.fingerprint} {info.band}" if info.band else info.fingerprint
         sources[name] = Source(fingerprint, info.threshold, info.low, info.high)
@@ -151,13 +149,16 @@ def _content(case: Case, qrels: dict[str, float] | None) -> str:
 
 def _graded(grading: Grading, repeats: list[Record], errors_fail: bool) -> GradedRankings:
     case = repeats[0].case
-    graded = GradedRankings(_content(case, None), [], case.qrels or {})
+    graded = GradedRankings(_content(case, None), [], dict(case.qrels or {}))
+    by_judge = set(case.judges_grades or ())
     for record in repeats:
         if record.trial and (filled := grading.filled(record)) is not None:
             graded.rankings.append(ranking_of(record))
-            graded.filled |= filled
+            graded.grades |= filled
+            by_judge.update(filled)
         elif errors_fail and record.has_error(str(grading.fill)):
             graded.rankings.append([])
+    graded.by_judge = [document for document in graded.grades if document in by_judge]
     return graded
 
 

@@ -49,11 +49,13 @@ def pairs_if_relevant(
             relevant = [*_passed(then, judge), *_passed(now, judge)]
         else:
             relevant = list(_ranked_higher(now, then) if favours_b else _ranked_higher(then, now))
-        grades = dict.fromkeys(relevant, scale.high) | now.graded.grades
-        [after] = mean_measures([metric.name], now.graded.rankings, grades, scale)
-        [before] = (
-            mean_measures([metric.name], rankings, grades, scale) if (rankings := rankings_of(then)) else [pair[0]]
-        )
+        assumed = dict.fromkeys(relevant, scale.high)
+        then_grades, now_grades = assumed | (then.graded or now.graded).grades, assumed | now.graded.grades
+        best = {document: max(grade, then_grades.get(document, grade)) for document, grade in now_grades.items()}
+        [after] = mean_measures([metric.name], now.graded.rankings, now_grades, scale, best)
+        before = pair[0]
+        if rankings := rankings_of(then):
+            [before] = mean_measures([metric.name], rankings, then_grades, scale, best)
         pairs[number] = before, after
     return pairs
 

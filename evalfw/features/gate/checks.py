@@ -114,6 +114,7 @@ class DropCheck(NamedTuple):
     has_dropped: bool
     has_too_few_cases: bool
     unjudged: UnjudgedHits | None = None
+    remark: str = ""
 
     @property
     def judge(self) -> str:
@@ -138,7 +139,7 @@ class DropCheck(NamedTuple):
         compared, form = self.compared, self.compared.metric.form
         difference = Figure(compared.difference.estimate(), "+" + form)
         change = f"{compared.metric.label} went from {compared.a:{form}} to {compared.b:{form}}, {difference}"
-        return f"{change}: {self._finding()}"
+        return f"{change}: {self._finding()}{self.remark}"
 
     def _finding(self) -> str:
         drop = "drop" if self.compared.metric.better is Better.HIGHER else "rise"

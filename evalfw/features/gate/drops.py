@@ -80,16 +80,19 @@ def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: flo
     def shows_drop(pairs: list[Pair]) -> bool:
         return pairing.improvement(metric, pairs).p_of_drop(allowed) <= level
 
-    is_only_run_filled = pairing.b.sources[QRELS].filled_by and not pairing.a.sources[QRELS].filled_by
-    if not (check.has_dropped or is_only_run_filled):
-        return check
     shares = unjudged_shares(pairing)
-    if check.has_dropped and shares.b:
+    if check.has_dropped:
         judge = shared_judge(pairing)
-        if not shows_drop(pairs_if_relevant(pairing, metric, judge=judge)):
+        if shares.b and not shows_drop(pairs_if_relevant(pairing, metric, judge=judge)):
             return check._replace(has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
-    elif not check.has_dropped and shares.a and shows_drop(pairs_if_relevant(pairing, metric, favours_b=False)):
+        return check
+    is_only_run_filled = pairing.b.sources[QRELS].filled_by and not pairing.a.sources[QRELS].filled_by
+    if is_only_run_filled and shares.a and shows_drop(pairs_if_relevant(pairing, metric, favours_b=False)):
         return check._replace(unjudged=UnjudgedHits(shares.a, are_baselines=True))
+    if shares.a > shares.b:
+        return check._replace(
+            remark=f" (unjudged hits count as 0: {shares.a:.1%} of the baseline's, {shares.b:.1%} here)"
+        )
     return check
 
 

@@ -12,10 +12,13 @@ from evalfw.features.query_log.merging import DistinctQueries
 from evalfw.features.query_log.recognition import are_ids_topics, has_queries, is_judgment_list, is_search
 from evalfw.pieces.datasets.cases import filled_rows, read_cases
 from evalfw.pieces.datasets.weights import ROW_COUNT
+from evalfw.pieces.formats.trec import columns_named
 from evalfw.store import Run, Store
 
 _MERGED = "merged from"
 _BLANK = "left out with no query:"
+_UNUSED_COUNTS = "not weighted by"
+_COUNT_COLUMNS = ("count", "query_count", "search_count", "frequency", "freq", "searches", "traffic", "volume")
 _MADE_ID = "\0id"
 """The column for ids in a table that has none. No file has a column of this name."""
 
@@ -42,11 +45,15 @@ class QueryLog(Preparation):
                 f"{run.dataset.name} repeats its queries, so each became one case, {_MERGED} {details[_MERGED]}. "
                 "To run every row, set dataset.query_log=false."
             )
+        if column := details.get(_UNUSED_COUNTS):
+            run.notes.append(f"If the column {column} is each query's traffic, set dataset.columns.weight={column}.")
         if _BLANK in details:
             run.notes.append(f"Rows with no query were left out: {details[_BLANK]}.")
 
 
 def _cases(reading: DatasetReading) -> Iterator[Case]:
+    if "weight" not in reading.columns and (counts := columns_named(reading.table, _COUNT_COLUMNS)):
+        reading.details[_UNUSED_COUNTS] = counts[0]
     has_topics, rows = are_ids_topics(filled_rows(reading.table), reading)
     queries = DistinctQueries(reading, are_ids_topics=has_topics)
     for row in rows:

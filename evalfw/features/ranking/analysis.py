@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from evalfw.features.ranking.grading import is_outdated, lacks_grade
 from evalfw.features.ranking.metrics import QRELS, RankingMetrics
 from evalfw.features.ranking.section import Graded, GradeSources, Ranking
 from evalfw.features.ranking.trec_files import qrels_lines, run_lines
@@ -89,14 +88,14 @@ class Searches(Analysis):
         if not case.qrels:
             self._queries_with_no_qrels += 1
         for rank, hit in enumerate(record.hits[:depth]):
-            if not lacks_grade(case, hit):
-                if trec_id(hit.id) in (case.judged_texts or ()):
+            if not self._grading.lacks_grade(case, hit):
+                if trec_id(hit.id) in (case.judges_grades or ()):
                     self._by_earlier_judge += 1
                 else:
                     self._by_people += 1
             elif fill and verdicts[rank].status.is_decided:
                 self._filled += 1
-            elif not fill and is_outdated(case, hit):
+            elif not fill and self._grading.is_outdated(case, hit):
                 self._by_earlier_judge += 1
                 self._outdated += 1
             else:

@@ -4,7 +4,7 @@ from evalfw.core.label_scale import LabelScale
 from evalfw.core.records import Case, Hit
 from evalfw.features.ranking.grade_scale import as_grade, scale_between, with_min_grade
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.features.ranking.stamps import text_hash
+from evalfw.features.ranking.stamps import Basis, text_hash
 from evalfw.pieces.formats.trec import trec_id
 from evalfw.store import Record, Run
 
@@ -12,17 +12,6 @@ from evalfw.store import Record, Run
 def scale_of(run: Run) -> LabelScale:
     """Of its qrels. Version 0.1.0 stored none."""
     return run.qrels_scale or with_min_grade(scale_between(0, 1), run.section(RetrievalSettings))
-
-
-def is_outdated(case: Case, hit: Hit) -> bool:
-    """Whether the qrels have a judge's grade for another text of this document. A bare id shows no change."""
-    judged = case.judged_texts and case.judged_texts.get(trec_id(hit.id))
-    has_text = bool(hit.fields.keys() - {"id"})
-    return bool(judged) and has_text and judged != text_hash(hit)
-
-
-def lacks_grade(case: Case, hit: Hit) -> bool:
-    return trec_id(hit.id) not in (case.qrels or ()) or is_outdated(case, hit)
 
 
 def ranking_of(record: Record) -> list[str]:
@@ -38,6 +27,18 @@ class Grading:
 
     def covers(self, record: Record) -> bool:
         return record.trial is not None and (record.case.qrels is not None or self.fill is not None)
+
+    def lacks_grade(self, case: Case, hit: Hit) -> bool:
+        return trec_id(hit.id) not in (case.qrels or ()) or self.is_outdated(case, hit)
+
+    def is_outdated(self, case: Case, hit: Hit) -> bool:
+        """Whether the qrels' grade is a judge's, and the text or the judge has changed. A bare id shows no change."""
+        if (written := case.judges_grades and case.judges_grades.get(trec_id(hit.id))) and hit.fields.keys() - {"id"}:
+            then = Basis.parse(written)
+            if self.fill is None:
+                return then.text != text_hash(hit)
+            return then.is_outdated_by(Basis.of(hit, self.fill, self._judges[self.fill]))
+        return False
 
     def filled(self, record: Record) -> dict[str, float] | None:
         """By document. None if a hit that needs a verdict has none, which is not a grade of zero."""

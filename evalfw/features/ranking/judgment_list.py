@@ -13,10 +13,10 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.text import as_text, fold, is_blank
 from evalfw.features.ranking.grade_scale import scale_text
-from evalfw.features.ranking.qrels import QrelsBuilder, Topic, Topics
+from evalfw.features.ranking.qrels import Qrels, QrelsBuilder, Topic, Topics
 from evalfw.features.ranking.qrels_rows import JUDGE, LIST_COLUMNS, PERSON, QrelsRow, QrelsTable
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.features.ranking.stamps import Stamp, row_hash
+from evalfw.features.ranking.stamps import Basis, Stamp, row_hash
 from evalfw.pieces.formats.trec import TOPIC_COLUMNS, trec_id
 from evalfw.pieces.formats.writing import as_typed, replace_csv
 
@@ -40,7 +40,7 @@ class NewGrade(NamedTuple):
     by: str = ""
     reason: str = ""
     title: str = ""
-    text_hash: str | None = None
+    basis: str | None = None
     """None for a grade that is copied from qrels, and not given for a hit."""
 
 
@@ -78,10 +78,9 @@ class JudgmentList:
         self._others: defaultdict[Query, list[tuple[str, _Entry]]] = defaultdict(list)
         """Rows that repeat a document, or name none."""
         self.update = Update()
-        self.is_new = not path.exists() or not path.stat().st_size
-        self.scale: LabelScale | None = None
-        self.counts: Counter[float] = Counter()
-        if not self.is_new:
+        self.qrels: Qrels | None = None
+        """What the file said of its scale. None if it is new."""
+        if path.exists() and path.stat().st_size:
             self._read(settings)
 
     def add(self, query: Query, grades: Iterable[NewGrade], scale: LabelScale) -> None:
@@ -95,7 +94,7 @@ class JudgmentList:
             elif _gives_way(entry, new):
                 self.update.replaced += 1
             else:
-                if new.text_hash and not new.is_judges and new.grade != entry.grade:
+                if new.basis and not new.is_judges and new.grade != entry.grade:
                     self.update.overruled.append(f"{new.document} for {query.text!r}")
                 continue
             if entry is None:
@@ -136,10 +135,9 @@ class JudgmentList:
                 self._keep(Query.of(builder.topics.of_row(found)), found, grade, cells)
             elif not all(map(is_blank, cells.values())):
                 self._others[Query(None, as_text(cells.get(self._names["query"])))].append(("", _Entry(to_json(cells))))
-        qrels = builder.finish()
-        self._topics, self.scale, self.counts = qrels.topics, qrels.scale, qrels.counts
-        for topic in qrels.topics.all:  # The entries have all this too.
-            topic.grades, topic.judged_texts = {}, {}
+        self.qrels, self._topics = builder.finish(), builder.topics
+        for topic in self._topics.all:  # The entries have all this too.
+            topic.grades, topic.judges_grades = {}, {}
 
     def _take_names(self, table: QrelsTable) -> None:
         if len(table.grades) > 1:
@@ -186,7 +184,7 @@ class JudgmentList:
 
     def _graded(self, cells: dict[str, Any], new: NewGrade, scale: LabelScale) -> _Entry:
         names, reason = self._names, " ".join(new.reason.split())
-        stamp = Stamp.of(new.text_hash, row_hash(new.grade, reason)) if new.text_hash else None
+        stamp = Stamp.of(new.basis, row_hash(new.grade, reason)) if new.basis else None
         cells |= {
             names["grade"]: f"{new.grade:g}",
             names["source"]: JUDGE if new.is_judges else PERSON,
@@ -200,9 +198,9 @@ class JudgmentList:
 
 
 def _gives_way(entry: _Entry, new: NewGrade) -> bool:
-    """What a person typed never does. A label gives way to a newer label, and a judge's grade also to a new text."""
-    if entry.stamp is None or new.text_hash is None:
+    """What a person typed never does. A label gives way to a newer one, and a judge's grade to any once outdated."""
+    if entry.stamp is None or new.basis is None:
         return False
     if new.is_judges:
-        return entry.is_judges and entry.stamp.text != new.text_hash
+        return entry.is_judges and Basis.parse(entry.stamp.basis).is_outdated_by(Basis.parse(new.basis))
     return entry.is_judges or entry.stamp.row != row_hash(new.grade, new.reason)

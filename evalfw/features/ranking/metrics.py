@@ -91,11 +91,21 @@ class RankingMetrics(Measurer):
 
 
 def measure_by_grades(
-    names: Sequence[str], ranking: Iterable[str], grades: Mapping[str, float], scale: LabelScale
+    names: Sequence[str],
+    ranking: Iterable[str],
+    grades: Mapping[str, float],
+    scale: LabelScale,
+    best: Mapping[str, float] | None = None,
 ) -> list[float]:
+    """The ideal ranking is made of `best`, where a document had a higher grade in another version of its text."""
     relevant_from = scale.high if scale.threshold is None else scale.threshold
-    pool = {name: Grade(max(0, grade - scale.low), grade >= relevant_from) for name, grade in grades.items()}
-    return measure(names, in_order(ranking, pool), pool.values(), top_gain=scale.high - scale.low)
+
+    def gains(of: Mapping[str, float]) -> dict[str, Grade]:
+        return {name: Grade(max(0, grade - scale.low), grade >= relevant_from) for name, grade in of.items()}
+
+    own = gains(grades)
+    pool = own if best is None else gains(best)
+    return measure(names, in_order(ranking, own), pool.values(), top_gain=scale.high - scale.low)
 
 
 def judged_grades(record: Record, judge: str, info: JudgeInfo) -> dict[str, Grade] | None:

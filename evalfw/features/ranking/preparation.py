@@ -10,13 +10,13 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.job import Job
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.protocols import Resources, Row, Table
-from evalfw.core.records import Case, Output
+from evalfw.core.records import Case
 from evalfw.core.settings import Columns, DatasetSettings
 from evalfw.core.text import as_text
 from evalfw.engine.hooks import DatasetReading, OutputFilter, Preparation
 from evalfw.engine.resources import JudgeContext
 from evalfw.features.ranking.grade_scale import conversion_note, scale_beside_judge, seen_scale, with_min_grade
-from evalfw.features.ranking.grading import lacks_grade, scale_of
+from evalfw.features.ranking.grading import Grading, scale_of
 from evalfw.features.ranking.metrics import USUAL_CUTOFF
 from evalfw.features.ranking.qrels import Qrels, Topic, read_qrels
 from evalfw.features.ranking.settings import RetrievalSettings
@@ -89,7 +89,10 @@ class QrelsPreparation(Preparation):
             run.notes += filter(None, [conversion_note(scale, settings.fill, info)])
 
     def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
-        return _has_hit_without_grade if judge == run.section(RetrievalSettings).fill else None
+        grading = Grading(run)
+        if judge != grading.fill:
+            return None
+        return lambda case, output: any(grading.lacks_grade(case, hit) for hit in output.hits or ())
 
     def likely_hits(self, run: Run) -> int | None:
         cutoffs = run.section(RetrievalSettings).cutoffs
@@ -99,10 +102,6 @@ class QrelsPreparation(Preparation):
 
 def _has_topics(job: Job) -> bool:
     return bool(job.dataset.qrels) or job.target.type == "trec_run"
-
-
-def _has_hit_without_grade(case: Case, output: Output) -> bool:
-    return any(lacks_grade(case, hit) for hit in output.hits or ())
 
 
 def _with_qrels(cases: Iterable[Case], file: str, settings: RetrievalSettings, found: Counter[str]) -> Iterator[Case]:
@@ -120,7 +119,7 @@ def _with_qrels(cases: Iterable[Case], file: str, settings: RetrievalSettings, f
             spellings = [other for other in qrels.topics.other_spellings(topic) if other not in taken]
             unused.difference_update([topic, *spellings])
             topic = reduce(Topic.with_grades_of, spellings, topic)
-            yield replace(case, qrels=topic.grades, judged_texts=topic.judged_texts or None)
+            yield replace(case, qrels=topic.grades, judges_grades=topic.judges_grades or None)
         else:
             found["queries with no qrels:"] += 1
             yield case

@@ -1,8 +1,10 @@
 """Grades of documents for each query, and which of them belong to a case."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import lru_cache
 from statistics import median_low
 from urllib.parse import unquote
@@ -18,6 +20,8 @@ from evalfw.pieces.formats import find_file
 from evalfw.pieces.formats.trec import finite_number, trec_id
 
 _WANDS = scale_between(0, 2, {"Irrelevant": 0, "Partial": 1, "Exact": 2})
+_LIKENESS_OF_A_RESPELLING = 0.9
+_MADE_ID = re.compile(r"[0-9a-f]{12}(-\d+)?")
 
 
 @dataclass(eq=False)
@@ -28,20 +32,25 @@ class Topic:
     """Its id, or else its text."""
     text: str | None
     grades: dict[str, float] = field(default_factory=dict)
-    judged_texts: dict[str, str] = field(default_factory=dict)
-    """For each document whose grade is a judge's, a hash of the text that the judge saw."""
+    judges_grades: dict[str, str] = field(default_factory=dict)
+    """For each document whose grade is a judge's, the hashes of the text and of that judge."""
 
     @property
     def has_id_and_text(self) -> bool:
         return self.text not in (None, self.name)
 
+    @property
+    def is_one_of_namesakes(self) -> bool:
+        """A list has an id that evalfw made only for queries that share their text, as those of two locales do."""
+        return self.has_id_and_text and bool(_MADE_ID.fullmatch(self.name))
+
     def with_grades_of(self, other: Topic) -> Topic:
         """Its own grades win, but for a judge's against a person's."""
-        united = Topic(self.name, self.text, other.grades | self.grades, other.judged_texts | self.judged_texts)
+        united = Topic(self.name, self.text, other.grades | self.grades, other.judges_grades | self.judges_grades)
         for topic in (other, self):
-            for document in topic.grades.keys() - topic.judged_texts.keys():
+            for document in topic.grades.keys() - topic.judges_grades.keys():
                 united.grades[document] = topic.grades[document]
-                united.judged_texts.pop(document, None)
+                united.judges_grades.pop(document, None)
         return united
 
 
@@ -67,15 +76,22 @@ class Topics:
         for topic in named:
             if topic.text is None or _loosely(topic.text) == _loosely(text):
                 return topic
-        alike = self._by_text.get(_loosely(text), [])
+        alike = [topic for topic in self._by_text.get(_loosely(text), []) if not topic.is_one_of_namesakes]
         exact = [topic for topic in alike if trec_id(topic.text or topic.name) == trec_id(text)]
         without_id = next((topic for topic in alike if not topic.has_id_and_text), None)
-        return _only(exact) or _only(alike) or without_id or (None if self.is_list else _only(named))
+        return _only(exact) or _only(alike) or without_id or self._respelled(named, query_id, text)
 
     def other_spellings(self, topic: Topic) -> list[Topic]:
         """Those that have no id of their own, and whose text differs from this one's only in letter case or spacing."""
         alike = self._by_text[_loosely(topic.text or topic.name)]
         return [other for other in alike if other is not topic and not other.has_id_and_text]
+
+    def _respelled(self, named: list[Topic], query_id: str, text: str) -> Topic | None:
+        """The topic with this id, unless its text is plainly that of another query."""
+        if (topic := _only(named)) is None or text == query_id:
+            return topic
+        likeness = SequenceMatcher(None, _loosely(topic.text or ""), _loosely(text)).ratio()
+        return topic if likeness >= _LIKENESS_OF_A_RESPELLING and not self.is_list else None
 
     def _joined(self, name: str, text: str | None) -> Topic | None:
         """The topic of an earlier row, for a row that lacks the id or the text, or spells the text otherwise."""
@@ -95,6 +111,8 @@ class Qrels:
     topics: Topics
     scale: LabelScale | None
     """None where neither the file nor the settings say."""
+    stated_scale: LabelScale | None
+    """That in a judgment list's own column."""
     counts: Counter[float]
     """How often each grade occurs."""
     notes: list[str]
@@ -118,11 +136,11 @@ class QrelsBuilder:
         if row.scale not in self._scales_seen:
             self._take_scale(row)
         topic, document, grade = self.topics.of_row(row), trec_id(row.document), self._grade_in(row)
-        if document not in topic.grades or (document in topic.judged_texts and not row.is_judges):
+        if document not in topic.grades or (document in topic.judges_grades and not row.is_judges):
             topic.grades[document] = grade
-            topic.judged_texts.pop(document, None)
+            topic.judges_grades.pop(document, None)
             if row.is_judges and row.stamp:
-                topic.judged_texts[document] = row.stamp.text
+                topic.judges_grades[document] = row.stamp.basis
         elif row.has_rater or self._has_wands_words:  # WANDS has some pairs twice.
             self._several[topic, document].append(grade)
         elif grade != topic.grades[document] and not row.is_judges:
@@ -138,7 +156,7 @@ class QrelsBuilder:
             topic.grades[document] = median_low([topic.grades[document], *others])
         notes = [f"Where {self._name} has several grades for a document, their median counts."] if self._several else []
         counts = Counter(grade for topic in self.topics.all for grade in topic.grades.values())
-        return Qrels(self.topics, scale, counts, notes)
+        return Qrels(self.topics, scale, self._stated, counts, notes)
 
     def _take_scale(self, row: QrelsRow) -> None:
         if (scale := parse_scale(row.scale)) is None:

@@ -1,43 +1,66 @@
-"""The hashes by which a judgment list knows that a document has changed, or that a person has edited a row."""
+"""The hashes by which a judgment list knows that a document or a judge has changed, or that a row was edited."""
 
 import re
+from typing import NamedTuple
 
 from evalfw.core.records import Hit
 from evalfw.core.text import digest
 from evalfw.pieces.reader.documents import in_key_order
+from evalfw.store import JudgeInfo
 
-_LENGTH = 8
-_WRITTEN = re.compile(rf"t[0-9a-f]{{{_LENGTH}}}-r[0-9a-f]{{{_LENGTH}}}")
+_WRITTEN = re.compile(r"t[0-9a-f]{16}-r[0-9a-f]{8}")
+
+
+class Basis(NamedTuple):
+    """What a judge's grade rests on, as hashes."""
+
+    text: str
+    judge_name: str
+    judge_version: str
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+    @classmethod
+    def of(cls, hit: Hit, judge: str, info: JudgeInfo) -> Basis:
+        return cls(text_hash(hit), digest(judge)[:4], info.fingerprint[:4])
+
+    @classmethod
+    def parse(cls, written: str) -> Basis:
+        return cls(written[:8], written[8:12], written[12:])
+
+    def is_outdated_by(self, now: Basis) -> bool:
+        """Another judge's grade stands. An earlier version's would be on another footing than the new grades."""
+        is_revised = self.judge_name == now.judge_name and self.judge_version != now.judge_version
+        return is_revised or self.text != now.text
 
 
 class Stamp(str):
-    """Such as `t0a1b2c3d-r4e5f6a7b`. The letters keep a spreadsheet from taking it for a number."""
+    """A basis and the hash of a row. Its letters keep a spreadsheet from taking it for a number."""
 
     __slots__ = ()
 
     @classmethod
-    def of(cls, text: str, row: str) -> Stamp:
-        return cls(f"t{text}-r{row}")
+    def of(cls, basis: str, row: str) -> Stamp:
+        return cls(f"t{basis}-r{row}")
 
     @classmethod
     def parse(cls, written: str) -> Stamp | None:
         return cls(written) if _WRITTEN.fullmatch(written) else None
 
     @property
-    def text(self) -> str:
-        """The hash of the document, as it was graded."""
-        return self[1 : 1 + _LENGTH]
+    def basis(self) -> str:
+        return self[1:].partition("-")[0]
 
     @property
     def row(self) -> str:
-        """The hash of the grade and the reason, as evalfw wrote them."""
-        return self[-_LENGTH:]
+        return self.partition("-r")[2]
 
 
 def text_hash(hit: Hit) -> str:
-    return digest(in_key_order(hit.fields))[:_LENGTH]
+    return digest(in_key_order(hit.fields))[:8]
 
 
 def row_hash(grade: float, reason: str) -> str:
     """Of the words alone, since a spreadsheet may change quotes and line breaks."""
-    return digest([f"{grade:g}", re.findall(r"\w+", reason)])[:_LENGTH]
+    return digest([f"{grade:g}", re.findall(r"\w+", reason)])[:8]

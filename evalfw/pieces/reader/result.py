@@ -86,6 +86,8 @@ class Reader:
             raise Unreadable(f"the app gave an error and no answer: {excerpt(describe(result), 200)}")
         if (result := json_value(result)) is None:
             return Reading(Output())
+        if _is_partial_search(result):
+            raise Unreadable("the search timed out or lost some of its shards, so its hits are incomplete")
         if self.hits:
             return self._read_hits_at(result, self.hits)
         reading = self._read_answer_at(result, self.answer, given) if self.answer else self._read(result, given)
@@ -238,6 +240,15 @@ def _with_context(reading: Reading, retrieved: Any, place: str) -> Reading:
     items = retrieved if isinstance(retrieved, list) else [retrieved]
     output = replace(reading.output, context=list(map(passage, items)), sources=source_ids(items))
     return Reading(output, reading.places | {"context": place})
+
+
+def _is_partial_search(result: Any) -> bool:
+    match result:
+        case {"timed_out": True, "hits": _} | {"responseHeader": {"partialResults": True}}:
+            return True
+        case {"_shards": {"failed": int(failed)}, "hits": _}:
+            return failed > 0
+    return False
 
 
 def _reports_failure(members: dict[str, Any]) -> bool:
