@@ -42,7 +42,7 @@ def complete_target_and_dataset(config: Config, edited_keys: list[str], conf: Co
 
 def add_judge(config: Config, name: Any, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
     """Makes sure that the run has the judge which some other setting names."""
-    if not isinstance(name, str) or name in _defined(edited_keys):
+    if not isinstance(name, str) or (name in _defined(edited_keys) and not conf.find(f"judge/{name}")):
         return
     config["judge"] = judges = config.get("judge") or {}
     if name not in judges:
