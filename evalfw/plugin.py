@@ -36,7 +36,7 @@ from evalfw.core.protocols import (
     Trace,
     Tracker,
 )
-from evalfw.core.records import Case, Failure, Hit, Judgment, Output, Step, Usage, Verdict
+from evalfw.core.records import Case, Failure, Hit, Judgment, NotApplicable, Output, Step, Usage, Verdict
 from evalfw.core.registry import AnyModel, AnyTarget
 from evalfw.core.secrets import read_secret, secret_headers
 from evalfw.core.settings import (
@@ -94,6 +94,7 @@ __all__ = [
     "ModelError",
     "ModelSettings",
     "Names",
+    "NotApplicable",
     "Outage",
     "Output",
     "PerProcess",

@@ -57,8 +57,8 @@ def _without_a_gate(summary: RunSummary) -> Iterator[Failure]:
         yield Failure(f"It has no gate, and its cases do not pass or fail, so there is nothing to assert. {advice}")
         return
     for judge in judges:
-        if failed := judge.statuses.total() - judge.passed:
-            counts = f"{failed:,} of {plural(judge.statuses.total(), 'case')} did not pass {judge.name}"
+        if failed := judge.applicable - judge.passed:
+            counts = f"{failed:,} of {plural(judge.applicable, 'case')} did not pass {judge.name}"
             yield Failure(f"{counts}. With no gate, such as gate.pass_rate=0.9, every case must pass.", judge.name)
 
 

@@ -9,7 +9,7 @@ from evalfw.core.errors import Outage, describe
 from evalfw.core.isolation import is_interruption
 from evalfw.core.masking import redact
 from evalfw.core.protocols import Judge
-from evalfw.core.records import Case, Failure, Judgment, Output, Status, Verdict
+from evalfw.core.records import Case, Failure, JudgeResult, Judgment, NotApplicable, Output, Status, Verdict
 from evalfw.core.text import is_blank, well_formed
 from evalfw.core.values import copy_of
 
@@ -39,6 +39,8 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
         judgment.passed = judgment.score >= judge.threshold
         judgment.reasoning = well_formed(str(result.reasoning or ""))
         judgment.grade = None if result.grade is None else well_formed(str(result.grade))
+    elif isinstance(result, NotApplicable):
+        judgment.status, judgment.reasoning = Status.NOT_APPLICABLE, well_formed(str(result.reasoning))
     else:
         judgment.status = Status.SKIPPED if result.fatal else Status.JUDGE_ERROR
         judgment.error = redact(str(result.error))
@@ -47,9 +49,9 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
     return judgment
 
 
-def _checked(result: object, judge: Judge) -> Verdict | Failure:
+def _checked(result: object, judge: Judge) -> JudgeResult:
     low, high = judge.bounds
-    if not isinstance(result, Verdict | Failure):
+    if not isinstance(result, Verdict | Failure | NotApplicable):
         return Failure(f"a judge should return a Verdict or a Failure, not {type(result).__name__}")
     if isinstance(result, Verdict) and not low <= result.score <= high:
         problem = f"the score {result.score} is off the scale, {low:g} to {high:g}"
@@ -79,7 +81,7 @@ def first_failure(parts: Sequence[Judgment]) -> Failure | None:
         if part.status is Status.SKIPPED:
             return Failure(str(part.error), fatal=True, parts=tuple(parts))
     for part in parts:
-        if part.status is not Status.SCORED:
+        if not part.status.is_final:
             return Failure(f"{part.part}: {part.error}", parts=tuple(parts))
     return None
 

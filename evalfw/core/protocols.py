@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from evalfw.core.records import Case, Failure, Output, Step, Usage, Verdict
+from evalfw.core.records import Case, Failure, JudgeResult, Output, Step, Usage, Verdict
 from evalfw.core.settings import FeatureSettings, JudgeSettings, ModelSettings, TargetSettings
 
 
@@ -54,12 +54,13 @@ class Judge(Protocol):
     """The fields that it cannot judge without.
 
     A judge may also have `levels`, the names and values of its scale's points, and a `version`, if its verdicts
-    depend on more than its settings: a new one voids its calibration.
+    depend on more than its settings: a new one voids its calibration. If the app can bring it about that a case is
+    not applicable, as by saying nothing definite, the judge sets `lets_app_abstain`.
     """
     bounds: tuple[float, float]
     threshold: float
 
-    async def judge(self, case: Case, output: Output) -> Verdict | Failure: ...
+    async def judge(self, case: Case, output: Output) -> JudgeResult: ...
 
 
 @dataclass(frozen=True)

@@ -215,6 +215,18 @@ class Failure:
     parts: tuple[Judgment, ...] = ()
 
 
+@dataclass(frozen=True)
+class NotApplicable:
+    """There is nothing for a judge to decide, as when a row does not say what it expects."""
+
+    reasoning: str
+    call: Call | None = None
+    parts: tuple[Judgment, ...] = ()
+
+
+type JudgeResult = Verdict | Failure | NotApplicable
+
+
 @dataclass
 class Trial:
     """One call of the target, as stored."""

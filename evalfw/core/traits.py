@@ -18,6 +18,7 @@ class JudgeTraits(NamedTuple):
     band: tuple[float, float] | None
     version: Any
     """What its verdicts depend on beside its settings, such as its code."""
+    lets_app_abstain: bool
 
     @classmethod
     def of(cls, judge: Judge) -> Self:
@@ -27,6 +28,7 @@ class JudgeTraits(NamedTuple):
             levels=getattr(judge, "levels", {}),
             band=getattr(judge, "band", None),
             version=getattr(judge, "version", None),
+            lets_app_abstain=getattr(judge, "lets_app_abstain", False),
         )
 
 

@@ -25,7 +25,12 @@ def describe_judge(settings: JudgeSettings, judge: JudgeContext) -> JudgeInfo:
         needs=sorted(judge.piece.needs),
         levels={str(level): value for level, value in judge.traits.levels.items()},
         band=judge.traits.band,
+        lets_app_abstain=_lets_app_abstain(judge),
     )
+
+
+def _lets_app_abstain(judge: JudgeContext) -> bool:
+    return judge.traits.lets_app_abstain or any(map(_lets_app_abstain, judge.members))
 
 
 def _identity(settings: JudgeSettings) -> Any:

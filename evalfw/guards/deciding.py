@@ -48,7 +48,7 @@ class Decider:
         # The judges see what would be let through. So where that is redacted, no match reaches a model.
         verdicts = await self._verdicts(check, redaction.fields if self._redacts else check.fields)
         failed = {name: verdict for name, verdict in verdicts.items() if verdict.passed is False}
-        has_error = not all(verdict.status.is_decided for verdict in verdicts.values())
+        has_error = not all(verdict.status.is_final for verdict in verdicts.values())
         is_redacted = self._redacts and redaction.fields["output"] != check.fields["output"]
         text = _in_the_form_of(check.text, redaction.fields["output"]) if is_redacted else check.text
 

@@ -31,7 +31,7 @@ class Decision:
         causes = [
             f"{name} {'failed it' if verdict.status.is_decided else 'gave no verdict'}"
             for name, verdict in self.verdicts.items()
-            if not verdict.passed
+            if verdict.passed is False or not verdict.status.is_final
         ]
         blocked = Blocked(f"Blocked, as {' and '.join(causes) or 'it could not be redacted'}. See .decision.verdicts.")
         blocked.decision = self

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalfw.core.protocols import Score, Trace
-from evalfw.core.records import NO_USAGE, Case, Judgment, Step
+from evalfw.core.records import NO_USAGE, Case, Judgment, Status, Step
 from evalfw.core.text import as_text
 from evalfw.guards.decision import ALLOWING
 from evalfw.store.decisions import DecisionRecord
@@ -18,7 +18,8 @@ def trace_of(kept: DecisionRecord, bounds: Mapping[str, tuple[float, float]], wi
     shown = {name: _cut(value) for name, value in fields.items() if value is not None} if with_text else None
     result = {name: getattr(kept, name) for name in ("id", "side", "outcome", "action", "shadow", "attempt")}
     step = Step(kept.guard, "chain", kept.started, kept.ended, shown, result | {"allowed": kept.action in ALLOWING})
-    scores = [_score(verdict, bounds[name], step, with_text) for name, verdict in kept.verdicts.items()]
+    applicable = {name: each for name, each in kept.verdicts.items() if each.status is not Status.NOT_APPLICABLE}
+    scores = [_score(verdict, bounds[name], step, with_text) for name, verdict in applicable.items()]
     return Trace(int(kept.id, 16), Case(kept.id, None), step, scores)
 
 

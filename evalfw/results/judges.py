@@ -87,6 +87,10 @@ class JudgeSummary(Section):
         return self.statuses[Status.SCORED]
 
     @property
+    def applicable(self) -> int:
+        return self.statuses.total() - self.statuses[Status.NOT_APPLICABLE]
+
+    @property
     def errors(self) -> int:
         return self.statuses[Status.JUDGE_ERROR]
 

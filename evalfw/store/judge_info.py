@@ -50,6 +50,8 @@ class JudgeInfo:
     """Where this run's calibration goes."""
     is_partial: bool = False
     """Whether it is asked about only some hits, such as those that the qrels lack. It then has no metrics."""
+    lets_app_abstain: bool = False
+    """Whether it is the app's doing when a case is not applicable."""
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -91,6 +91,8 @@ def evaluator(*overrides: str) -> Callable[[Run, Example], dict[str, Any]]:
     def evaluate(run: Run, example: Example) -> dict[str, Any]:
         row = example_row(example.inputs or {}, example.outputs or {}, example.metadata or {})
         judgment = judge.score(**fields_of(row, run.outputs))
+        if judgment.status == "not_applicable":
+            return {"key": judge.name, "score": None, "comment": judgment.reasoning}
         if judgment.status != "scored":
             return {"key": judge.name, "score": None, "comment": judgment.error, "extra": {"error": True}}
         return {"key": judge.name, "score": judgment.score, "value": judgment.grade, "comment": judgment.reasoning}

@@ -74,7 +74,7 @@ def scorer(*overrides: str) -> Any:
 
     async def score(output: Any, **row: Any) -> dict[str, Any]:
         judgment = await judge.ascore(**fields_of(row, output))
-        if judgment.status != "scored":
+        if not judgment.status.is_final:
             return {"error": judgment.error}
         return {"score": judgment.score, "passed": judgment.passed, "reasoning": judgment.reasoning}
 

@@ -32,7 +32,7 @@ class ErrorLimit(Analysis):
         if self.run.is_mixed and gate.is_set:
             yield "Its results mix two versions of your code, so they cannot pass a gate. Run it afresh."
         for name, judge in summary.judges.items():
-            total = judge.statuses.total() - judge.statuses[Status.SKIPPED] - judge.statuses[Status.NOT_APPLICABLE]
+            total = judge.applicable - judge.statuses[Status.SKIPPED]
             errors = judge.with_errors / max(1, total) if gate.max_errors < 1 else judge.with_errors
             if errors > gate.max_errors:
                 counts = f"{judge.with_errors:,} of {total:,} cases"

@@ -9,7 +9,7 @@ from typing import Any
 
 from evalfw.core.judging import first_failure, judge_output
 from evalfw.core.protocols import Judge
-from evalfw.core.records import ASIDE, Case, Failure, Output, Verdict
+from evalfw.core.records import ASIDE, Case, Failure, JudgeResult, Output
 from evalfw.engine.hooks import Preparation
 
 _CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -60,7 +60,7 @@ class Probed:
         self._judge = judge
         self.needs, self.bounds, self.threshold = judge.needs, judge.bounds, judge.threshold
 
-    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+    async def judge(self, case: Case, output: Output) -> JudgeResult:
         own = await self._judge.judge(case, output)
         if isinstance(own, Failure):
             return own

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from evalfw.core.judging import first_failure, judge_output
 from evalfw.core.protocols import Resources
-from evalfw.core.records import Case, Failure, Output, Status, Verdict
+from evalfw.core.records import Case, Failure, JudgeResult, NotApplicable, Output, Status, Verdict
 from evalfw.core.traits import JudgeTraits
 from evalfw.pieces.judges.panel import MembersSettings, common_bounds, wanted_by
 
@@ -39,7 +39,7 @@ class Cascade:
         self.levels = JudgeTraits.of(self._dear[1]).levels
         self.band = settings.band or (low + (high - low) / 4, high - (high - low) / 4)
 
-    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+    async def judge(self, case: Case, output: Output) -> JudgeResult:
         parts = [await judge_output(*self._cheap, case, output, self._cheap[0])]
         is_doubtful = is_within(parts[0].score, self.band)
         if parts[0].status is not Status.SKIPPED and (is_doubtful or self._asks_both):
@@ -47,6 +47,8 @@ class Cascade:
         deciding = parts[-1] if is_doubtful or parts[-1].status is Status.SKIPPED else parts[0]
         if failure := first_failure([deciding]):
             return Failure(failure.error, fatal=failure.fatal, parts=tuple(parts))
+        if deciding.status is Status.NOT_APPLICABLE:
+            return NotApplicable(str(deciding.reasoning), parts=tuple(parts))
         return Verdict(deciding.score or 0, str(deciding.reasoning), deciding.grade, parts=tuple(parts))
 
 

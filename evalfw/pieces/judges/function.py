@@ -12,7 +12,7 @@ from evalfw.core.isolation import call_user_code
 from evalfw.core.live import is_reference
 from evalfw.core.masking import excerpt
 from evalfw.core.protocols import Resources
-from evalfw.core.records import Case, Failure, Output, Verdict
+from evalfw.core.records import Case, Failure, JudgeResult, NotApplicable, Output, Verdict
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.traits import ANY_COLUMN
 from evalfw.pieces.judges.scale import Range, Scale
@@ -53,9 +53,11 @@ class FunctionJudge:
         # A live function's reference holds its version.
         self.version = None if is_reference(settings.function) else source_of(self._function)
 
-    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+    async def judge(self, case: Case, output: Output) -> JudgeResult:
         fields = {name: case.extra if name == "row" else field_value(name, case, output) for name in self._arguments}
         result = await call_user_code(lambda: call(self._function, **fields), self._timeout_s)
+        if isinstance(result, NotApplicable):
+            return result
         if isinstance(result, dict):
             result = result.get("score"), result.get("reasoning")
         score, reasoning = result if isinstance(result, tuple) and len(result) == 2 else (result, None)

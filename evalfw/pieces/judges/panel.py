@@ -10,7 +10,7 @@ from pydantic import Field
 from evalfw.core.errors import ConfigError
 from evalfw.core.judging import first_failure, judge_output
 from evalfw.core.protocols import Judge, Resources
-from evalfw.core.records import Case, Failure, Output, Verdict
+from evalfw.core.records import Case, JudgeResult, NotApplicable, Output, Status, Verdict
 from evalfw.core.registry import AnyJudge
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.traits import JudgeTraits
@@ -62,13 +62,15 @@ class Panel:
             usual = statistics.mean(member.threshold for member in members.values())
         self.threshold = settings.threshold_or(usual, self.bounds, resources.key)
 
-    async def judge(self, case: Case, output: Output) -> Verdict | Failure:
+    async def judge(self, case: Case, output: Output) -> JudgeResult:
         parts = await asyncio.gather(
             *(judge_output(name, member, case, output, name) for name, member in self._members.items())
         )
         if failure := first_failure(parts):
             return failure
-        scores = [float((part.passed if self._combine == "vote" else part.score) or 0) for part in parts]
+        if not (scored := [part for part in parts if part.status is Status.SCORED]):
+            return NotApplicable(str(parts[0].reasoning), parts=tuple(parts))
+        scores = [float((part.passed if self._combine == "vote" else part.score) or 0) for part in scored]
         score = statistics.median(scores) if self._combine == "median" else statistics.mean(scores)
-        reasons = "\n".join(f"{part.part} ({part.grade or f'{part.score:g}'}): {part.reasoning}" for part in parts)
+        reasons = "\n".join(f"{part.part} ({part.grade or f'{part.score:g}'}): {part.reasoning}" for part in scored)
         return Verdict(score, reasons, parts=tuple(parts))

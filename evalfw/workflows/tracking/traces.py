@@ -86,7 +86,11 @@ class Tracer:
             trial.traceback or trial.error,
             steps=output.steps or [],
         )
-        scores = [self._score(record.latest(name), info, trial) for name, info in self._run.scoring_judges.items()]
+        scores = [
+            self._score(record.latest(name), info, trial)
+            for name, info in self._run.scoring_judges.items()
+            if record.top(name).status is not Status.NOT_APPLICABLE
+        ]
         scores += (score for further in self._further for score in further.scores(record))
         case = case if output.is_as_recorded_in(case) else replace(case, label=None)
         return Trace(record.position, case, _fit_step(target), scores)

@@ -3,6 +3,7 @@ const PAGE_SIZE = 100;
 function outcomeOf(verdict) {
   if (verdict.status === "judge_error") return ["judge error", "note"];
   if (verdict.status === "target_error") return ["target error", "bad"];
+  if (verdict.status === "not_applicable") return ["not applicable", "faint"];
   if (verdict.passed == null) return ["not judged", "faint"];
   return verdict.passed ? ["pass", "good"] : ["fail", "bad"];
 }
