@@ -9,13 +9,14 @@ from evalfw.core.registry import AnyDataset, AnyJudge, AnyModel, AnyTarget, AnyT
 from evalfw.core.settings import FeatureSettings, Settings
 
 USUAL_STORE = Path(".evalfw")
+MOST_REPEATS = 1000
 
 
 class RunSettings(Settings):
     concurrency: Annotated[int, Field(gt=0, le=10_000)] = 64
     limit: PositiveInt | None = None
     seed: int = 0
-    repeats: Annotated[int, Field(gt=0, le=1000)] = 1
+    repeats: Annotated[int, Field(gt=0, le=MOST_REPEATS)] = 1
     cache: bool = True
     budget_usd: NonNegativeFloat | None = None
     max_calls: NonNegativeInt | None = None

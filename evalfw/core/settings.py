@@ -106,6 +106,8 @@ class Columns(Settings):
     group: str | None = None
     weight: str | None = None
     """Never found by its name: a column called `weight` is as likely to hold kilograms."""
+    repeat: str | None = None
+    """It numbers the recorded tries of one id. It too is never found by its name."""
 
     def named(self) -> dict[str, str]:
         """The column of each role that is given one. Labels' roles are as `label`, `label 2` and `label.JUDGE`."""

@@ -20,6 +20,7 @@ from evalfw.pieces.datasets.cases import read_cases, sample
 from evalfw.pieces.datasets.columns import map_columns
 from evalfw.pieces.datasets.nested import with_nested_columns
 from evalfw.pieces.datasets.results import IN_RESULTS, RecordedResults, recorded_output
+from evalfw.pieces.datasets.tries import gather_tries
 from evalfw.pieces.reader import Reader
 from evalfw.pieces.targets.recorded import RecordedTarget
 from evalfw.store import Store, StoredDataset
@@ -49,6 +50,8 @@ class CaseLoader:
 
     async def load(self, spec: JobSpec, demands: Demands) -> StoredDataset:
         job = spec.job
+        if job.dataset.columns.repeat:
+            _check_recorded_tries(job, demands)
         wanted = [sorted(demands.filled), sorted(demands.present), demands.readers, demands.has_outputs]
         selections = [each.selection_key(job) for each in self._preparations]
         paths = [_reader(job).answer, _reader(job).context]
@@ -113,7 +116,21 @@ class CaseLoader:
         for preparation in self._preparations:
             if (cases := preparation.read(reading)) is not None:
                 return cases
-        return read_cases(reading.table, reading.columns, reading.needs)
+        cases = read_cases(reading.table, reading.columns, reading.needs)
+        return gather_tries(cases, reading.table.name, reading.store_folder) if "repeat" in reading.columns else cases
+
+
+def _check_recorded_tries(job: Job, demands: Demands) -> None:
+    subject = "dataset.columns.repeat numbers tries that are already recorded"
+    if not demands.has_outputs:
+        raise ConfigError(
+            f"{subject}, so it needs target=recorded. To try a live target several times, "
+            "give each case one row and set run.repeats."
+        )
+    if job.run.repeats > 1:
+        raise ConfigError(f"{subject}, and those are the run's repeats. Leave out run.repeats.")
+    if job.dataset.query_log:
+        raise ConfigError(f"{subject}, which dataset.query_log would merge. Leave one out.")
 
 
 def _reader(job: Job) -> Reader:
@@ -144,4 +161,6 @@ def _describe(dataset: StoredDataset) -> str:
     found = [f"{role} <- {column}" for role, column in dataset.columns.items()]
     found += [f"{name} {value}" for name, value in dataset.details.items()]
     cases = "1 case" if dataset.size == 1 else f"{dataset.size:,} cases"
+    if dataset.tries:
+        cases += f" with {dataset.tries.total:,} tries"
     return f"{cases} from {dataset.name} ({', '.join(found)})"

@@ -138,7 +138,8 @@ async def _cached(group: list[PreparedRun], positions: range, store: Store) -> d
     """The cached replies that a worker can be known to need: those about outputs that we already have."""
     run, target = group[0].run, group[0].target
     with sending_nothing(group) as dry_runs:
-        for record in islice(store.records(run, positions[0] * run.repeats), len(positions) * run.repeats):
+        start, end = store.first_record(run, positions.start), store.first_record(run, positions.stop)
+        for record in islice(store.records(run, start), end - start):
             if record.trial and record.trial.output:
                 await ask_judges(group, record.case, record.trial.output)
             elif target and not target.piece.gives:

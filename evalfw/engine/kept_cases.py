@@ -23,7 +23,8 @@ class KeptCases:
         if then.limit == run.dataset.size and (now.limit, now.seed) != (then.limit, then.seed):
             raise self._needs_rows("Only a sample of them is stored, and this would draw another")
         try:
-            self._cases = [record.unmasked().case for record in store.records(run) if record.case.repeat == 0]
+            rows = (record for record in store.records(run) if run.dataset.tries or record.case.repeat == 0)
+            self._cases = [record.unmasked().case for record in rows]
         except LookupError as error:
             raise self._needs_rows(f"They held the secret {error}, which is not set here") from None
         extra = (column for case in self._cases for column in case.extra)

@@ -103,7 +103,7 @@ class Pipeline:
         return trial
 
     async def _judge_case(self, prepared: PreparedRun, record: Record) -> None:
-        names = [name for name in prepared.judges if not record.judgments or _is_due(prepared, record, name)]
+        names = [name for name in prepared.judges if not record.judgments or self._is_due(prepared, record, name)]
         judged = await _together([self._judge(prepared, name, record) for name in names])
         self._progress.advance(new := [judgment for judgments in judged for judgment in judgments])
         if prepared.stop_rule:
@@ -136,6 +136,11 @@ class Pipeline:
                 prepared.run.stopped_by = prepared.run.stopped_by or judgment.error
         return judgments
 
+    def _is_due(self, prepared: PreparedRun, record: Record, judge: str) -> bool:
+        number = self._store.first_record(prepared.run, record.position) + record.case.repeat
+        retries = prepared.retries_errors_from is not None and number >= prepared.retries_errors_from
+        return not record.is_judged_by(judge) or (retries and record.has_error(judge))
+
 
 def _as_given(record: Record) -> Record:
     """With its secrets back in, for the target and for rules. It keeps its masks if this machine lacks one."""
@@ -147,12 +152,6 @@ def _as_given(record: Record) -> Record:
 
 def _lacking(record: Record) -> str:
     return f"it held the secret {record.masks[0]}, which is not stored, and that environment variable is not set"
-
-
-def _is_due(prepared: PreparedRun, record: Record, judge: str) -> bool:
-    number = record.position * prepared.run.repeats + record.case.repeat
-    retries = prepared.retries_errors_from is not None and number >= prepared.retries_errors_from
-    return not record.is_judged_by(judge) or (retries and record.has_error(judge))
 
 
 async def _together[T](steps: Sequence[Awaitable[T]]) -> list[T]:

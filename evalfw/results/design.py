@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from evalfw.core.records import Case
 from evalfw.core.text import as_text, fold
@@ -16,6 +17,8 @@ class SampleDesign:
     def __init__(self, slice_columns: Sequence[str] = ()) -> None:
         self.clusters = array("I")
         self.weights = array("d")
+        self.positions = array("I")
+        """The number of each record's case."""
         self._cluster_of_group: dict[str | None, int] = {}
         self._count = 0
         self._slices: dict[str, defaultdict[str, list[int]]] = {column: defaultdict(list) for column in slice_columns}
@@ -33,6 +36,8 @@ class SampleDesign:
                 self._cluster_of_group[group] = cluster
         for members, name in zip(self._slices.values(), slices, strict=True):
             members[name].append(len(self.clusters))
+        last = self.positions[-1] if self.positions else -1
+        self.positions.append(last if is_repeat else last + 1)
         self.clusters.append(cluster)
         self.weights.append(weight)
         return cluster
@@ -46,6 +51,11 @@ class SampleDesign:
         numbers: dict[int, int] = {}
         clusters = [numbers.setdefault(self.clusters[row], len(numbers)) for row in rows]
         return by_cluster(values, clusters, (self.weights[row] for row in rows))
+
+    def by_case(self, rows: Sequence[int] | None = None) -> Iterator[list[int]]:
+        """The records of each case, among `rows`."""
+        among = range(len(self.positions)) if rows is None else rows
+        return (list(own) for _, own in groupby(among, key=self.positions.__getitem__))
 
     def slices(self) -> Iterator[tuple[str, str, list[int]]]:
         """Each column and value with its records, the largest first."""

@@ -79,9 +79,8 @@ class Slices(Section):
     def of(cls, run: Run, measurements: Measurements) -> Slices:
         by_column: dict[str, list[Slice]] = {}
         for column, value, rows in measurements.design.slices():
-            by_column.setdefault(column, []).append(
-                Slice(value, len(rows) // run.repeats, measurements.estimates(rows))
-            )
+            cases = len({measurements.design.positions[row] for row in rows})
+            by_column.setdefault(column, []).append(Slice(value, cases, measurements.estimates(rows)))
         return cls(run, list(measurements.series), by_column)
 
     def json(self) -> Json:
@@ -102,5 +101,5 @@ class Slices(Section):
             ]
             yield Heading(f"By {column}")
             yield Table([column, "Cases", *(metric.label for metric in shown)], rows)
-            if rest := self.run.dataset.size - sum(each.cases for each in slices):
+            if (rest := self.run.dataset.size - sum(each.cases for each in slices)) > 0:
                 yield Line(f"{rest:,} more cases are in smaller slices.")

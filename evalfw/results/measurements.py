@@ -1,11 +1,11 @@
 """The value of every metric for every record of a run, and the estimates that come of them."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from evalfw.results.design import SampleDesign, slices_of
-from evalfw.results.metrics import Metric, RunMetrics
+from evalfw.results.metrics import ABSENT, Metric, RunMetrics
 from evalfw.results.reducers import Rows
 from evalfw.results.stopping import Stopping
 from evalfw.stats.means import Estimate
@@ -30,7 +30,7 @@ class Measurements:
             self.crashes.add(len(self.design.clusters))
         case = record.case
         slices = slices_of(case, self._slice_columns) if self._slice_columns else ()
-        return self.design.add(case.group, case.weight, slices, is_repeat=case.repeat > 0)
+        return self.design.add(case.group, self._run.weight_of(record), slices, is_repeat=case.repeat > 0)
 
     def estimates(self, rows: Rows = None) -> dict[Metric, Estimate]:
         found = ((metric, self.estimate(metric, rows)) for metric in self.series)
@@ -39,9 +39,9 @@ class Measurements:
     def estimate(self, metric: Metric, rows: Rows = None, *, errors_fail: bool = False) -> Estimate | None:
         series = self.series[metric]
         metric = metric.bounded_by(series)
-        own = series if rows is None else [series[row] for row in rows]
         if metric.over_repeats:
-            return metric.reduce.estimate(self._by_case(metric, own, errors_fail), self.design, metric.bounds, rows)
+            series = self._by_case(metric, series, rows, errors_fail)
+        own = series if rows is None else [series[row] for row in rows]
         found = metric.reduce.estimate(metric.counted(own, errors_fail=errors_fail), self.design, metric.bounds, rows)
         if found and self._run.settled:
             if metric.is_open_ended:  # No interval holds at every stop without a true bound.
@@ -49,12 +49,14 @@ class Measurements:
             return self._stopping.widen(found, series, metric.bounds, rows)
         return found
 
-    def _by_case(self, metric: Metric, values: Sequence[float], errors_fail: bool) -> Iterator[float | None]:
-        """A case's one value stands at its first repeat."""
-        repeats = self._run.repeats
-        for start in range(0, len(values), repeats):
-            yield metric.of_case(values[start : start + repeats], errors_fail=errors_fail)
-            yield from [None] * (repeats - 1)
+    def _by_case(self, metric: Metric, series: Sequence[float], rows: Rows, errors_fail: bool) -> array[float]:
+        """With a case's one value at each of its repeats."""
+        values = array("d", [ABSENT]) * len(series)
+        for own in self.design.by_case(rows):
+            if (value := metric.of_case((series[row] for row in own), errors_fail=errors_fail)) is not None:
+                for row in own:
+                    values[row] = value
+        return values
 
     @cached_property
     def _stopping(self) -> Stopping:

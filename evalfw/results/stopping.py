@@ -23,8 +23,8 @@ def share_and_weight(values: Sequence[float], bounds: tuple[float, float]) -> tu
 class Stopping:
     def __init__(self, run: Run, design: SampleDesign) -> None:
         assert run.settled
-        self._run = run
-        self._weights, self._heaviest = design.weights, max(design.weights)
+        self._design = design
+        self._heaviest = max(map(self._weight, design.by_case()))
         self._judged = random_order(run)[: run.settled.judged]
 
     def widen(
@@ -33,12 +33,15 @@ class Stopping:
         """To hold both the usual interval and the one that is valid at any stop."""
         from evalfw.stats.sequential import confidence_sequence
 
-        repeats, wanted = self._run.repeats, range(len(series)) if rows is None else set(rows)
+        wanted = {self._design.positions[own[0]]: own for own in self._design.by_case(rows)}
         shares, weights = [], []
-        for start in (position * repeats for position in self._judged if position * repeats in wanted):
-            share, weight = share_and_weight(series[start : start + repeats], bounds)
+        for own in (wanted[position] for position in self._judged if position in wanted):
+            share, weight = share_and_weight([series[row] for row in own], bounds)
             shares.append(share)
-            weights.append(weight * self._weights[start] / self._heaviest)
-        ends = confidence_sequence(shares, weights, len(wanted) // repeats)
+            weights.append(weight * self._weight(own) / self._heaviest)
+        ends = confidence_sequence(shares, weights, len(wanted))
         low, high = (bounds[0] + end * (bounds[1] - bounds[0]) for end in ends)
         return Estimate(value=usual["value"], low=min(low, usual["low"]), high=max(high, usual["high"]))
+
+    def _weight(self, rows: Sequence[int]) -> float:
+        return sum(self._design.weights[row] for row in rows)

@@ -2,9 +2,11 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,11 @@ from evalfw.core.protocols import Reply
 from evalfw.core.records import Case, Judgment, Trial
 from evalfw.core.text import digest
 from evalfw.store.connection import connect, damaged, transaction
-from evalfw.store.rows import Record, Run, StoredDataset, Sweep, Upload, from_stored, masked, masks_in, to_stored
+from evalfw.store.rows import Record, RecordedTries, Run, StoredDataset, Sweep, Upload, from_stored, masked, masks_in, to_stored
 
 _PAGE = 500
+_BETWEEN_TRIES = b"\n"
+"""A case with recorded tries is stored as one line of JSON for each."""
 
 
 class Store:
@@ -32,6 +36,7 @@ class Store:
         self._runs: dict[str, Run] = {}
         self._texts: dict[str, str] = {}
         self._text_keys: dict[str, str] = {}
+        self._first_tries: dict[int, Sequence[int]] = {}
 
     def close(self) -> None:
         self.db.close()
@@ -47,37 +52,65 @@ class Store:
             self.db.execute(statement, values)
 
     def add_dataset(self, cases: Iterable[Case]) -> StoredDataset:
-        """Stores cases as they are read, unless the very same ones are already here."""
-        content, size = hashlib.blake2b(digest_size=16), 0
+        """Stores cases as they are read, unless the very same ones are already here.
+
+        Neighbours with one id are the recorded tries of one case.
+        """
+        content, size, all_tries, most_tries = hashlib.blake2b(digest_size=16), 0, 0, 0
 
         def rows(dataset: int) -> Iterator[tuple[int, int, bytes]]:
-            nonlocal size
-            for size, case in enumerate(cases, start=1):
-                content.update(body := to_stored(case))
+            nonlocal size, all_tries, most_tries
+            for size, (_, same_id) in enumerate(groupby(cases, key=lambda case: case.id), start=1):
+                bodies = list(map(to_stored, same_id))
+                all_tries, most_tries = all_tries + len(bodies), max(most_tries, len(bodies))
+                content.update(body := _BETWEEN_TRIES.join(bodies))
                 yield dataset, size - 1, body
 
         with transaction(self.db, self.folder):
             dataset = self.db.execute("INSERT INTO datasets DEFAULT VALUES").lastrowid or 0
             self.db.executemany("INSERT INTO cases VALUES (?, ?, ?)", rows(dataset))
+            tries = RecordedTries(all_tries, most_tries) if most_tries > 1 else None
             if same := self.db.execute("SELECT id FROM datasets WHERE digest = ?", [content.hexdigest()]).fetchone():
                 self.db.rollback()
-                return StoredDataset(same[0], content.hexdigest(), size)
+                return StoredDataset(same[0], content.hexdigest(), size, tries=tries)
             self.db.execute("UPDATE datasets SET digest = ? WHERE id = ?", [content.hexdigest(), dataset])
-        return StoredDataset(dataset, content.hexdigest(), size)
+        return StoredDataset(dataset, content.hexdigest(), size, tries=tries)
 
     def cases(self, dataset: StoredDataset) -> Iterator[tuple[int, Case]]:
-        """Each case with its position."""
-        for page in self._pages(dataset, 0, _PAGE):
-            yield from ((position, self._load(Case, body)) for position, body in page)
+        """Each case with its position. Of recorded tries, the first stands for the case."""
+        for position, body in self._bodies(dataset):
+            yield position, self._load(Case, body.partition(_BETWEEN_TRIES)[0])
+
+    def tries(self, dataset: StoredDataset) -> Iterator[list[Case]]:
+        """Each case's rows. Without recorded tries, it has one."""
+        for _, body in self._bodies(dataset):
+            yield [self._load(Case, line) for line in body.split(_BETWEEN_TRIES)]
 
     def records(self, run: Run, start: int = 0) -> Iterator[Record]:
         """Each case once for each repeat, without the first `start`. A call's `instructions` hold a key, for `text`."""
         first_position, skipped = divmod(start, run.repeats)
+        if run.dataset.tries and start:
+            first_position = bisect_right(self._first_records(run), start) - 1
+            skipped = start - self.first_record(run, first_position)
         pages = self._pages(run.dataset, first_position, max(1, _PAGE // run.repeats))
         return islice((record for page in pages for record in self._records(run, page)), skipped, None)
 
     def repeats_at(self, run: Run, position: int) -> list[Record]:
         return list(self._records(run, next(self._pages(run.dataset, position, 1))))
+
+    def first_record(self, run: Run, position: int) -> int:
+        """How many records come before the case at this position."""
+        return self._first_records(run)[position] if run.dataset.tries else position * run.repeats
+
+    def _first_records(self, run: Run) -> Sequence[int]:
+        """For recorded tries, of which each case may have another number. A worker's store lacks the earlier cases."""
+        dataset = run.dataset
+        if dataset.id not in self._first_tries:
+            counts = [0] * dataset.size
+            for position, body in self._bodies(dataset):
+                counts[position] = body.count(_BETWEEN_TRIES) + 1
+            self._first_tries[dataset.id] = array("I", accumulate(counts, initial=0))
+        return self._first_tries[dataset.id]
 
     def _records(self, run: Run, page: list[tuple[int, bytes]]) -> Iterator[Record]:
         span = page[0][0], page[-1][0]
@@ -88,15 +121,21 @@ class Store:
         for position, repeat, body in self.read(f"{query} ORDER BY position, repeat, rowid", run.id, *span):
             judgments.setdefault((position, repeat), []).append(body)
         for position, body in page:
-            first = self._load(Case, body)
-            for repeat in range(run.repeats):
-                case = replace(first, repeat=repeat) if repeat else first
+            rows = [(self._load(Case, line), masks_in(line)) for line in body.split(_BETWEEN_TRIES)]
+            if not run.dataset.tries:
+                rows *= run.repeats
+            for repeat, (row, masks) in enumerate(rows):
+                case = row if row.repeat == repeat else replace(row, repeat=repeat)
                 own = [self._load(Judgment, each) for each in judgments.pop((position, repeat), ())]
-                record = Record(position, case, None, own, masks_in(body))
+                record = Record(position, case, None, own, masks, len(rows))
                 if trial := trials.get((position, repeat)):
                     record.trial = self._load(Trial, trial)
                     record.masks = [*record.masks, *masks_in(trial)]
                 yield record
+
+    def _bodies(self, dataset: StoredDataset) -> Iterator[tuple[int, bytes]]:
+        for page in self._pages(dataset, 0, max(1, _PAGE // dataset.tries.most) if dataset.tries else _PAGE):
+            yield from page
 
     def _pages(self, dataset: StoredDataset, position: int, size: int) -> Iterator[list[tuple[int, bytes]]]:
         """No cursor stays open between pages, so writes can go on."""

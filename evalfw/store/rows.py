@@ -53,6 +53,13 @@ def from_stored[T](kind: type[T], body: bytes | str) -> T:
 
 
 @dataclass(frozen=True)
+class RecordedTries:
+    total: int
+    most: int
+    """Of one case."""
+
+
+@dataclass(frozen=True)
 class StoredDataset:
     id: int
     digest: str
@@ -62,6 +69,8 @@ class StoredDataset:
     details: dict[str, str] = field(default_factory=dict)
     implied: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The settings that its content decided, by their section."""
+    tries: RecordedTries | None = None
+    """Where some case has several rows, which are then its repeats."""
 
 
 @dataclass(frozen=True)
@@ -131,12 +140,17 @@ class Run:
 
     @property
     def repeats(self) -> int:
-        return int(self.config["run"]["repeats"])
+        """The most that a case has. Only with recorded tries may some have fewer."""
+        return self.dataset.tries.most if self.dataset.tries else int(self.config["run"]["repeats"])
 
     @property
     def size(self) -> int:
         """How many records it has when it is finished."""
-        return self.dataset.size * self.repeats
+        return self.dataset.tries.total if self.dataset.tries else self.dataset.size * self.repeats
+
+    def weight_of(self, record: Record) -> float:
+        """A case counts no more for having more tries than another."""
+        return record.case.weight * (self.repeats / record.repeats)
 
 
 @dataclass
@@ -169,13 +183,15 @@ class Record:
     """Oldest first. Nothing is overwritten, so a case that was taken up again has several for one judge and part."""
     masks: Sequence[str] = ()
     """Those that stand for secrets in the case and the trial."""
+    repeats: int = 1
+    """How many records its case has."""
 
     def unmasked(self) -> Record:
         """As the dataset and the target gave it. Raises `LookupError` if this machine lacks one of the secrets."""
         if not self.masks:
             return self
         trial = self.trial and _unmasked(self.trial, self.masks)
-        return Record(self.position, _unmasked(self.case, self.masks), trial, self.judgments)
+        return Record(self.position, _unmasked(self.case, self.masks), trial, self.judgments, repeats=self.repeats)
 
     @property
     def output(self) -> Output | None:

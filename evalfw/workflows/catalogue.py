@@ -27,6 +27,7 @@ from evalfw.features.ranking.analysis import MatchingIds, Searches
 from evalfw.features.ranking.metrics import RankingMetrics
 from evalfw.features.ranking.preparation import QrelsPreparation
 from evalfw.features.ranking.section import rankings_of_jobs
+from evalfw.features.reliability import PassingEveryTry, Reliabilities
 from evalfw.features.trend import Trend
 from evalfw.results.analysis import Analysis, RunReader
 from evalfw.results.charts import pass_rate_grid
@@ -38,7 +39,7 @@ from evalfw.store import Run, Store
 from evalfw.workflows.tracking.traces import FurtherScores
 
 METRICS = MetricCatalogue(
-    measurers=[Scores, ComposedJudges, Flips, RankingMetrics, LabelMetrics],
+    measurers=[Scores, ComposedJudges, Flips, PassingEveryTry, RankingMetrics, LabelMetrics],
     required=gated_names,
 )
 
@@ -79,6 +80,7 @@ WORKFLOWS = {
             Searches,
             MatchingIds,
             Preferences,
+            Reliabilities,
             Labels,
             WorstCases,
             ErrorLimit,

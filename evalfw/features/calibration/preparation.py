@@ -56,7 +56,7 @@ class LabelPreparation(Preparation):
                 stated = with_threshold(info.as_label_scale, job.dataset.label_threshold)
                 info = replace(info, people_pass_at=stated.threshold)
             if self._reads_columns(job) and not is_against_qrels(run):
-                cases = (case for _, case in store.cases(run.dataset))
+                cases = (case for tries in store.tries(run.dataset) for case in tries)
                 info = replace(info, label_scale=_label_scale(name, info, cases, job))
             run.judges[name] = info
         if run.dataset.name == _DEMO_LABELS:

@@ -77,6 +77,7 @@ class Disagreement(NamedTuple):
 
 class LabelledScores:
     def __init__(self, run: Run, source: LabelSource) -> None:
+        self._run = run
         self.source = source
         self.info = source.info
         self.entries: list[Entry] = []
@@ -90,7 +91,7 @@ class LabelledScores:
 
     def add(self, record: Record, cluster: int) -> dict[int, PeopleSaid]:
         """Gives what people said of the output, or of each hit, by rank."""
-        judge, weight = self.source.judge, record.case.weight
+        judge, weight = self.source.judge, self._run.weight_of(record)
         ranks = counted_ranks(record, judge)
         self.cases.append(CaseCount(cluster, weight, record.top(judge).status, is_ranked=ranks is not None))
         if record.output and not is_blank(written_labels(record.case, judge)):
@@ -137,7 +138,7 @@ class LabelledScores:
         return replace(
             entry,
             opinions=opinions,
-            case_id=item.case.id,
+            case_id=f"{item.case.id} {item.case.repeat}" if self._run.dataset.tries else item.case.id,
             is_from_columns=bool(self.source.in_columns(item)),
             price_usd=_price_usd(item.judgment),
             parts=tuple(Part(part.score, _price_usd(part)) for part in item.judgment.parts),

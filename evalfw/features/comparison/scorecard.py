@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ from evalfw.stats.means import Estimate
 from evalfw.store import Record, Run, Store
 
 _NOT_MEASURED = ("store", "out", "gate", "tracker")
+_ASKED = ("input", "reference", "context")
 type Hits = list[tuple[str, float, bool]]
 """Best first: each document, its gain, and whether it is relevant."""
 
@@ -89,13 +90,13 @@ class Scorecard:
         metrics, columns = catalogue.of(run, store, like), run.settings.dataset.slices
         kept = {number: metric for number, metric in enumerate(metrics.metrics) if metric.is_compared}
         graders = dict.fromkeys(each.judge for each in kept.values() if each.judge != QRELS and is_ranking(each.name))
-        cases, grading = {}, Grading(run)
+        cases, grading, of_each_try = {}, Grading(run), _of_each_try(run, store)
         for _, same_case in groupby(store.records(run), key=lambda record: record.position):
             repeats = list(same_case)
             case, series = repeats[0].case, list(zip(*map(metrics.measure, repeats), strict=True))
             values = [metric.of_case(series[number], errors_fail=errors_fail) for number, metric in kept.items()]
             cases[case.id] = CaseScores(
-                content=_content(case, case.qrels),
+                content=_content(replace(case, **of_each_try) if of_each_try else case, case.qrels),
                 values=[None if value is None else round(value, 6) for value in values],
                 group=case.group,
                 weight=case.weight,
@@ -140,6 +141,18 @@ def _bound(metric: Metric, number: int, cases: Collection[CaseScores]) -> Metric
             if case.values[number] == math.inf:
                 case.values[number] = metric.worst
     return metric
+
+
+def _of_each_try(run: Run, store: Store) -> dict[str, Any]:
+    """A blank for each field that differs among recorded tries. Like an output, it is then no part of what is asked."""
+    if not run.dataset.tries:
+        return {}
+    return {
+        name: None
+        for tries in store.tries(run.dataset)
+        for name in _ASKED
+        if len({normalised(getattr(each, name)) for each in tries}) > 1
+    }
 
 
 def _content(case: Case, qrels: dict[str, float] | None) -> str:

@@ -62,7 +62,7 @@ class EarlyStop:
 
     def observe(self, record: Record) -> None:
         self._waiting.setdefault(self._places[record.position], []).append(record)
-        while not self._is_over and len(self._waiting.get(self._fed, ())) == self._run.repeats:
+        while not self._is_over and _is_whole(self._waiting.get(self._fed, [])):
             self._feed(self._waiting.pop(self._fed))
             passed, judged = self._passed.values(), self._fed + self._ahead
             is_settled = not all(passed) or (self._may_pass and len(passed) == len(self._bets))
@@ -93,6 +93,10 @@ class EarlyStop:
             is_above, is_below = bets.above.add([share], weights), bets.below.add([1 - share], weights)
             if is_above or is_below:
                 self._passed[str(metric)] = bets.above.is_won
+
+
+def _is_whole(repeats: list[Record]) -> bool:
+    return bool(repeats) and len(repeats) == repeats[0].repeats
 
 
 def _is_bounded_mean(metric: Metric) -> bool:

@@ -10,6 +10,7 @@ from evalfw.core.text import digest, fold
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.features.query_log.recognition import has_queries, loosely
 from evalfw.pieces.datasets.spool import spooling
+from evalfw.pieces.datasets.tries import by_case
 
 
 class RepeatClusters(Preparation):
@@ -38,22 +39,23 @@ def _clustered(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]
     group_of, has_groups = _Questions(reading).of, False
     sizes: Counter[str | None] = Counter()
     with spooling(reading.store_folder) as spool:
-        for case in cases:
-            spool.add(case)
-            has_groups = has_groups or case.group is not None
-            sizes[group_of(case)] += 1
+        for tries in by_case(cases):
+            for case in tries:
+                spool.add(case)
+            has_groups = has_groups or tries[0].group is not None
+            sizes[group_of(tries[0])] += 1
         if len(sizes) == 1 and None not in sizes and reading.has_outputs:
             # Such a dataset is about its one prompt, and each different output is evidence of that.
             group_of = _by_output
-            sizes = Counter(map(group_of, spool))
+            sizes = Counter(group_of(tries[0]) for tries in by_case(spool))
         repeated = {group for group, size in sizes.items() if group and size > 1}
         if has_groups or not repeated:
             yield from spool
             return
         reading.counts["groups of repeats:"] = len(repeated)
-        for case in spool:
-            group = group_of(case)
-            yield replace(case, group=group) if group in repeated else case
+        for tries in by_case(spool):
+            group = group_of(tries[0])
+            yield from (replace(case, group=group) if group in repeated else case for case in tries)
 
 
 def _by_output(case: Case) -> str | None:

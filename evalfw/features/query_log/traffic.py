@@ -11,6 +11,7 @@ from evalfw.core.text import fold
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.pieces.datasets.cases import lot
 from evalfw.pieces.datasets.spool import spooling
+from evalfw.pieces.datasets.tries import by_case
 from evalfw.stats.traffic import bands, weighted_sample
 from evalfw.store import Run, Store
 
@@ -35,10 +36,11 @@ class Traffic(Preparation):
 def _by_traffic(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
     run, weights, lots = reading.job.run, array("d"), array("d")
     with spooling(reading.store_folder) as spool:
-        for case in cases:
-            spool.add(case)
-            weights.append(case.weight)
-            lots.append(lot(case.id, run.seed))
+        for tries in by_case(cases):
+            for case in tries:
+                spool.add(case)
+            weights.append(tries[0].weight)
+            lots.append(lot(tries[0].id, run.seed))
         is_uneven = len(set(weights)) > 1
         _imply_slices(reading, has_bands=is_uneven)
         if not is_uneven:
@@ -50,8 +52,10 @@ def _by_traffic(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case
         if run.limit and run.limit < len(weights):
             drawn = weighted_sample(weights, lots, run.limit)
             reading.counts[_SAMPLED] = len(weights)
-        for position, case in enumerate(spool):
-            if drawn is None or position in drawn:
+        for position, tries in enumerate(by_case(spool)):
+            if drawn is not None and position not in drawn:
+                continue
+            for case in tries:
                 extra = {TRAFFIC_BAND: band_of[case.weight]} | case.extra  # The dataset's own column of that name wins.
                 yield replace(case, extra=extra, weight=drawn[position] if drawn else case.weight)
 

@@ -14,6 +14,7 @@ from evalfw.core.records import Case
 from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
 from evalfw.pieces.datasets.cells import list_in, structure_in
+from evalfw.pieces.datasets.tries import by_case, try_number
 from evalfw.pieces.datasets.weights import read_weights
 
 MOST_ROWS = 2_000_000
@@ -29,7 +30,8 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
     has_alternatives = fold(mapping.get("reference", "")) == "references"
     tool_columns = {fold(column) for column in table.columns if fold(column).endswith(_TOOL_CALL_ENDINGS)}
     label_roles = [role for role in mapping if role.startswith("label")]
-    places: dict[str, str] = {}
+    has_tries = "repeat" in mapping
+    places: dict[str | tuple[str, int], str] = {}
     inputs_seen: Counter[str] = Counter()
     rows = filled_rows(table)
     weights = read_weights(table.name, rows := list(rows), mapping["weight"]) if "weight" in mapping else None
@@ -43,7 +45,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
                 value = None
             for role in roles[column]:
                 fields[role] = value
-            if not roles[column]:
+            if not roles[column] or roles[column] == ["repeat"]:  # It tells apart tries that have no text.
                 extra[fold(column)] = value
         for column in tool_columns:
             if column in extra:
@@ -56,10 +58,18 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
         if is_blank(case_id := as_text(fields.get("id"))):
             case_id = digest(case_input)[:12]
             inputs_seen[case_id] += 1
-            case_id += f"-{inputs_seen[case_id]}" if inputs_seen[case_id] > 1 else ""
-        if case_id in places:
-            raise ConfigError(f"{where}: the id {case_id!r} is already used at {places[case_id]}.")
-        places[case_id] = place
+            if inputs_seen[case_id] > 1 and not has_tries:
+                case_id += f"-{inputs_seen[case_id]}"
+        repeat = try_number(fields.get("repeat"), where) if has_tries else 0
+        key = (case_id, repeat) if has_tries else case_id
+        if key in places and has_tries:
+            raise ConfigError(f"{where}: the id {case_id!r} already has a try {repeat}, at {places[key]}.")
+        if key in places:
+            raise ConfigError(
+                f"{where}: the id {case_id!r} is already used at {places[key]}. "
+                "If these rows are tries of one case, name the column that numbers them with dataset.columns.repeat."
+            )
+        places[key] = place
         yield Case(
             id=case_id,
             input=case_input,
@@ -70,6 +80,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
             label=_labels(fields, label_roles) if label_roles else None,
             group=as_text(fields.get("group")).strip() or None,
             extra=extra,
+            repeat=repeat,
             weight=weights[len(places) - 1] if weights else 1.0,
         )
     if not places:
@@ -82,8 +93,8 @@ def filled_rows(table: Table) -> Iterable[Row]:
 
 def sample(cases: Iterable[Case], size: int, seed: int) -> list[Case]:
     """A seeded sample in dataset order. It is drawn by id, so it barely changes when rows are added or moved."""
-    drawn = heapq.nsmallest(size, enumerate(cases), key=lambda item: lot(item[1].id, seed))
-    return [case for _, case in sorted(drawn, key=lambda item: item[0])]
+    drawn = heapq.nsmallest(size, enumerate(by_case(cases)), key=lambda item: lot(item[1][0].id, seed))
+    return [case for _, tries in sorted(drawn, key=lambda item: item[0]) for case in tries]
 
 
 def lot(case_id: str, seed: int) -> float:

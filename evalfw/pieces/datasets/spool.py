@@ -39,6 +39,12 @@ class Spool:
 
 @contextmanager
 def spooling(folder: Path) -> Iterator[Spool]:
+    with scratch_file(folder) as file:
+        yield Spool(file)
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[IO[bytes]]:
     """The file has no name, so nothing else can read it or write to it, and no crash leaves it behind."""
     with explaining_write(folder, EvalError), SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder)) as file:
-        yield Spool(file)
+        yield file
