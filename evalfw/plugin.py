@@ -63,6 +63,7 @@ from evalfw.pieces.reader import Reading, Unreadable
 from evalfw.pieces.reader.documents import ID_NAMES, in_key_order, passage, source_ids, to_hit
 from evalfw.pieces.reader.paths import steps_of
 from evalfw.pieces.reader.result import TOOL_RESULTS, simplified
+from evalfw.pieces.reader.usage import langchain_usage
 from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
 from evalfw.pieces.targets.templates import column, columns_in, fill, readable
 
@@ -148,6 +149,7 @@ __all__ = [
     "is_message",
     "is_plain_message",
     "json_value",
+    "langchain_usage",
     "passage",
     "read_run",
     "read_secret",

@@ -57,6 +57,11 @@ def _without_a_gate(summary: RunSummary) -> Iterator[Failure]:
         yield Failure(f"It has no gate, and its cases do not pass or fail, so there is nothing to assert. {advice}")
         return
     for judge in judges:
+        if judge.had_nothing_to_decide:
+            yield Failure(f"No case was applicable to {judge.name}, so it checked nothing.", judge.name)
+        elif judge.info.lets_app_abstain and judge.not_applicable and not judge.info.is_partial:
+            counts = f"The app abstained on {plural(judge.not_applicable, 'case')} of {judge.name}"
+            yield Failure(f"{counts}. To allow that, add gate.abstention_rate=0.1 to a gate on its scores.", judge.name)
         if failed := judge.applicable - judge.passed:
             counts = f"{failed:,} of {plural(judge.applicable, 'case')} did not pass {judge.name}"
             yield Failure(f"{counts}. With no gate, such as gate.pass_rate=0.9, every case must pass.", judge.name)

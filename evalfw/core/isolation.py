@@ -12,6 +12,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evalfw.core.calling import BoundlessPool
@@ -22,6 +23,16 @@ _LOOK_EVERY_S = 0.05
 
 class TimeIsUp(EvalError):
     """Unlike a `TimeoutError`, it cannot have come from the user's own code."""
+
+
+@dataclass
+class Waiting:
+    """How long calls of the user's code waited for a loop, before they began and after they had ended."""
+
+    seconds: float = 0.0
+
+
+WAITING: contextvars.ContextVar[Waiting | None] = contextvars.ContextVar("waiting", default=None)
 
 
 class EngineLoop(asyncio.EventLoop):
@@ -147,6 +158,7 @@ class _Call[T]:
         self._task: asyncio.Task[T] | None = None
         self._is_given_up = False
         self._took_s = 0.0
+        self._ran_s = 0.0
         self._ended: Future[asyncio.Task[T]] = Future()
         self._started = time.monotonic()
         self._all_steps_before_s = host.occupancy.earlier_s + host.occupancy.step_s
@@ -162,6 +174,8 @@ class _Call[T]:
         finally:
             if not self._ended.done():
                 self._give_up()
+            if waiting := WAITING.get():
+                waiting.seconds += time.monotonic() - self._started - self._ran_s
         if self.exit:
             raise self.exit
         if self._is_given_up or self._took_s > self.timeout_s:
@@ -187,7 +201,12 @@ class _Call[T]:
             self._task.add_done_callback(self._end)
 
     async def _run(self) -> T:
-        return await self._work()
+        WAITING.set(None)  # The waits of a call inside this one, such as a guard's, are part of this one's time.
+        began = time.monotonic()
+        try:
+            return await self._work()
+        finally:
+            self._ran_s = time.monotonic() - began
 
     def _end(self, task: asyncio.Task[T]) -> None:
         self._took_s = self._elapsed_s()

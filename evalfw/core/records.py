@@ -3,7 +3,7 @@
 Only what plugins handle is frozen, and nothing has slots: each makes a record markedly slower to build or to store.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -86,6 +86,13 @@ class Usage:
             self.long_cache_write_tokens + other.long_cache_write_tokens,
         )
 
+    @classmethod
+    def total(cls, parts: Iterable[Usage | None]) -> Usage | None:
+        """Unknown if there are no parts, or if any of them is."""
+        counts = list(parts)
+        known = [each for each in counts if each]
+        return sum(known, NO_USAGE) if known and len(known) == len(counts) else None
+
 
 NO_USAGE = Usage()
 
@@ -112,6 +119,9 @@ class Step:
     model: str | None = None
     usage: Usage | None = None
     steps: list[Step] = field(default_factory=list)
+    billed_usd: float | None = None
+    """What the provider says that it charged."""
+    service_tier: str | None = None
 
     def walk(self) -> Iterator[Step]:
         yield self
@@ -146,9 +156,15 @@ class Output:
         return self.value is case.output or normalised(self.value) == normalised(case.output)
 
     @property
+    def model_calls(self) -> list[Step]:
+        """Without those that failed, which are not charged for."""
+        steps = (inner for step in self.steps or () for inner in step.walk())
+        return [step for step in steps if step.usage or (step.kind == "llm" and not step.error)]
+
+    @property
     def usage(self) -> Usage | None:
-        counts = [inner.usage for step in self.steps or () for inner in step.walk() if inner.usage]
-        return sum(counts, NO_USAGE) if counts else None
+        """Unknown unless every call of a model has reported its own."""
+        return Usage.total(call.usage for call in self.model_calls)
 
 
 @dataclass
@@ -236,6 +252,13 @@ class Trial:
     output: Output | None = None
     error: str | None = None
     traceback: str | None = None
+    waited_s: float = 0
+    """The part of its time that was not the app's, but was spent waiting for evalfw or for a simulated user."""
+
+    @property
+    def seconds(self) -> float:
+        """The app's own."""
+        return max(0.0, self.ended - self.started - self.waited_s)
 
 
 ASIDE = "probe:"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pydantic_core import to_json
 
 from evalfw.core.errors import Outage, describe
-from evalfw.core.isolation import TimeIsUp, is_interruption
+from evalfw.core.isolation import WAITING, TimeIsUp, Waiting, is_interruption
 from evalfw.core.judging import copy_of_case
 from evalfw.core.masking import redact
 from evalfw.core.records import Case, Output, Step, Trial
@@ -25,8 +25,9 @@ async def try_target(context: TargetContext, case: Case, timeout_s: float) -> Tr
     deadline = asyncio.timeout(None if context.traits.keeps_time else timeout_s)
     try:
         async with deadline:
-            output = await target.run(copy_of_case(case))
-        return Trial(started, time.time(), _as_json(output))
+            with WAITING.set(waiting := Waiting()):
+                output = await target.run(copy_of_case(case))
+        return Trial(started, time.time(), _as_json(output), waited_s=waiting.seconds)
     except BaseException as error:
         if isinstance(error, Outage) or is_interruption(error):
             raise

@@ -87,8 +87,17 @@ class JudgeSummary(Section):
         return self.statuses[Status.SCORED]
 
     @property
+    def not_applicable(self) -> int:
+        return self.statuses[Status.NOT_APPLICABLE]
+
+    @property
     def applicable(self) -> int:
-        return self.statuses.total() - self.statuses[Status.NOT_APPLICABLE]
+        return self.statuses.total() - self.not_applicable
+
+    @property
+    def had_nothing_to_decide(self) -> bool:
+        """Whether every output that it gave its word on was not applicable."""
+        return bool(self.not_applicable) and not self.scored and not self.info.is_partial
 
     @property
     def errors(self) -> int:
@@ -103,7 +112,7 @@ class JudgeSummary(Section):
             lower_hit_errors=self.with_errors - self.errors or None,
             target_errors=self.statuses[Status.TARGET_ERROR],
             skipped=self.statuses[Status.SKIPPED],
-            not_applicable=self.statuses[Status.NOT_APPLICABLE] or None,
+            not_applicable=self.not_applicable or None,
             passed=self.passed,
             distribution=[each.json() for each in self.distribution],
             type=info.kind,
@@ -135,12 +144,14 @@ class JudgeSummary(Section):
             Column(3, "Lower-hit errors", "0"): self.with_errors - self.errors,
             Column(4, "Target errors", "0"): self.statuses[Status.TARGET_ERROR],
             Column(5, "Skipped", "0"): self.statuses[Status.SKIPPED],
-            Column(6, "Hits not asked about" if info.is_partial else "Not applicable", "0"): self.statuses[
-                Status.NOT_APPLICABLE
-            ],
+            Column(6, "Hits not asked about" if info.is_partial else "Not applicable", "0"): self.not_applicable,
         }
         cells |= {column: f"{count:,}" for column, count in rare_counts.items() if count}
         return (JudgeCell(self.name, column, value) for column, value in cells.items())
+
+    def notes(self) -> Iterator[str]:
+        if self.had_nothing_to_decide:
+            yield f"{self.name} scored nothing, as no case was applicable."
 
     def charts(self) -> Iterator[Chart]:
         if any(each.cases for each in self.distribution):

@@ -81,7 +81,7 @@ def _about_case(record: Record, output: Output) -> Json:
         tool_calls=output.tool_calls,
         traceback=trial.traceback if trial else None,
         weight=None if case.weight == 1 else case.weight,
-        target_seconds=round(trial.ended - trial.started, 4) if trial else None,
+        target_seconds=round(trial.seconds, 4) if trial else None,
         target_tokens=_tokens(output),
     )
 

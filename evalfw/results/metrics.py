@@ -7,6 +7,7 @@ from enum import StrEnum
 from statistics import fmean
 from typing import NamedTuple
 
+from evalfw.core.records import Status
 from evalfw.results.reducers import MEAN, Reducer
 from evalfw.store import Record, Run, Store
 
@@ -136,7 +137,9 @@ class Measurer:
 class RunMetrics:
     """All the metrics that one run has."""
 
-    def __init__(self, measurers: Sequence[Measurer]) -> None:
+    def __init__(self, measurers: Sequence[Measurer], failing_abstentions: Collection[str]) -> None:
+        self.failing_abstentions = failing_abstentions
+        """The judges for which a gate takes a case that is not applicable as it takes an error."""
         self.measurers = measurers
         self.metrics = [metric for measurer in measurers for metric in measurer.metrics]
         self.derived = [metric for measurer in measurers for metric in measurer.derived]
@@ -147,6 +150,11 @@ class RunMetrics:
         values: list[float] = []
         for measurer in self._at_work:
             values += measurer.measure(record)
+        for judge in self.failing_abstentions:
+            if record.top(judge).status is Status.NOT_APPLICABLE:
+                for number, metric in enumerate(self.metrics):
+                    if metric.judge == judge and math.isnan(values[number]):
+                        values[number] = ERROR
         return values
 
     def why_not(self, name: str) -> str | None:
@@ -159,7 +167,8 @@ class MetricCatalogue:
 
     measurers: Sequence[type[Measurer]]
     required: Callable[[Run], Collection[str]]
+    failing_abstentions: Callable[[Run], Collection[str]]
 
     def of(self, run: Run, store: Store, like: Collection[str] = ()) -> RunMetrics:
         request = MetricRequest(run, store, self.required(run), like)
-        return RunMetrics([measurer(request) for measurer in self.measurers])
+        return RunMetrics([measurer(request) for measurer in self.measurers], self.failing_abstentions(run))

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from evalfw.results.design import SampleDesign
 from evalfw.stats.means import Estimate, mean_interval
-from evalfw.stats.paired import Difference
+from evalfw.stats.paired import Change, Difference
+from evalfw.stats.quantiles import Quantile, QuantileDifference
 
 type Rows = Sequence[int] | None
 """The numbers of the records that some values are of, or None for all of them."""
@@ -21,7 +22,7 @@ class Reducer(Protocol):
     ) -> Estimate | None:
         """None if no value counts."""
 
-    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Difference:
+    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
         """After less before. At least one pair counts."""
 
 
@@ -41,6 +42,34 @@ class Mean:
         return Difference(*design.sums(changes, rows), span)
 
 
-MEAN: Reducer = Mean()
-REDUCERS = {reducer.name: reducer for reducer in [MEAN]}
+class Percentile:
+    def __init__(self, percent: int) -> None:
+        self.name = f"p{percent}"
+        self._level = percent / 100
+
+    def estimate(
+        self, values: Iterable[float | None], design: SampleDesign, bounds: tuple[float, float], rows: Rows = None
+    ) -> Estimate | None:
+        present, clusters, weights = _present(values, design, rows)
+        return Quantile(present, clusters, weights, self._level).estimate() if any(weights) else None
+
+    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
+        return QuantileDifference(*_present(pairs, design, rows), self._level)
+
+
+def _present[T](values: Iterable[T | None], design: SampleDesign, rows: Rows) -> tuple[list[T], list[int], list[float]]:
+    """The values that count, with their clusters, which are numbered again from 0, and their weights."""
+    present, clusters, weights = [], [], []
+    numbers: dict[int, int] = {}
+    for row, value in zip(range(len(design.clusters)) if rows is None else rows, values, strict=True):
+        if value is not None:
+            present.append(value)
+            clusters.append(numbers.setdefault(design.clusters[row], len(numbers)))
+            weights.append(design.weights[row])
+    return present, clusters, weights
+
+
+MEAN = Mean()
+P95 = Percentile(95)
+REDUCERS: dict[str, Reducer] = {MEAN.name: MEAN, P95.name: P95}
 """By the names that baseline files have for them."""

@@ -7,6 +7,7 @@ from evalfw.results.metrics import ABSENT, ERROR, Better, Measurer, Metric, Metr
 from evalfw.store import JudgeInfo, Record
 
 MEAN_PRIORITY = 100
+ABSTENTION_RATE = "abstention_rate"
 
 
 def mean_score(judge: str, bounds: tuple[float, float], title: str | None = None) -> Metric:
@@ -15,6 +16,10 @@ def mean_score(judge: str, bounds: tuple[float, float], title: str | None = None
 
 def pass_rate(judge: str, title: str | None = None) -> Metric:
     return Metric(judge, "pass_rate", title=title, is_compared_by_slice=True, is_held_to_baseline=True)
+
+
+def abstention_rate(judge: str) -> Metric:
+    return Metric(judge, ABSTENTION_RATE, better=Better.LOWER, title="Abstained", is_held_to_baseline=True)
 
 
 def undecided(judgment: Judgment) -> float:
@@ -50,6 +55,21 @@ class Scores(Measurer):
         if info.is_pairwise:  # Its table has the win rate in their place.
             return [mean_score(name, info.bounds), pass_rate(name)]
         return [mean_score(name, info.bounds, "Mean (95% CI)"), pass_rate(name, "Pass rate (95% CI)")]
+
+
+class Abstentions(Measurer):
+    """How often the app gave a judge nothing to decide, where that is the app's doing and not the row's."""
+
+    def __init__(self, request: MetricRequest) -> None:
+        judges = request.run.scoring_judges
+        self.metrics = [abstention_rate(name) for name, info in judges.items() if info.lets_app_abstain]
+
+    def measure(self, record: Record) -> list[float]:
+        judgments = (record.top(metric.judge) for metric in self.metrics)
+        return [each.status is Status.NOT_APPLICABLE if each.status.is_final else undecided(each) for each in judgments]
+
+    def why_not(self, name: str) -> str | None:
+        return "a judge that lets the app abstain, such as claims" if name == ABSTENTION_RATE else None
 
 
 class Flips(Measurer):

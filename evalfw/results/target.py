@@ -51,7 +51,7 @@ class TrialCounter:
         self._errors: Counter[str] = Counter()
 
     def add(self, trial: Trial) -> None:
-        self._seconds.append(trial.ended - trial.started)
+        self._seconds.append(trial.seconds)
         if trial.output is None:
             self._errors[str(trial.error)] += 1
 

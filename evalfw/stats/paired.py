@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from statistics import NormalDist
+from typing import Protocol
 
 from evalfw.stats.means import Z_95, Estimate, rounded_up
 
@@ -19,6 +20,18 @@ _MOST_EXACT_MAGNITUDES = 64
 _MANY = 1000
 """A sum that varies as much as this many of its largest term would is as good as normal."""
 _MOST_SUMS = 4096
+
+
+class Change(Protocol):
+    """How some figure differs between two systems on the same cases."""
+
+    value: float
+
+    def estimate(self) -> Estimate: ...
+
+    def p_value(self) -> float: ...
+
+    def more_cases(self, cases: int, level: float) -> int | None: ...
 
 
 class Difference:

@@ -1,9 +1,11 @@
 """A typed view of a stored config. It loads no plugin, so a run can be read after its code is gone."""
 
-from pydantic import ConfigDict
+from typing import Annotated
+
+from pydantic import ConfigDict, Field
 
 from evalfw.core.job import RunSettings
-from evalfw.core.settings import DatasetSettings, Settings
+from evalfw.core.settings import DatasetSettings, Price, Settings
 
 _LENIENT = ConfigDict(extra="ignore")
 
@@ -14,6 +16,9 @@ class StoredTarget(Settings):
     type: str
     limit: object = None
     model: object = None
+    timeout_s: float = 0
+    price: Annotated[Price | object, Field(union_mode="left_to_right")] = None
+    """A plugin's target may have a setting of this name that means something else."""
 
     @property
     def is_live(self) -> bool:

@@ -17,7 +17,18 @@ from evalfw.core.protocols import Reply
 from evalfw.core.records import Case, Judgment, Trial
 from evalfw.core.text import digest
 from evalfw.store.connection import connect, damaged, transaction
-from evalfw.store.rows import Record, RecordedTries, Run, StoredDataset, Sweep, Upload, from_stored, masked, masks_in, to_stored
+from evalfw.store.rows import (
+    Record,
+    RecordedTries,
+    Run,
+    StoredDataset,
+    Sweep,
+    Upload,
+    from_stored,
+    masked,
+    masks_in,
+    to_stored,
+)
 
 _PAGE = 500
 _BETWEEN_TRIES = b"\n"

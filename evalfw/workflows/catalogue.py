@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalfw.engine.hooks import Preparation
+from evalfw.features.app_usage.analysis import AppUsages
+from evalfw.features.app_usage.metrics import AppUsage
 from evalfw.features.calibration.analysis import Calibrating, Labels
 from evalfw.features.calibration.choice import choose_judges
 from evalfw.features.calibration.metrics import LabelMetrics
@@ -13,6 +15,7 @@ from evalfw.features.calibration.trust import trust_of_jobs
 from evalfw.features.comparison.consensus import find_consensus
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
+from evalfw.features.gate.abstentions import judges_that_fail_abstentions
 from evalfw.features.gate.analysis import ErrorLimit, GateChecks
 from evalfw.features.gate.preparation import GatePreparation
 from evalfw.features.gate.section import gate_of_sweep
@@ -33,14 +36,15 @@ from evalfw.results.analysis import Analysis, RunReader
 from evalfw.results.charts import pass_rate_grid
 from evalfw.results.metrics import MetricCatalogue
 from evalfw.results.remarks import Weights, WorstCases
-from evalfw.results.scores import Flips, Scores
+from evalfw.results.scores import Abstentions, Flips, Scores
 from evalfw.results.sweep import SweepAnalysis
 from evalfw.store import Run, Store
 from evalfw.workflows.tracking.traces import FurtherScores
 
 METRICS = MetricCatalogue(
-    measurers=[Scores, ComposedJudges, Flips, PassingEveryTry, RankingMetrics, LabelMetrics],
+    measurers=[Scores, Abstentions, ComposedJudges, Flips, PassingEveryTry, RankingMetrics, LabelMetrics, AppUsage],
     required=gated_names,
+    failing_abstentions=judges_that_fail_abstentions,
 )
 
 
@@ -81,6 +85,7 @@ WORKFLOWS = {
             MatchingIds,
             Preferences,
             Reliabilities,
+            AppUsages,
             Labels,
             WorstCases,
             ErrorLimit,
@@ -100,7 +105,7 @@ WORKFLOWS = {
             RepeatClusters(),
             GatePreparation(METRICS),
         ],
-        analyses=[MatchingIds, Calibrating, SelfPreference, ErrorLimit, GateChecks],
+        analyses=[MatchingIds, Calibrating, SelfPreference, AppUsages, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
     ),

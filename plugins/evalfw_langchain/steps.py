@@ -9,26 +9,12 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 
-from evalfw.plugin import Step, Usage, as_text, describe, is_blank, passage
+from evalfw.plugin import Step, Usage, as_text, describe, is_blank, langchain_usage, passage
 from evalfw_langchain.types import plain
 
 
 def usage_of(message: AIMessage) -> Usage | None:
-    if not (counts := message.usage_metadata):
-        return None
-    details = dict(counts.get("input_token_details", {}))
-
-    def total(*endings: str) -> int:
-        """On a service tier the keys have a prefix, as in `flex_cache_read`."""
-        return sum(count for key, count in details.items() if key.endswith(endings) and isinstance(count, int))
-
-    return Usage(
-        input_tokens=counts["input_tokens"],
-        output_tokens=max(counts["output_tokens"], counts["total_tokens"] - counts["input_tokens"]),
-        cache_read_tokens=total("cache_read"),
-        cache_write_tokens=total("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"),
-        long_cache_write_tokens=total("ephemeral_1h_input_tokens"),
-    )
+    return langchain_usage(message.usage_metadata) if message.usage_metadata else None
 
 
 class StepRecorder(BaseCallbackHandler):

@@ -9,11 +9,13 @@ from tests.release.figures import by_path, differences, read_json
 from tests.release.scenarios import HERE, SCENARIOS
 
 RUN_ID = re.compile(r"r\d{8}-\d{6}-[0-9a-f]{4}")
-VARYING = {"seconds", "latency_s", "target_latency_s", "target_seconds", "traceback", "packages", "git"}
+VARYING = {"seconds", "latency_s", "target_latency_s", "target_seconds", "traceback", "packages", "git", "p95_seconds"}
 
 
 def steady(value):
     """Without what differs from one run or machine to the next."""
+    if isinstance(value, dict) and value.get("measure") == "p95_seconds":
+        return {"measure": "p95_seconds", "cases": value["cases"]}
     if isinstance(value, dict):
         return {key: "VARIES" if key in VARYING else steady(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -78,6 +78,17 @@ class PriceList:
         ]
 
 
+def listed_provider(model: str) -> str | None:
+    """Who is known to offer a model of this name."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        provider, _ = get_snapshot().find_provider_model(model, None, None, None)
+    except LookupError:
+        return None
+    return provider.id
+
+
 def _rate_above(rate: Any, start: int) -> float:
     reached = [tier.price for tier in getattr(rate, "tiers", ()) if tier.start <= start]
     return float(reached[-1] if reached else getattr(rate, "base", rate))

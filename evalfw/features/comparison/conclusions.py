@@ -9,6 +9,7 @@ from evalfw.results.sections import Json
 from evalfw.stats.paired import holm
 
 LEVEL = 0.05
+_ROUNDING = 1e-9
 
 
 class Concluded(NamedTuple):
@@ -28,7 +29,7 @@ class Concluded(NamedTuple):
             return self.conclusion
         if self.more_cases:
             return f"cannot tell: needs about {self.more_cases:,} more cases"
-        return "cannot tell: no difference"
+        return "cannot tell" if abs(self.compared.difference.value) > _ROUNDING else "cannot tell: no difference"
 
     @property
     def figure(self) -> Figure:

@@ -1,5 +1,6 @@
 """Pairs two runs' cases by id, and finds how each metric differs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,15 +10,15 @@ from evalfw.features.comparison.scorecard import Scorecard, Source, has_source
 from evalfw.features.ranking.metrics import QRELS, is_ranking
 from evalfw.results.design import SampleDesign
 from evalfw.results.metrics import Metric
-from evalfw.results.reducers import Pair, Rows
+from evalfw.results.reducers import MEAN, Pair, Rows
 from evalfw.results.sections import Json
-from evalfw.stats.paired import Difference
+from evalfw.stats.paired import Change, Difference
 
 
 class Compared(NamedTuple):
     metric: Metric
     a: float
-    difference: Difference
+    difference: Change
     """B less A."""
     cases: int
 
@@ -56,27 +57,49 @@ class Pairing:
             self.design.add(case.group, case.weight, case.slices)
 
     def pairs(self, metric: Metric, rows: Rows = None) -> list[Pair]:
-        ids = self.ids if rows is None else [self.ids[row] for row in rows]
+        ids = self._ids_at(rows)
         in_a, in_b = self.a.metrics.index(metric), self.b.metrics.index(metric)
         both = ((self.a.cases[name].values[in_a], self.b.cases[name].values[in_b]) for name in ids)
         return [None if before is None or after is None else (before, after) for before, after in both]
 
     def compare(self, metric: Metric, rows: Rows = None) -> Compared | None:
-        pairs = self.pairs(metric, rows)
-        before = metric.reduce.estimate((pair[0] if pair else None for pair in pairs), self.design, metric.bounds, rows)
+        pairs, design = self.pairs(metric, rows), self.design
+        cases = len(pairs) - pairs.count(None)
+        if metric.reduce is not MEAN:
+            pairs, design = self._of_each_repeat(metric, rows)
+            rows = None
+        before = metric.reduce.estimate((pair[0] if pair else None for pair in pairs), design, metric.bounds, rows)
         if before is None:
             return None
-        difference = metric.reduce.difference(pairs, self.design, metric.span, rows)
-        return Compared(metric, before["value"], difference, len(pairs) - pairs.count(None))
+        return Compared(metric, before["value"], metric.reduce.difference(pairs, design, metric.span, rows), cases)
 
     def differences(self) -> list[Compared]:
         return [found for metric in self.metrics if (found := self.compare(metric))]
 
     def improvement(self, metric: Metric, pairs: Sequence[Pair]) -> Difference:
-        """The difference with its sign set so that a loss is below zero, whichever way the metric runs."""
+        """The mean difference, with its sign set so that a loss is below zero whichever way the metric runs."""
         if metric.better.sign < 0:
             pairs = [(pair[1], pair[0]) if pair else None for pair in pairs]
-        return metric.reduce.difference(pairs, self.design, metric.span)
+        return MEAN.difference(pairs, self.design, metric.span)
+
+    def _of_each_repeat(self, metric: Metric, rows: Rows) -> tuple[list[Pair], SampleDesign]:
+        """Where the sides have different numbers of repeats, each side's are taken round until they come out even."""
+        pairs: list[Pair] = []
+        design = SampleDesign()
+        for name, pair in zip(self._ids_at(rows), self.pairs(metric, rows), strict=True):
+            if pair is None:
+                continue
+            case = self.b.cases[name]
+            before = self.a.cases[name].repeats.get(str(metric)) or [pair[0]]
+            after = case.repeats.get(str(metric)) or [pair[1]]
+            count = math.lcm(len(before), len(after))
+            for number in range(count):
+                pairs.append((before[number % len(before)], after[number % len(after)]))
+                design.add(case.group, case.weight / count, is_repeat=number > 0)
+        return pairs, design
+
+    def _ids_at(self, rows: Rows) -> list[str]:
+        return self.ids if rows is None else [self.ids[row] for row in rows]
 
     def _is_same_case(self, name: str) -> bool:
         """Its qrels may differ where both sides can be measured again."""
@@ -84,14 +107,17 @@ class Pairing:
         return then.content == now.content or then.asked == now.asked
 
     def _shared_metrics(self) -> list[Metric]:
-        """By judge, with its ranking last. A scale that is open at the top reaches as far as it does on either side."""
+        """By judge, with its ranking last, and then those that need no judge.
+
+        A scale that is open at the top reaches as far as it does on either side.
+        """
         shared = [
             replace(metric, bounds=max(metric.bounds, self.a.metrics[self.a.metrics.index(metric)].bounds))
             for metric in self.b.metrics
             if metric in self.a.metrics and not (has_source(metric) and metric.judge in self.not_compared)
         ]
         judges = [QRELS, *self.b.sources]
-        return sorted(shared, key=lambda metric: (judges.index(metric.judge), is_ranking(metric.name)))
+        return sorted(shared, key=lambda each: (not has_source(each), judges.index(each.judge), is_ranking(each.name)))
 
 
 def incomparable(a: Mapping[str, Source], b: Mapping[str, Source]) -> dict[str, str]:

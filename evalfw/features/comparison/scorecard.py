@@ -14,6 +14,7 @@ from evalfw.features.ranking.grading import Grading, ranking_of
 from evalfw.features.ranking.metrics import QRELS, is_ranking, judged_grades
 from evalfw.results.design import SampleDesign, slices_of
 from evalfw.results.metrics import Metric, MetricCatalogue
+from evalfw.results.reducers import MEAN
 from evalfw.stats.means import Estimate
 from evalfw.store import Record, Run, Store
 
@@ -62,6 +63,8 @@ class CaseScores:
     """For each judge, each repeat that it graded in full."""
     graded: GradedRankings | None = None
     """None without qrels, and in the baselines of version 0.1.0."""
+    repeats: dict[str, list[float]] = field(default_factory=dict)
+    """For a metric such as a percentile, which the mean of a case's repeats would flatten: the value of each."""
 
     @property
     def asked(self) -> str:
@@ -94,15 +97,23 @@ class Scorecard:
         for _, same_case in groupby(store.records(run), key=lambda record: record.position):
             repeats = list(same_case)
             case, series = repeats[0].case, list(zip(*map(metrics.measure, repeats), strict=True))
-            values = [metric.of_case(series[number], errors_fail=errors_fail) for number, metric in kept.items()]
+            values = [
+                _rounded(metric, metric.of_case(series[number], errors_fail=errors_fail))
+                for number, metric in kept.items()
+            ]
             cases[case.id] = CaseScores(
                 content=_content(replace(case, **of_each_try) if of_each_try else case, case.qrels),
-                values=[None if value is None else round(value, 6) for value in values],
+                values=values,
                 group=case.group,
                 weight=case.weight,
                 slices=slices_of(case, columns),
                 hits={name: _hits(run, name, repeats, errors_fail) for name in graders},
                 graded=_graded(grading, repeats, errors_fail) if run.settings.dataset.qrels else None,
+                repeats={
+                    str(metric): [round(value, 6) for value in series[number] if math.isfinite(value)]
+                    for number, metric in kept.items()
+                    if metric.reduce is not MEAN and len(repeats) > 1
+                },
             )
         config = {key: value for key, value in run.config.items() if key not in _NOT_MEASURED}
         bounded = [_bound(metric, number, cases.values()) for number, metric in enumerate(kept.values())]
@@ -131,6 +142,11 @@ def sources_of(run: Run) -> dict[str, Source]:
 def has_source(metric: Metric) -> bool:
     """Whether its values depend on a judge or on the qrels."""
     return metric.judge != QRELS or is_ranking(metric.name)
+
+
+def _rounded(metric: Metric, value: float | None) -> float | None:
+    """A scale with no top may be in dollars, of which a case costs millionths."""
+    return None if value is None else round(value, 6 if math.isfinite(metric.span) else 9)
 
 
 def _bound(metric: Metric, number: int, cases: Collection[CaseScores]) -> Metric:

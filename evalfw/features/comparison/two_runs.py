@@ -10,6 +10,7 @@ from evalfw.features.comparison.conclusions import Concluded, conclude
 from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.queries import QueryChanges
+from evalfw.features.comparison.scorecard import has_source
 from evalfw.features.ranking.metrics import QRELS
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.sections import Answer, Json, Question, Section, View, merged
@@ -54,7 +55,11 @@ class Comparison(Summary):
     @classmethod
     def of(cls, a: Side, b: Side) -> Comparison:
         pairing = Pairing(a.card, b.card)
-        if not (found := pairing.differences()):
+        found = pairing.differences()
+        # Latency and cost are corrected as a family of their own, so that they do not weaken the tests of quality.
+        of_quality = [each for each in found if has_source(each.metric)]
+        of_running = [each for each in found if not has_source(each.metric)]
+        if not (of_quality if a.card.sources or b.card.sources else found):
             raise ConfigError(_why_nothing(pairing))
         return cls(
             a=a.card.run,
@@ -64,7 +69,7 @@ class Comparison(Summary):
             if b.stored
             else b.card.config["dataset"]["columns"]["weight"],
             not_compared=pairing.not_compared,
-            metrics=conclude(found),
+            metrics=[*conclude(of_quality), *conclude(of_running)],
             slices=_by_slice(pairing),
             flips=[Flips.of(pairing, metric, a, b) for metric in pairing.metrics if metric.name == "pass_rate"],
             config=differing(a.card.config, b.card.config),
@@ -75,8 +80,13 @@ class Comparison(Summary):
     def id(self) -> str:
         return f"{self.a}..{self.b}"
 
+    @property
+    def deciding(self) -> Sequence[Concluded]:
+        """The scores, if there are any. Latency differs between any two runs, as the machine's load does."""
+        return [each for each in self.metrics if has_source(each.compared.metric)] or self.metrics
+
     def outcome(self) -> str:
-        found = {each.conclusion for each in self.metrics} - {"cannot tell"}
+        found = {each.conclusion for each in self.deciding} - {"cannot tell"}
         if len(found) > 1:
             return "B is better in some ways and worse in others"
         return f"B is {found.pop()}" if found else "Cannot tell A from B"
@@ -126,15 +136,15 @@ class Comparison(Summary):
             yield Heading("")
 
     def answers(self) -> list[Answer]:
-        found = {each.conclusion for each in self.metrics}
+        found = {each.conclusion for each in self.deciding}
         tone: Tone = "bad" if "worse" in found else "good" if "better" in found else "note"
-        surest = min(self.metrics, key=lambda each: each.p).compared
+        surest = min(self.deciding, key=lambda each: each.p).compared
         form, change = "+" + surest.metric.form, surest.difference.estimate()
         interval = f"{surest.metric.label}; 95% interval {change['low']:{form}} to {change['high']:{form}}"
         left_out = self.cases.left_out
         now_fail, now_pass = sum(each.now_fail for each in self.flips), sum(each.now_pass for each in self.flips)
         return [
-            Answer("Which is better?", self.outcome(), f"On {plural(len(self.metrics), 'measure')}", tone),
+            Answer("Which is better?", self.outcome(), f"On {plural(len(self.deciding), 'measure')}", tone),
             Answer(Question.SURE, f"{change['value']:{form}}", interval),
             Answer("On what?", plural(self.cases.paired, "case"), f"{left_out:,} left out", "note" if left_out else ""),
             Answer("What flipped?", f"{now_fail:,} now fail", f"{now_pass:,} now pass"),
@@ -159,7 +169,7 @@ def _cells(each: Concluded) -> list[Cell]:
 
 
 def _why_nothing(pairing: Pairing) -> str:
-    if not pairing.metrics:
+    if not any(map(has_source, pairing.metrics)) and (pairing.not_compared or not pairing.metrics):
         reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
         fix = f"Put both to one judge with `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
         if QRELS in pairing.not_compared:

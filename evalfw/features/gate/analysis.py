@@ -10,7 +10,9 @@ from evalfw.features.gate.section import Gate, StoppedEarly
 from evalfw.features.gate.settings import GateSettings
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.analysis import Analysis
+from evalfw.results.judges import JudgeSummary
 from evalfw.results.remarks import Notes
+from evalfw.results.scores import ABSTENTION_RATE, abstention_rate
 from evalfw.results.sections import Reading, Section
 from evalfw.results.summary import RunSummary
 
@@ -37,8 +39,13 @@ class ErrorLimit(Analysis):
             if errors > gate.max_errors:
                 counts = f"{judge.with_errors:,} of {total:,} cases"
                 yield f"{name} had errors on {counts}; gate.max_errors is {gate.max_errors}."
-            elif not judge.scored and name != self.run.section(RetrievalSettings).fill:
+            elif not judge.scored and not self._may_score_nothing(judge):
                 yield f"{name} scored no case."
+
+    def _may_score_nothing(self, judge: JudgeSummary) -> bool:
+        """A calibration or a probe is about the judge's scores, and so needs some."""
+        is_for_gaps = judge.name == self.run.section(RetrievalSettings).fill
+        return is_for_gaps or (judge.had_nothing_to_decide and self.run.mode == "run")
 
 
 class GateChecks(Analysis):
@@ -59,11 +66,27 @@ class GateChecks(Analysis):
 
     def _check(self, limit: Limit, summary: RunSummary) -> LimitCheck:
         metric, measurements = limit.metric, self.reader.measurements
-        has_errors = metric.judge in summary.judges and summary.judges[metric.judge].errors > 0
-        if metric not in measurements.series:
-            readings = (section.readings().get(metric) for section in summary.sections)
-            reading = next(filter(None, readings), Reading(None))
-            return LimitCheck.of(limit, reading, counts_errors=has_errors and metric.needs_every_case)
-        estimate = measurements.estimate(metric, errors_fail=True)
-        check = LimitCheck.of(limit, Reading(estimate["value"] if estimate else None), counts_errors=has_errors)
-        return check._replace(passed=self.run.settled.passed.get(str(metric))) if self.run.settled else check
+        judge = summary.judges.get(metric.judge)
+        is_of_scores = judge is not None and metric.name != ABSTENTION_RATE
+        if judge and is_of_scores and judge.had_nothing_to_decide:
+            return LimitCheck.of(limit, Reading(None, why_unknown="no case was applicable"))
+        has_errors = judge is not None and judge.errors > 0
+        abstained = self._share_of_failing_abstentions(metric.judge) if is_of_scores else 0
+        check = LimitCheck.of(limit, Reading(None))
+        if reading := next(filter(None, (section.readings().get(metric) for section in summary.sections)), None):
+            if not metric.needs_every_case:
+                return LimitCheck.of(limit, reading)
+            reading = reading._replace(value=reading.value and reading.value * (1 - abstained))
+            check = LimitCheck.of(limit, reading)
+        elif metric in measurements.series:
+            estimate = measurements.estimate(metric, errors_fail=True)
+            check = LimitCheck.of(limit, Reading(estimate["value"] if estimate else None))
+            if self.run.settled:
+                check = check._replace(passed=self.run.settled.passed.get(str(metric)))
+        return check._replace(counts_errors=has_errors, counts_abstentions=abstained > 0)
+
+    def _share_of_failing_abstentions(self, judge: str) -> float:
+        if judge not in self.reader.metrics.failing_abstentions:
+            return 0
+        estimate = self.reader.measurements.estimate(abstention_rate(judge))
+        return estimate["value"] if estimate else 0

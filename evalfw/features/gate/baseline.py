@@ -72,7 +72,11 @@ def _of_stored_run(reference: str, store_folder: Path, catalogue: MetricCatalogu
 
 
 def _whole_card(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
-    problems = RunReader(run, store, catalogue, [MatchingIds, ErrorLimit]).read().problems
+    summary = RunReader(run, store, catalogue, [MatchingIds, ErrorLimit]).read()
+    problems = summary.problems
+    problems += (
+        f"{name} found no case applicable." for name, each in summary.judges.items() if each.had_nothing_to_decide
+    )
     if run.settled:
         problems.append("It stopped early.")
     if run.is_mixed:

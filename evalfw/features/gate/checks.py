@@ -19,11 +19,12 @@ class LimitCheck(NamedTuple):
     passed: bool | None
     """None where the run stopped early for another check's sake."""
     counts_errors: bool = False
+    counts_abstentions: bool = False
 
     @classmethod
-    def of(cls, limit: Limit, reading: Reading, *, counts_errors: bool = False) -> LimitCheck:
+    def of(cls, limit: Limit, reading: Reading) -> LimitCheck:
         shown = reading.value if reading.assured is None else reading.assured
-        return cls(limit, reading, shown is not None and limit.is_met_by(shown), counts_errors)
+        return cls(limit, reading, shown is not None and limit.is_met_by(shown))
 
     @property
     def judge(self) -> str:
@@ -54,9 +55,11 @@ class LimitCheck(NamedTuple):
         else:
             is_near_miss = found == limit and not self.limit.is_met_by(value)
             if is_near_miss:
-                found = f"{value:.5{metric.form[-1]}}"
+                found = f"{value:.5%}" if metric.form.endswith("%") else f"{value:.9f}".rstrip("0")
             if self.counts_errors:
                 found += " with errors counted as fails"
+            if self.counts_abstentions:
+                found += " with abstentions counted as fails (gate.abstention_rate allows some)"
         return f"{metric.label} is {found}; the {self.limit.kind} is {limit}"
 
 

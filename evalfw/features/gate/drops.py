@@ -6,11 +6,13 @@ from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
 from evalfw.features.comparison.scorecard_file import parse_scorecard
 from evalfw.features.comparison.unjudged import pairs_if_relevant, shared_judge, unjudged_shares
+from evalfw.features.gate.abstentions import count_abstentions_as_fails
 from evalfw.features.gate.checks import CasesCheck, DropCheck, UnjudgedHits
 from evalfw.features.gate.settings import GateSettings
 from evalfw.features.ranking.metrics import QRELS, is_ranking
 from evalfw.results.metrics import Metric, MetricCatalogue, leading_metric
 from evalfw.results.reducers import Pair
+from evalfw.results.scores import ABSTENTION_RATE
 from evalfw.stats.paired import Difference, holm
 from evalfw.store import Run, Store
 
@@ -34,9 +36,13 @@ def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> Agai
         return None
     baseline, tolerance = parse_scorecard(store.text(run.baseline)), run.section(GateSettings).tolerance
     card = Scorecard.of(run, store, catalogue, errors_fail=True, like=[metric.name for metric in baseline.metrics])
+    for judge in catalogue.failing_abstentions(run):
+        count_abstentions_as_fails(baseline, judge)
     pairing = Pairing(baseline, card)
     checks = drops(pairing, tolerance)
-    is_each_compared = {check.judge for check in checks if has_source(check.compared.metric)} == baseline.sources.keys()
+    tested = (check.compared.metric for check in checks)
+    scoring = {metric.judge for metric in tested if has_source(metric) and metric.name != ABSTENTION_RATE}
+    is_each_compared = scoring == baseline.sources.keys()
     lost = [*pairing.only_a, *pairing.changed] if is_each_compared else list(baseline.cases)
     cases = [(baseline.cases[name], card.cases[name]) for name in pairing.ids]
     is_reweighted = any((then.weight, then.group) != (now.weight, now.group) for then, now in cases)
@@ -55,7 +61,9 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
     found = [compared for metric in tested if (compared := pairing.compare(metric))]
     level = _LEVEL / max(1, len(found))
     could_fail = {
-        each.metric.judge for each in found if _could_fail(pairing, each.metric, tolerance * each.scale, level)
+        each.metric.judge
+        for each in found
+        if each.metric.name != ABSTENTION_RATE and _could_fail(pairing, each.metric, tolerance * each.scale, level)
     }
     gains = [pairing.improvement(each.metric, pairing.pairs(each.metric)) for each in found]
     p_values = holm([gain.p_of_drop(tolerance * each.scale) for each, gain in zip(found, gains, strict=True)])

@@ -26,14 +26,14 @@ def chat_completion_reply(completion: dict[str, Any], asked_model: str) -> Reply
     return Reply(
         text=text,
         model=completion.get("model") or asked_model,
-        usage=_usage_in(counts),
+        usage=completion_usage(counts),
         stop=stop,
         billed_usd=billed_in(counts),
         service_tier=completion.get("service_tier"),
     )
 
 
-def _usage_in(counts: Mapping[str, Any]) -> Usage | None:
+def completion_usage(counts: Mapping[str, Any]) -> Usage | None:
     """From the `usage` of a chat completion. Some providers count reasoning only in the total."""
     if not (read := counts.get("prompt_tokens")):
         return None

@@ -24,6 +24,10 @@ def read_messages(messages: Sequence[Any], given: Any, direct_tools: Set[str]) -
     return _from(_start_of_own(turns, given), messages, turns, direct_tools)
 
 
+def own_messages(messages: Sequence[Any], given: Any) -> Sequence[Any]:
+    return messages[_start_of_own([turns_of(message) for message in messages], given) :]
+
+
 def read_episode(messages: Sequence[Any], given: Any) -> AppTurns:
     """A recorded conversation is all the app's work, but for a history that the input holds too."""
     turns = [turns_of(message) for message in messages]

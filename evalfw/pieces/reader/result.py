@@ -1,18 +1,19 @@
 """Finds the answer, the context, the hits and the transcript in what an app gave back."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalfw.core.errors import describe
 from evalfw.core.masking import excerpt
 from evalfw.core.messages import ASSISTANT, is_content, is_conversation, is_langchain_message, is_message, turns_of
-from evalfw.core.records import Output
+from evalfw.core.records import Output, Step
 from evalfw.core.text import as_text, is_blank
 from evalfw.core.values import json_value
 from evalfw.pieces.reader.conversations import read_messages, tool_results
 from evalfw.pieces.reader.documents import HitList, find_hits, passage, source_ids, to_hit
 from evalfw.pieces.reader.paths import Unreadable, bare, bare_names, follow, keys_named, steps_of
+from evalfw.pieces.reader.usage import calls_in
 
 ANSWERS = (
     *("answer", "output", "response", "result", "generation", "prediction", "actual_output"),
@@ -44,6 +45,8 @@ class Reading:
     output: Output
     places: dict[str, str] = field(default_factory=dict)
     """Where the answer, the context and the hits were found."""
+    calls: Sequence[Step] = ()
+    """The calls of models that the result tells of."""
 
     def __str__(self) -> str:
         return ", ".join(f"{part} <- {place or WHOLE}" for part, place in self.places.items())
@@ -86,6 +89,12 @@ class Reader:
             raise Unreadable(f"the app gave an error and no answer: {excerpt(describe(result), 200)}")
         if (result := json_value(result)) is None:
             return Reading(Output())
+        reading = self._read_all(result, given)
+        # A conversation has all of an agent's calls, and its answer only the last.
+        places = [*_CONVERSATIONS, *steps_of(self.answer or "")[:1], *ANSWERS, *VAGUE_ANSWERS]
+        return Reading(reading.output, reading.places, calls_in(result, given, places))
+
+    def _read_all(self, result: Any, given: Any) -> Reading:
         if _is_partial_search(result):
             raise Unreadable("the search timed out or lost some of its shards, so its hits are incomplete")
         if self.hits:

@@ -17,6 +17,7 @@ from evalfw.pieces.reader.deltas import StreamedMessages
 from evalfw.pieces.reader.documents import find_hits
 from evalfw.pieces.reader.paths import Unreadable, bare, follow, keys_named
 from evalfw.pieces.reader.result import ANSWERS, BOOKKEEPING, CONTEXTS, Reader, Reading
+from evalfw.pieces.reader.usage import calls_in_stream
 
 _MOST_CHUNKS = 500_000
 _PIECES = (*ANSWERS, "token", "delta", "text", "content", "chunk")
@@ -56,7 +57,8 @@ def read_chunks(chunks: list[Any], reader: Reader, given: Any = None) -> Reading
         stream.add(chunk)
     if not stream.messages.messages and not stream.pieces:
         raise stream.cannot_join(chunks[-1])
-    return _of_the_stream(replace(reader, answer=None, context=None).read(stream.result(), given))
+    reading = _of_the_stream(replace(reader, answer=None, context=None).read(stream.result(), given))
+    return replace(reading, calls=calls_in_stream(chunks))
 
 
 class _Chunks:

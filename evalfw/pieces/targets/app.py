@@ -1,11 +1,12 @@
 """What the targets that call the user's app have in common: its settings, and the reading of its results."""
 
 from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Output
-from evalfw.core.settings import TargetSettings
+from evalfw.core.settings import Price, TargetSettings
 from evalfw.pieces.reader import Reader, Reading
 from evalfw.pieces.reader.streams import read_chunks
 
@@ -22,6 +23,8 @@ class AppSettings(TargetSettings):
     """Where the app is a search: its list of results, best first."""
     id_field: str | None = None
     """The field of a hit that the qrels know it by."""
+    price: Price | None = None
+    """Of the app's own model, where its list price is unknown or does not apply."""
 
     def reader(self, *, has_qrels: bool = False, direct_tools: Set[str] = frozenset()) -> Reader:
         return Reader(
@@ -59,4 +62,4 @@ class AppResults:
                     "The app's whole result was judged, as it has no usual key for an answer. "
                     "Choose a part with target.answer=KEY, or confirm the whole with target.answer=."
                 )
-        return reading.output
+        return replace(reading.output, steps=list(reading.calls)) if reading.calls else reading.output
