@@ -100,13 +100,18 @@ def test_a_langchain_targets_calls_count_once():
     assert values(run(app, *PRICE).summary["metrics"], "tokens_per_case", "usd_per_case") == [120, 0.0004]
 
 
-def test_an_http_apps_reply_is_priced_by_its_model_or_its_bill(model):
+def test_an_http_apps_reply_is_priced(model):
     body = "target.body={model: gpt-4o, messages: [{role: user, content: '{input}'}]}"
     model.script = lambda asked: "a"
-    result = evalfw.run(dataset(), *JUDGE, "target=http", f"target.url={model.url}/chat/completions", body)
+    result = evalfw.run(dataset(), *JUDGE, "target=http", f"target.url={model.url}/chat/completions", body, *PRICE)
     tokens = only(result)["target_tokens"]
-    listed = (2.5 * tokens["input_tokens"] + 10 * tokens["output_tokens"]) / 1e6
-    assert result.summary["metrics"]["usd_per_case"]["value"] == pytest.approx(listed)
+    expected = (2 * tokens["input_tokens"] + 10 * tokens["output_tokens"]) / 1e6
+    assert result.summary["metrics"]["usd_per_case"]["value"] == pytest.approx(expected)
+
+
+def test_a_call_is_priced_by_its_models_name_or_by_its_bill():
+    result = run(lambda question: {"choices": CHOICES, "model": "gpt-4o-2024-08-06", "usage": OPENAIS})
+    assert result.summary["metrics"]["usd_per_case"]["value"] == pytest.approx((100 * 2.5 + 20 * 10) / 1e6)
     assert "takes the list price of gpt-4o" in result.summary["notes"][0]
     billed = run(lambda question: {"choices": CHOICES, "usage": OPENAIS | {"cost": 0.5}}, *PRICE)
     assert billed.summary["metrics"]["usd_per_case"]["value"] == 0.5

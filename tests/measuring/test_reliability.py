@@ -9,7 +9,7 @@ import pytest
 import evalfw
 from evalfw.results.lookup import find_run
 from evalfw.stats.reliability import chance_that_all_pass
-from tests.helpers import cli, column, dataset, reference_data, refusal, values, write
+from tests.helpers import cli, column, dataset, reference_data, refusal, summary_in, values, write
 
 TRIES = ["dataset.columns.repeat=trial", "judge=recorded"]
 UNEVEN = {"a": [1, 1, 1, 0], "b": [1, 0], "c": [1], "d": [0, 1, 1]}
@@ -160,8 +160,8 @@ def test_stored_tries_are_resumed_rejudged_and_rerun():
     first = evalfw.run(TRIES[0], dataset=rows_of(UNEVEN), judge=last_digit)
     resumed = evalfw.resume(first.id, judge=last_digit)
     assert (first.exit_code, resumed.exit_code, resumed.summary["judges"]["last_digit"]["scored"]) == (3, 0, 10)
-    rejudged = evalfw.rejudge(resumed.id, "judge=recorded")
-    assert figures(rejudged, "pass^2") == figures(run(UNEVEN), "pass^2")
+    assert cli("rejudge", resumed.id, "judge=recorded", "out=again").returncode == 0
+    assert values(summary_in("again")["judges"]["recorded"], "pass^2") == figures(run(UNEVEN), "pass^2")
     assert column(evalfw.rerun(resumed.id, judge=last_digit), "output") == column(first, "output")
 
 
