@@ -33,7 +33,8 @@ class Measurements:
         return self.design.add(case.group, self._run.weight_of(record), slices, is_repeat=case.repeat > 0)
 
     def estimates(self, rows: Rows = None) -> dict[Metric, Estimate]:
-        found = ((metric, self.estimate(metric, rows)) for metric in self.series)
+        wanted = (metric for metric in self.series if rows is None or metric.is_sliced)
+        found = ((metric, self.estimate(metric, rows)) for metric in wanted)
         return {metric: estimate for metric, estimate in found if estimate}
 
     def estimate(self, metric: Metric, rows: Rows = None, *, errors_fail: bool = False) -> Estimate | None:

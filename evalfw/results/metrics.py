@@ -49,6 +49,8 @@ class Metric:
     """Where it stands in `summary.json`, if that is not under `judges.JUDGE` or `metrics`."""
     is_compared: bool = True
     """Whether comparisons and baseline files have it."""
+    is_sliced: bool = True
+    """Whether each slice has an estimate of it."""
     is_compared_by_slice: bool = False
     is_held_to_baseline: bool = False
     """Whether every gate with a baseline tests it. Each further test weakens the others."""

@@ -11,7 +11,7 @@ from evalfw.store import Record
 _NO_TOP = (0, math.inf)
 _READ_FROM_FILES = ("recorded", "trec_run")
 
-P95_SECONDS = Metric(RUN, "p95_seconds", _NO_TOP, Better.LOWER, reduce=P95, form=".3f")
+P95_SECONDS = Metric(RUN, "p95_seconds", _NO_TOP, Better.LOWER, reduce=P95, form=".3f", is_sliced=False)
 TOKENS = Metric(RUN, "tokens_per_case", _NO_TOP, Better.LOWER, form=",.0f")
 DOLLARS = Metric(RUN, "usd_per_case", _NO_TOP, Better.LOWER, form=".6f")
 _METRICS = (P95_SECONDS, TOKENS, DOLLARS)
