@@ -111,7 +111,8 @@ def test_groups_and_repeats_do_not_narrow_the_interval(model):
     assert judge(rows * 5).summary["judges"]["relevance"]["pass_rate"] == pytest.approx(rate)
     ungrouped = [{"input": row["input"], "output": row["output"]} for row in rows]
     assert judge(ungrouped, "run.repeats=3").summary["judges"]["relevance"]["pass_rate"] == pytest.approx(rate)
-    assert judge(ungrouped * 5).summary["judges"]["relevance"]["pass_rate"]["low"] > rate["low"] + 0.1
+    distinct = [row | {"input": f"q{n}"} for n, row in enumerate(ungrouped * 5)]
+    assert judge(distinct).summary["judges"]["relevance"]["pass_rate"]["low"] > rate["low"] + 0.1
 
 
 def test_outputs_are_shared_within_a_sweep_and_never_between_runs(model, app):

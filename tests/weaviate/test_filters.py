@@ -59,7 +59,7 @@ def test_filters_compare_whole_values(shop, filters, expected):
 def test_a_list_in_a_column_is_a_list_of_values(shop):
     assert found(shop, 'kind: "{kinds}"', kinds=["shoes", "running shoes"]) == "AB"
     filter_by('kind: {gte: "{kinds}"}')
-    result = evalfw.run(*words(shop, [{"query": "sale", "kinds": kinds} for kinds in ("a", "a", ["a", "b"])]))
+    result = evalfw.run(*words(shop, [{"query": "sale", "kinds": kinds} for kinds in ("a", "b", ["a", "b"])]))
     assert "needs one value" in column(result, "error")[2]
 
 
