@@ -17,6 +17,7 @@ BENCHMARKS = [
     "guard",
     "search",
     "workbench",
+    "agents",
     "trust",
     "corrected",
     "local_model",

@@ -36,7 +36,7 @@ from evalfw.core.protocols import (
     Trace,
     Tracker,
 )
-from evalfw.core.records import Case, Failure, Hit, Judgment, NotApplicable, Output, Step, Usage, Verdict
+from evalfw.core.records import Case, Failure, Hit, Judgment, NotApplicable, Output, Step, Thread, Usage, Verdict
 from evalfw.core.registry import AnyModel, AnyTarget
 from evalfw.core.secrets import read_secret, secret_headers
 from evalfw.core.settings import (
@@ -64,12 +64,13 @@ from evalfw.pieces.reader.documents import ID_NAMES, in_key_order, passage, sour
 from evalfw.pieces.reader.paths import steps_of
 from evalfw.pieces.reader.result import TOOL_RESULTS, simplified
 from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
-from evalfw.pieces.targets.templates import column, columns_in, fill, readable
+from evalfw.pieces.targets.templates import OF_THREAD, column, columns_in, fill, input_for, readable
 
 __all__ = [
     "APP_GIVES",
     "ID_NAMES",
     "MOST_REPLY_BYTES",
+    "OF_THREAD",
     "REPLY_LIMIT",
     "SYSTEM_ROLE",
     "TOOL_RESULTS",
@@ -111,6 +112,7 @@ __all__ = [
     "Table",
     "Target",
     "TargetSettings",
+    "Thread",
     "Throttled",
     "TooLarge",
     "ToolCall",
@@ -143,6 +145,7 @@ __all__ = [
     "fold",
     "import_object",
     "in_key_order",
+    "input_for",
     "is_blank",
     "is_conversation",
     "is_message",

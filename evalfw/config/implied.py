@@ -125,7 +125,10 @@ def names_model(chosen: Any) -> bool:
 
 def expand_models(config: Config, conf: ConfFolders) -> Config:
     config["model"] = expand_model(config.get("model"), conf)
-    pieces = [config.get("target"), *config["judge"].values()]
+    target = config.get("target") or {}
+    if isinstance(target.get("user"), str):
+        target["user"] = {"model": target["user"]}
+    pieces = [target, target.get("user"), *config["judge"].values()]
     while pieces:
         if isinstance(piece := pieces.pop(), dict):
             if isinstance(members := piece.get("members"), dict):

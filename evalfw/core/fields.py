@@ -4,8 +4,9 @@ from typing import Any
 
 from evalfw.core.records import Case, Output
 from evalfw.core.text import as_text, fold
+from evalfw.core.transcripts import whole_conversation
 
-STANDARD_FIELDS = ["input", "output", "reference", "context", "tool_calls"]
+STANDARD_FIELDS = ["input", "output", "reference", "context", "tool_calls", "transcript"]
 
 
 def field_value(name: str, case: Case, output: Output) -> Any:
@@ -22,6 +23,8 @@ def field_value(name: str, case: Case, output: Output) -> Any:
             return output.context_for(case)
         case "tool_calls" if output.tool_calls is not None:
             return output.tool_calls
+        case "transcript" if "transcript" not in case.extra:
+            return whole_conversation(case.input, output)
         case _:
             return case.extra.get(fold(name))
 

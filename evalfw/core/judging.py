@@ -92,4 +92,6 @@ def parts_of(output: Output) -> list[tuple[Output, str | None]]:
 
 
 def _judges_one_output(judge: Judge) -> bool:
-    return "output_b" not in judge.needs and not judge.needs.isdisjoint(("output", "context", "tool_calls"))
+    return "output_b" not in judge.needs and not judge.needs.isdisjoint(
+        ("output", "context", "tool_calls", "transcript")
+    )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple, TypeGuard
 
 from pydantic_core import to_json
@@ -73,6 +74,16 @@ class ToolUse(NamedTuple):
         return members
 
 
+def tool_use_from(written: Any) -> ToolUse:
+    """Reads what `ToolUse.json` wrote, or a call in any other usual shape."""
+    call = tool_call_from(written)
+    if not isinstance(written, dict):
+        return ToolUse(call, None)
+    is_error = written.get("is_error") is True or written.get("status") == "error" or bool(written.get("error"))
+    result = _first(written, "result", "output", "error")
+    return ToolUse(call, Turn(TOOL, _text(result), is_error=is_error) if is_error or result is not None else None)
+
+
 def is_conversation(value: Any) -> TypeGuard[list[Any]]:
     return isinstance(value, list) and bool(value) and all(map(is_message, value))
 
@@ -106,6 +117,22 @@ def is_content(value: Any) -> bool:
 
 def transcript_of(messages: Sequence[Any]) -> list[Turn]:
     return [turn for message in messages for turn in turns_of(message)]
+
+
+def as_openai_messages(transcript: Sequence[Turn]) -> list[dict[str, Any]]:
+    """As a chat API takes them, which wants every call to have an id and a result. Calls with none are left out."""
+    messages: list[dict[str, Any]] = []
+    uses = iter(enumerate(tool_uses(transcript), start=1))
+    for turn in (each for each in transcript if each.role != TOOL):
+        calls, results = [], []
+        for number, (call, result) in islice(uses, len(turn.tool_calls)):
+            if result:
+                arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments or {})
+                call_id, function = f"call_{number}", {"name": call.name, "arguments": arguments}
+                calls.append({"id": call_id, "type": "function", "function": function})
+                results.append({"role": TOOL, "tool_call_id": call_id, "content": result.text})
+        messages += [{"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {}), *results]
+    return messages
 
 
 def turns_of(message: Any) -> list[Turn]:

@@ -44,6 +44,17 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
+class Thread:
+    """The conversation that a case's input belongs to, while it is played turn by turn."""
+
+    id: str
+    turn: int = 1
+    """Which of the user's turns this is."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """The target's own, which lasts from one turn to the next."""
+
+
+@dataclass(frozen=True)
 class Case:
     """One row of a dataset. Values are text, or any JSON value such as a conversation."""
 
@@ -64,6 +75,8 @@ class Case:
     """The grades of documents for this query, by their ids. They are people's, but for those in `judges_grades`."""
     judges_grades: Annotated[dict[str, str] | None, Field(exclude_if=lambda texts: texts is None)] = None
     """For each document whose grade in the qrels is a judge's, the hashes of the text and of that judge."""
+    thread: Annotated[Thread | None, Field(exclude=True)] = None
+    """Set only for a target, whose `input` is then the conversation so far, as a list of messages."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +142,7 @@ class Output:
     tool_calls: list[Any] | None = None
     steps: list[Step] | None = None
     transcript: list[Turn] | None = None
-    """The turns that the app added to the input, where it gave messages: its words, tool calls and their results."""
+    """The turns that were added to the input: the app's words, tool calls and results, and any user's later turns."""
     sources: list[str] | None = None
     """The ids of the documents behind `context`, in their order, where they have ids."""
 
@@ -236,6 +249,10 @@ class Trial:
     output: Output | None = None
     error: str | None = None
     traceback: str | None = None
+    waited_s: float = 0
+    """Spent on the simulated user, and so not the app's."""
+    is_users_error: bool = False
+    """Whether it was the simulated user that failed, which says nothing of the app."""
 
 
 ASIDE = "probe:"

@@ -15,7 +15,13 @@ class Account:
         self._is_capped = is_capped
 
     def charge(self, charge: Charge) -> None:
-        self._run.unrecorded.add(charge)
+        self._add(charge, self._run.unrecorded)
+
+    def charge_simulated_user(self, charge: Charge) -> None:
+        self._add(charge, self._run.simulated_user)
+
+    def _add(self, charge: Charge, total: Charge) -> None:
+        total.add(charge)
         self._store.save_run_later(self._run)
         if charge.calls and self._is_capped:  # Before the call goes, so that it counts even after `kill -9`.
             self._store.flush()
@@ -53,5 +59,6 @@ def spent_by_family(runs: list[Run], store: Store) -> Charge:
         if family(run) in families:
             total.add(run.unrecorded)
             total.add(run.reserved)
+            total.add(run.simulated_user)
             total.add(charge_of(judgment for record in store.records(run) for judgment in record.judgments))
     return total

@@ -124,6 +124,7 @@ async def _run_wave(
             prepared.run.stopped_by = prepared.run.stopped_by or theirs.stopped_by
             prepared.run.notes += theirs.notes
             prepared.run.unrecorded.add(theirs.unrecorded)
+            prepared.run.simulated_user.add(theirs.simulated_user)
             store.save_run(prepared.run)
         budget.count(Charge(outcome.calls_made, outcome.spent_usd))
 
@@ -162,7 +163,7 @@ async def _fill(part: Part, folder: Path, budget: Budget) -> None:
         async with ResourcePool(folder, Progress(), budget, cache=store) as pool:
             preparer, jobs = Preparer(pool, store, part.preparations), []
             for run, retries_from in zip(store.runs(), part.retries_errors_from, strict=True):
-                run.unrecorded = Charge()  # It goes back as this part's alone.
+                run.unrecorded, run.simulated_user = Charge(), Charge()  # They go back as this part's alone.
                 try:
                     prepared = preparer.take_up(
                         validate(part.job_type, _with_shared_limits(run.config, part.one_of)), run

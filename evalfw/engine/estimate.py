@@ -1,16 +1,20 @@
 """What jobs would spend, found by putting their requests to schedulers that send nothing."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 from evalfw.core.judging import parts_of
+from evalfw.core.messages import ASSISTANT, Turn
 from evalfw.core.records import Case, Hit, Output, Usage
+from evalfw.core.text import as_text
 from evalfw.engine.prepare import PreparedRun, sharing_outputs
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.forecast import DryRun
 from evalfw.engine.scheduling.scheduler import Scheduler
+from evalfw.engine.simulated_user import SimulatedUser, UserFailed
+from evalfw.pieces.datasets.turns import GOAL, scripted_turns
 from evalfw.store import Store
 
 ASSUMED_OUTPUT_TOKENS = 250
@@ -72,9 +76,18 @@ async def estimate(
                     output = await target.piece.run(record.case)
                 else:
                     output = _assumed(first, record.case)
+                    if target and target.user:
+                        await _ask_user(target.user, record.case, as_text(output.value))
                 await ask_judges(group, record.case, output)
     found.models = list(_by_model(dry_runs.items(), step))
     return found
+
+
+async def _ask_user(user: SimulatedUser, case: Case, reply: str) -> None:
+    """For as many turns as it may take."""
+    for turn in range(len(scripted_turns(case)), user.max_turns):
+        with suppress(UserFailed):  # A dry run gives no message.
+            await user.next_message(as_text(case.extra.get(GOAL)), [Turn(ASSISTANT, reply)] * (turn + 1), case.repeat)
 
 
 def _hits_assumed(prepared: PreparedRun) -> int:
@@ -87,6 +100,8 @@ def _assumption(prepared: PreparedRun) -> str:
     if (hits := _hits_assumed(prepared)) > 1:
         return f"it is taken to give {hits} hits for each query, each of {ASSUMED_OUTPUT_TOKENS} new tokens"
     assumed = f"each output is taken as {ASSUMED_OUTPUT_TOKENS} new tokens"
+    if prepared.target and prepared.target.user:
+        return f"{assumed}, and the simulated user as taking all of its turns"
     if "hits" in dict(prepared.job.target):
         assumed += ". If it is a search, each hit takes a call: say how many with retrieval.cutoffs=N"
     return assumed

@@ -46,7 +46,7 @@ class JudgeSet:
 
     async def judge(self, name: str, fields: Mapping[str, object]) -> Judgment:
         judge = self.judges[name].piece
-        for field in sorted(judge.needs - {"output", "tool_calls"}):
+        for field in sorted(judge.needs - {"output", "tool_calls", "transcript"}):
             is_missing = fields.get(field) is None or (field not in MAY_BE_BLANK and is_blank(fields[field]))
             if is_missing:
                 return Judgment(name, Status.JUDGE_ERROR, error=f"the judge needs the {field}, and was given none")

@@ -12,6 +12,7 @@ from evalfw.core.judging import parts_of
 from evalfw.core.masking import redact
 from evalfw.core.records import Judgment, Status, Trial
 from evalfw.engine.accounts import Account
+from evalfw.engine.conversation import is_played, play
 from evalfw.engine.prepare import PreparedRun, sharing_outputs
 from evalfw.engine.progress import Progress
 from evalfw.engine.scheduling.budget import PAYER
@@ -94,7 +95,9 @@ class Pipeline:
             try:
                 if record.masks and first.target.piece.gives:
                     raise Outage(f"The case {record.case.id} cannot be put to the target: {_lacking(record)}.")
-                trial = await try_target(first.target, record.case, first.job.target.timeout_s)
+                attempt = play if is_played(first.target, record.case) else try_target
+                with PAYER.set(self._accounts[first.run.id].charge_simulated_user if first.target.user else None):
+                    trial = await attempt(first.target, record.case, first.job.target.timeout_s)
             except Outage as outage:
                 for prepared in self._jobs:
                     prepared.run.stopped_by = prepared.run.stopped_by or redact(str(outage))
@@ -114,7 +117,9 @@ class Pipeline:
         assert record.trial
         account, judge = self._accounts[prepared.run.id], prepared.judges[name]
         is_one_model = judge.schedulers and not prepared.job.judge[name].inner  # It would be sent the mask anyway.
-        if (output := record.trial.output) is None:
+        if record.trial.is_users_error:
+            judgments = [Judgment(name, Status.JUDGE_ERROR, error=record.trial.error)]
+        elif (output := record.trial.output) is None:
             judgments = [Judgment(name, Status.TARGET_ERROR, passed=False, error=record.trial.error)]
         elif record.masks and not is_one_model:
             judgments = [

@@ -19,6 +19,8 @@ from evalfw.engine.kept_cases import check_filled
 from evalfw.engine.provenance import git_state, outdated_notes, own_files, package_versions
 from evalfw.engine.resources import JudgeContext, PieceContext, ResourcePool, TargetContext
 from evalfw.engine.scheduling.scheduler import Scheduler
+from evalfw.pieces.datasets.turns import GOAL, TURNS
+from evalfw.pieces.targets.templates import OF_THREAD
 from evalfw.store import Run, Store
 
 
@@ -42,7 +44,7 @@ class PreparedRun:
 
     @property
     def schedulers(self) -> list[Scheduler]:
-        return [scheduler for judge in self.judges.values() for scheduler in judge.schedulers]
+        return [scheduler for piece in self.pieces for scheduler in piece.schedulers]
 
     def asks(self, name: str, case: Case, output: Output) -> bool:
         return name not in self.filters or self.filters[name](case, output)
@@ -84,10 +86,12 @@ class Preparer:
 
     async def prepare(self, spec: JobSpec, run_id: str, out: str) -> PreparedRun:
         """A new run. `out` is where its files go, as `Run.out` has it."""
-        job, judges = spec.job, self._judges(spec.job)
+        job, judges = spec.job, self._pool.judges(spec.job)
         for preparation in self._preparations:
             preparation.check_job(spec, judges)
         needs = {field: f"the judge {name}" for name, judge in judges.items() for field in judge.piece.needs}
+        if who := needs.pop("transcript", None):  # It is made of the input and the output.
+            needs.setdefault("output", who)
         if spec.rejudges:
             earlier = self._store.run(spec.rejudges)
             _check_judges(job, judges, is_live=earlier.settings.target.is_live, lacks_text=False)
@@ -127,7 +131,7 @@ class Preparer:
         """A stored run, to go on with. Its cases are in the store, so the dataset is not read again."""
         lacks_outputs = not run.rejudges and any(record.trial is None for record in self._store.records(run))
         target = self._pool.target(job.target, "target", job) if lacks_outputs else None
-        prepared = PreparedRun(job, run, target, self._judges(job))
+        prepared = PreparedRun(job, run, target, self._pool.judges(job))
         if run.status != "finished" and (edited := _edited_since(prepared)):
             mark_as_mixed(run, edited)
         prepared = self._with_features(prepared)
@@ -139,13 +143,9 @@ class Preparer:
             for piece in prepared.pieces:
                 await self._pool.open(piece)
 
-    def _judges(self, job: Job) -> dict[str, JudgeContext]:
-        judges = self._pool.judges(job)
-        if job.run.budget_usd is not None:
-            _check_prices([scheduler for judge in judges.values() for scheduler in judge.schedulers])
-        return judges
-
     def _with_features(self, prepared: PreparedRun) -> PreparedRun:
+        if prepared.job.run.budget_usd is not None:
+            _check_prices(prepared.schedulers)
         for preparation in self._preparations:
             preparation.check_run(prepared.run, self._store)
             for name, judge in prepared.judges.items():
@@ -165,13 +165,15 @@ def mark_as_mixed(run: Run, edited: list[str]) -> None:
 
 def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict[str, str]) -> Demands:
     gives = target.piece.gives
-    present = dict.fromkeys(target.traits.reads - {"id", "group"}, "the target")  # A case need not be given these.
+    present = dict.fromkeys(
+        target.traits.reads - {"id", "group", *OF_THREAD}, "the target"
+    )  # A case need not be given these.
     present |= {column: f"the judge {name}" for name, judge in judges.items() for column in judge.traits.reads}
     if needs or gives or not judges:  # Recorded scores alone need no text.
         needs = needs | {"input": "every case", "output": "a run with no target of its own"}
     filled = {field: who for field, who in needs.items() if field not in gives}
     readers = Readers(
-        target=sorted(map(fold, {*target.traits.reads, *target.traits.may_read})),
+        target=sorted(map(fold, {*target.traits.reads, *target.traits.may_read, *((TURNS, GOAL) if gives else ())})),
         judges=sorted({fold(column) for judge in judges.values() for column in _columns_read_by(judge)}),
     )
     return Demands(filled, present, readers, has_outputs="output" not in gives)

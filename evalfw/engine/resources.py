@@ -26,6 +26,8 @@ from evalfw.engine.scheduling.budget import Budget
 from evalfw.engine.scheduling.endpoint import Endpoint
 from evalfw.engine.scheduling.limiter import Limiter
 from evalfw.engine.scheduling.scheduler import Cache, Scheduler
+from evalfw.engine.simulated_user import SimulatedUser
+from evalfw.pieces.targets.app import AppSettings
 
 
 class PieceContext[P]:
@@ -93,6 +95,7 @@ class JudgeContext(PieceContext[Judge]):
 
 class TargetContext(PieceContext[Target]):
     traits: TargetTraits
+    user: SimulatedUser | None = None
 
 
 class _MemoryCache(dict[str, Reply]):
@@ -146,6 +149,8 @@ class ResourcePool(AsyncExitStack):
             target = TargetContext(self, key, judging)
             target.piece = registry.build("target", settings, target)
             target.traits = TargetTraits.of(target.piece)
+            if isinstance(settings, AppSettings) and settings.user:
+                target.user = SimulatedUser(settings.user, target)
             self._targets[identity] = target
         return self._targets[identity]
 

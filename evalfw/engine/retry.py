@@ -37,6 +37,7 @@ def with_children(store: Store, runs: list[Run]) -> list[Run]:
             notes=list(run.notes),
             unrecorded=Charge(),
             reserved=Charge(),
+            simulated_user=Charge(),
         )
         _inherit(store, run, child, copies_trials)
         children.append(child)

@@ -109,8 +109,8 @@ class RunSummary(Summary):
 
     @property
     def spending(self) -> Spending:
-        unrecorded = Spending(self.run.unrecorded.cost_usd, self.run.unrecorded.calls)
-        return Spending.total([*(judge.spending for judge in self.judges.values()), unrecorded])
+        others = (Spending(each.cost_usd, each.calls) for each in (self.run.unrecorded, self.run.simulated_user))
+        return Spending.total([*(judge.spending for judge in self.judges.values()), *others])
 
     def notes(self) -> Iterator[str]:
         yield from self.run.notes
@@ -118,6 +118,8 @@ class RunSummary(Summary):
             yield (
                 f"The cost includes {calls:,} calls that were broken off. Each counts at its likely cost if unanswered."
             )
+        if calls := self.run.simulated_user.calls:
+            yield f"The simulated user made {calls:,} of the model calls."
         for section in self.sections:
             yield from section.notes()
 

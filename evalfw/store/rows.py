@@ -110,6 +110,8 @@ class Run:
     """What was spent and is in none of its judgments, such as calls that were in flight when it was interrupted."""
     reserved: Charge = field(default_factory=Charge)
     """The shares of its budget that went to workers which have not come back."""
+    simulated_user: Charge = field(default_factory=Charge)
+    """What the model that plays the user has spent."""
     qrels_scale: LabelScale | None = None
     """Its `threshold` is the grade from which a document is relevant."""
 

@@ -13,6 +13,7 @@ from evalfw.features.calibration.trust import trust_of_jobs
 from evalfw.features.comparison.consensus import find_consensus
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
+from evalfw.features.conversations import Conversations
 from evalfw.features.gate.analysis import ErrorLimit, GateChecks
 from evalfw.features.gate.preparation import GatePreparation
 from evalfw.features.gate.section import gate_of_sweep
@@ -67,6 +68,7 @@ WORKFLOWS = {
     "run": Workflow(
         title="run",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(),
             QrelsPreparation(),
@@ -91,6 +93,7 @@ WORKFLOWS = {
     "calibrate": Workflow(
         title="calibration",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(always_reads_columns=True),
             QrelsPreparation(),
@@ -105,6 +108,7 @@ WORKFLOWS = {
     "probe": Workflow(
         title="probe",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(always_reads_columns=True, may_share_a_column=True),
             QrelsPreparation(),

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from evalfw.plugin import (
     APP_GIVES,
+    OF_THREAD,
     USUAL_NAMES,
     AnyModel,
     AnyTarget,
@@ -21,11 +22,13 @@ from evalfw.plugin import (
     ConfigError,
     Output,
     Resources,
+    Thread,
     as_text,
     call_user_code,
     column,
     describe,
     import_object,
+    input_for,
     is_conversation,
     is_plain_message,
     readable,
@@ -36,6 +39,7 @@ from evalfw.plugin import (
 from evalfw_langchain.declared import DeclaredApp
 from evalfw_langchain.results import direct_tools, unbound, with_steps
 from evalfw_langchain.steps import StepRecorder
+from evalfw_langchain.types import plain
 
 
 class LangChainTarget:
@@ -91,8 +95,12 @@ class LangChainTarget:
         app = self._declared.runnable(case) if self._declared else self._app
         recorder = StepRecorder()
         # A thread of its own, so that a graph with a checkpointer carries nothing from one case to the next.
-        config: RunnableConfig = {"callbacks": [recorder], "configurable": {"thread_id": str(uuid.uuid4())}}
-        result = await app.ainvoke(self._input(case), config)
+        thread_id = case.thread.id if case.thread else str(uuid.uuid4())
+        ids = {"thread_id": thread_id, "session_id": thread_id}
+        given = self._next_turn(case, case.thread) if case.thread and not self._declared else self._input(case)
+        result = await app.ainvoke(given, RunnableConfig(callbacks=[recorder], configurable=ids))
+        if case.thread:
+            case.thread.memory["state"] = result
         if result == [] and isinstance(unbound(app), BaseRetriever):
             return Output(hits=[], steps=recorder.steps)
         output = self._results.announced(with_steps(self._results.reader.read(result, case.input), recorder))
@@ -118,7 +126,40 @@ class LangChainTarget:
         first, *others = self._keys
         if first == "messages" and not is_conversation(value):
             value = [{"role": "user", "content": as_text(value)}]
-        return {first: value} | {key: found for key in others if (found := column(case, key)) is not None}
+        return {first: value} | _columns(others, case)
+
+    def _next_turn(self, case: Case, thread: Thread) -> Any:
+        """An app that remembers the thread gets only what is new. Any other gets the whole conversation."""
+        remembers, latest = _remembers(self._app), case.input[-1]
+        new = case.input if thread.turn == 1 else [latest]
+        if not self._keys:
+            return new if remembers else case.input
+        first, *others = self._keys
+        if first != "messages":
+            if remembers:
+                return {first: latest["content"]} | _columns([key for key in others if key not in OF_THREAD], case)
+            return {first: as_text(input_for(case, others))} | _columns(others, case)
+        columns, state = _columns(others, case), thread.memory.get("state")
+        if remembers:
+            return {first: new} | (columns if thread.turn == 1 else {})
+        if isinstance(state, dict) and _has_users_turn(state.get(first)):  # As its callers would carry it on.
+            return columns | {key: state[key] for key in others if key in state} | {first: [*state[first], latest]}
+        return {first: case.input} | columns
+
+
+def _columns(keys: list[str], case: Case) -> dict[str, Any]:
+    """Outside a conversation, the app's own `messages` or `history` are filled only from a column."""
+    wanted = (key for key in keys if case.thread or key not in OF_THREAD or key in case.extra)
+    return {key: found for key in wanted if (found := column(case, key)) is not None}
+
+
+def _remembers(app: Runnable[Any, Any]) -> bool:
+    return bool(getattr(unbound(app), "checkpointer", None)) or hasattr(app, "get_session_history")
+
+
+def _has_users_turn(messages: Any) -> bool:
+    copied = plain(messages)
+    return is_conversation(copied) and any(turn.role == "user" for turn in transcript_of(copied))
 
 
 def _as_langchain_takes_it(conversation: list[Any]) -> list[Any]:

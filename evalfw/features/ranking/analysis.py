@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from evalfw.features.ranking.grading import hits_of
 from evalfw.features.ranking.metrics import QRELS, RankingMetrics
 from evalfw.features.ranking.section import Graded, GradeSources, Ranking
 from evalfw.features.ranking.trec_files import qrels_lines, run_lines
@@ -53,14 +54,14 @@ class Searches(Analysis):
         record = row.record
         if record.trial is None:
             return
-        depth = min(len(record.hits), self._measurer.cutoffs[-1])
+        depth = min(len(hits_of(record)), self._measurer.cutoffs[-1])
         self._queries += 1
         if not depth:
             self._empty += 1
         if self._grading.covers(record):
             self._count_sources(record, depth)
         for line in row.lines:
-            if line.judge:
+            if line.judge and record.hits:
                 self._hits[line.judge] += depth
                 self._unjudged[line.judge] += sum(not each.status.is_decided for each in line.judgments[:depth])
             self._annotate(line, record)
@@ -68,7 +69,8 @@ class Searches(Analysis):
     def sections(self, summary: RunSummary) -> Iterator[Section]:
         if self._measurer.graders:
             [estimates] = summary.all(Estimates)
-            yield Ranking([self._graded(grader, estimates) for grader in self._measurer.graders])
+            first, *others = (self._graded(grader, estimates) for grader in self._measurer.graders)
+            yield Ranking([first, *(each for each in others if each.queries or self._hits[each.judge])])
             yield Notes(list(self._notes()))
 
     def files(self) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -87,13 +89,13 @@ class Searches(Analysis):
         self._hits[QRELS] += depth
         if not case.qrels:
             self._queries_with_no_qrels += 1
-        for rank, hit in enumerate(record.hits[:depth]):
+        for rank, hit in enumerate(hits_of(record)[:depth]):
             if not self._grading.lacks_grade(case, hit):
                 if trec_id(hit.id) in (case.judges_grades or ()):
                     self._by_earlier_judge += 1
                 else:
                     self._by_people += 1
-            elif fill and verdicts[rank].status.is_decided:
+            elif fill and record.hits and verdicts[rank].status.is_decided:
                 self._filled += 1
             elif not fill and self._grading.is_outdated(case, hit):
                 self._by_earlier_judge += 1

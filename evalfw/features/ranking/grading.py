@@ -14,9 +14,16 @@ def scale_of(run: Run) -> LabelScale:
     return run.qrels_scale or with_min_grade(scale_between(0, 1), run.section(RetrievalSettings))
 
 
+def hits_of(record: Record) -> list[Hit]:
+    """A search's hits, or else the documents that an app retrieved for its answer."""
+    if record.output and record.output.hits is None:
+        return [Hit(document, {}) for document in record.output.sources or ()]
+    return record.hits
+
+
 def ranking_of(record: Record) -> list[str]:
     """The ids of its documents, best first, as qrels write them."""
-    return [trec_id(hit.id) for hit in record.hits]
+    return [trec_id(hit.id) for hit in hits_of(record)]
 
 
 class Grading:

@@ -7,7 +7,10 @@ from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.sections import Section
 from evalfw.store import Run, Store
 
-_NO_HITS = "There are qrels, but the target's results were not read as hits. Say where they are with target.hits=PATH."
+_NO_HITS = (
+    "There are qrels, but the target's results have no hits, and no passages with ids. "
+    "Say where they are with target.hits=PATH or target.context=PATH."
+)
 
 
 class Mismatch(Section):
@@ -35,7 +38,7 @@ def find_mismatch(run: Run, store: Store) -> Mismatch | None:
         if any(hit in graded for hit in ranking) or any(document in hits for document in qrels):
             return None
         if output := record.output:
-            has_lists = has_lists or output.hits is not None
+            has_lists = has_lists or output.hits is not None or output.context == []
             has_answers = has_answers or output.value is not None
     if hits and graded:
         return _of_ids(list(hits), list(graded), is_filled=run.section(RetrievalSettings).fill is not None)

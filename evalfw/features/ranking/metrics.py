@@ -85,6 +85,8 @@ class RankingMetrics(Measurer):
         return measure_by_grades(self._of_qrels, ranking_of(record), (record.case.qrels or {}) | filled, grading.scale)
 
     def _by_judge(self, record: Record, judge: str, info: JudgeInfo) -> list[float]:
+        if self._of_qrels and record.output and record.output.hits is None:  # It judged an answer, and no ranking.
+            return [ABSENT] * len(self._of_judges)
         if (grades := judged_grades(record, judge, info)) is None:
             return [ERROR if record.is_judged_by(judge) else ABSENT] * len(self._of_judges)
         return measure(self._of_judges, in_order([hit.id for hit in record.hits], grades), top_gain=info.span)

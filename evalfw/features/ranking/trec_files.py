@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from evalfw.features.ranking.grading import Grading
+from evalfw.features.ranking.grading import Grading, ranking_of
 from evalfw.pieces.formats.trec import trec_id
 from evalfw.store import Record, Run
 
 
 def run_lines(run: Run, record: Record) -> Iterator[bytes]:
     """The score is made from the rank: other tools sort by it, and would break the search's own ties another way."""
-    documents = dict.fromkeys(trec_id(hit.id) for hit in record.hits)
+    documents = dict.fromkeys(ranking_of(record))
     for rank, document in enumerate(documents, start=1):
         yield f"{trec_id(record.case.id)} Q0 {document} {rank} {len(documents) + 1 - rank} {run.id}\n".encode()
 

@@ -14,6 +14,7 @@ from evalfw.core.records import Case
 from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
 from evalfw.pieces.datasets.cells import list_in, structure_in
+from evalfw.pieces.datasets.turns import GOAL, TURNS
 from evalfw.pieces.datasets.weights import read_weights
 
 MOST_ROWS = 2_000_000
@@ -43,7 +44,7 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
                 value = None
             for role in roles[column]:
                 fields[role] = value
-            if not roles[column]:
+            if not roles[column] or fold(column) in (TURNS, GOAL):
                 extra[fold(column)] = value
         for column in tool_columns:
             if column in extra:

@@ -8,6 +8,7 @@ from evalfw.core.protocols import Table
 from evalfw.core.settings import Columns, label_role
 from evalfw.core.text import fold
 from evalfw.pieces.datasets.nested import is_inside
+from evalfw.pieces.datasets.turns import GOAL, TURNS
 
 RETRIEVED_CONTEXTS = ("retrieved_contexts", "retrieval_context")
 USUAL_NAMES = {
@@ -73,6 +74,8 @@ def map_columns(
 
     others = {fold(column) for column in table.columns if column not in mapping.values()}
     for field, who in sorted(needs.items()):
+        if field in (TURNS, GOAL) and field in by_folded:  # These keep their own names even where they are the input.
+            continue
         if roles := [
             role for role, column in mapping.items() if fold(column) == field != role and field not in USUAL_NAMES
         ]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalfw.core.errors import ConfigError
-from evalfw.core.messages import USER, is_conversation
+from evalfw.core.messages import USER, is_conversation, tool_uses
 from evalfw.core.records import Case, Output
 from evalfw.core.text import is_blank
 from evalfw.pieces.datasets.cells import structure_in
@@ -21,7 +21,12 @@ _MAY_HOLD_MESSAGES = re.compile(r"""\s*[{\[].{0,2000}?["'](role|from|choices|add
 
 
 def recorded_output(case: Case) -> Output:
-    return Output(case.output, case.extra.get(_RETRIEVED) if case.context is None else None)
+    context = case.extra.get(_RETRIEVED) if case.context is None else None
+    if is_conversation(case.output):
+        return Output(case.output, context, transcript=read_episode(case.output, case.input).transcript)
+    calls = case.extra.get("tool_calls")
+    # An agent that only called a tool has still given something to judge.
+    return Output(case.output, context, tool_calls=calls if is_blank(case.output) and isinstance(calls, list) else None)
 
 
 @dataclass
@@ -69,6 +74,8 @@ class RecordedResults:
         if isinstance(recorded, str) and not self.reader.answer and reading.output.transcript is None:
             return Output(recorded)
         self.first_reading = self.first_reading or reading
+        if uses := tool_uses(reading.output.transcript or []):  # The case keeps no transcript to find their results in.
+            return replace(reading.output, tool_calls=[use.json() for use in uses])
         return reading.output
 
 

@@ -43,6 +43,8 @@ class JsonSchema(Rule):
     class Settings(RuleSettings):
         shape: Annotated[dict[str, Any], BeforeValidator(_load)] = Field(alias="schema", default_factory=dict)
 
+    reads_last_turn = True
+
     def __init__(self, settings: Settings, resources: Resources) -> None:
         super().__init__(settings, resources)
         draft = validator_for(settings.shape, Draft202012Validator)

@@ -21,9 +21,12 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+Pattern = Annotated[str, AfterValidator(_compiles)]
+
+
 class Regex(Rule):
     class Settings(RuleSettings):
-        pattern: Annotated[str, AfterValidator(_compiles)]
+        pattern: Pattern
         ignore_case: bool = False
 
     def __init__(self, settings: Settings, resources: Resources) -> None:

@@ -13,6 +13,7 @@ from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output, Verdict
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.text import as_text, is_blank, texts_in
+from evalfw.core.transcripts import apps_words
 from evalfw.pieces.datasets.cells import list_in
 
 Span = tuple[int, int]
@@ -32,6 +33,8 @@ class Rule(ABC):
     threshold = 1.0
     forbids_text = False
     """Whether it fails an output for holding some text, which `matches` then finds."""
+    reads_last_turn = False
+    """Whether, of a conversation, it is about the app's last reply and not about all that the app said."""
 
     def __init__(self, settings: RuleSettings, resources: Resources) -> None:
         self._negate = settings.negate
@@ -44,6 +47,8 @@ class Rule(ABC):
         return []
 
     async def judge(self, case: Case, output: Output) -> Verdict:
+        if (words := apps_words(output)) is not None:  # The user's words and the tools' are not the app's.
+            output = Output("\n\n".join(words[-1:] if self.reads_last_turn else words))
         holds, reason = self.check(case, output)
         return Verdict(int(holds != self._negate), reason)
 
@@ -75,6 +80,8 @@ class _TextRule(Rule):
 
 
 class ExactMatch(_TextRule):
+    reads_last_turn = True
+
     def check(self, case: Case, output: Output) -> tuple[bool, str]:
         wanted = [case.reference] if isinstance(output.value, list) and not self._settings.text else self._wanted(case)
         if not self._settings.text and case.reference and list_in(output.value) == case.reference:

@@ -1,16 +1,27 @@
 """What the targets that call the user's app have in common: its settings, and the reading of its results."""
 
 from collections.abc import Set
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Output
-from evalfw.core.settings import TargetSettings
+from evalfw.core.registry import AnyModel
+from evalfw.core.settings import Settings, TargetSettings, text_or_file
 from evalfw.pieces.reader import Reader, Reading
 from evalfw.pieces.reader.streams import read_chunks
 
 APP_GIVES = frozenset({"output", "context", "tool_calls"})
 _MOST_READINGS_SHOWN = 3
+
+
+class UserSettings(Settings):
+    """A model that plays the user, and pursues each row's `goal`."""
+
+    model: AnyModel
+    max_turns: Annotated[int, Field(gt=0, le=200)] = 10
+    persona: Annotated[str | None, BeforeValidator(text_or_file)] = None
 
 
 class AppSettings(TargetSettings):
@@ -22,6 +33,7 @@ class AppSettings(TargetSettings):
     """Where the app is a search: its list of results, best first."""
     id_field: str | None = None
     """The field of a hit that the qrels know it by."""
+    user: UserSettings | None = None
 
     def reader(self, *, has_qrels: bool = False, direct_tools: Set[str] = frozenset()) -> Reader:
         return Reader(

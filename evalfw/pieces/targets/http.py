@@ -18,7 +18,7 @@ from evalfw.core.text import as_text
 from evalfw.core.values import MOST_OUTPUT_BYTES
 from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
 from evalfw.pieces.targets.replies import chunks_in, is_stream, result_in
-from evalfw.pieces.targets.templates import columns_in, fill
+from evalfw.pieces.targets.templates import columns_in, fill, input_for
 
 
 class HttpTarget:
@@ -53,7 +53,8 @@ class HttpTarget:
         await self._session.close()
 
     async def run(self, case: Case) -> Output:
-        status, content_type, text = await self._answer_to(fill(self._settings.body, case))
+        body = fill(self._settings.body, case, input_for(case, self.reads))
+        status, content_type, text = await self._answer_to(body)
         if status == 401:
             raise Outage(f"The target at {self._settings.url} refused access. Check target.api_key_env or headers_env.")
         if status >= 300:

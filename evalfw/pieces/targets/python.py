@@ -16,10 +16,11 @@ from evalfw.core.values import copy_of
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.reader.streams import chunks_of
 from evalfw.pieces.targets.app import APP_GIVES, AppResults, AppSettings
-from evalfw.pieces.targets.templates import column, readable
+from evalfw.pieces.targets.templates import OF_THREAD, column, input_for, readable
 
 _ANSWERS = frozenset({*USUAL_NAMES["output"], *USUAL_NAMES["reference"]})
 """Such a column may hold the right answer even where another has the role."""
+_TAKE_MESSAGES = ("messages", "conversation", "history")
 
 
 class PythonTarget:
@@ -61,8 +62,10 @@ class PythonTarget:
 
     async def _answer(self, case: Case) -> Output:
         columns = {name: column(case, name) for name in self._required}
-        optional = {name: value for name in self._optional if (value := column(case, name)) not in (None, "")}
-        for name in sorted(optional.keys() - self._announced):
+        # Outside a conversation, an app's own default for its thread or its history stands.
+        known = [name for name in self._optional if case.thread or fold(name) not in OF_THREAD - case.extra.keys()]
+        optional = {name: value for name in known if (value := column(case, name)) not in (None, "")}
+        for name in sorted(optional.keys() - self._announced - OF_THREAD):
             self._announced.add(name)
             self._say(
                 f"The column {name} replaces the default of the app's parameter. To set it, use target.args.{name}."
@@ -70,10 +73,13 @@ class PythonTarget:
         columns |= optional
         columns |= copy_of(self._settings.args)
         given = copy_of(case.input)  # A chat function may well append its reply to the list that it is handed.
+        asked = (
+            case.input if self._first.name in _TAKE_MESSAGES else input_for(case, [*self._required, *self._optional])
+        )
         if self._first.kind is self._first.KEYWORD_ONLY:
-            result = await call(self._function, **{self._first.name: case.input}, **columns)
+            result = await call(self._function, **{self._first.name: asked}, **columns)
         else:
-            result = await call(self._function, case.input, **columns)
+            result = await call(self._function, asked, **columns)
         if isinstance(result, AsyncIterator | Iterator):
             return self._results.read_chunks(await chunks_of(result), given)
         return self._results.read(result, given)

@@ -1,0 +1,54 @@
+"""The whole of what was said and done in a case, whichever way the app reported it."""
+
+from typing import Any
+
+from evalfw.core.messages import (
+    ASSISTANT,
+    USER,
+    ToolUse,
+    Turn,
+    is_conversation,
+    tool_use_from,
+    tool_uses,
+    transcript_of,
+)
+from evalfw.core.records import Output
+from evalfw.core.text import as_text, is_blank
+
+
+def turns_in_input(given: Any) -> list[Turn]:
+    if is_conversation(given):
+        return transcript_of(given)
+    return [] if is_blank(given) else [Turn(USER, as_text(given))]
+
+
+def calls_of(output: Output) -> list[ToolUse]:
+    """With their results, which are in the transcript where the calls are listed as a provider wrote them."""
+    listed, in_transcript = list(map(tool_use_from, output.tool_calls or ())), tool_uses(output.transcript or [])
+    lacks_results = not any(use.result for use in listed) and len(listed) == len(in_transcript)
+    return in_transcript if lacks_results or output.tool_calls is None else listed
+
+
+def apps_turns(output: Output) -> list[Turn]:
+    """An app that gave no messages is taken to have made its calls, and then to have said its answer."""
+    turns = list(output.transcript or ())
+    if not any(turn.tool_calls for turn in turns):
+        uses = calls_of(output)
+        turns[:0] = (turn for call, result in uses for turn in (Turn(ASSISTANT, tool_calls=(call,)), result) if turn)
+    answer = as_text(output.value)
+    if not any(turn.is_the_apps and answer in turn.text for turn in turns if answer or not turn.tool_calls):
+        turns.append(Turn(ASSISTANT, answer))
+    return turns
+
+
+def whole_conversation(given: Any, output: Output) -> list[Any]:
+    if is_conversation(output.value):
+        return output.value
+    return [turn.as_message() for turn in [*turns_in_input(given), *apps_turns(output)]]
+
+
+def apps_words(output: Output) -> list[str] | None:
+    """What the app itself said, where the output is a whole conversation. Otherwise None."""
+    if output.transcript is None or not is_conversation(output.value):
+        return None
+    return [turn.text for turn in output.transcript if turn.is_the_apps and turn.text.strip()]
