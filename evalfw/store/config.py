@@ -16,6 +16,7 @@ class StoredTarget(Settings):
     type: str
     limit: object = None
     model: object = None
+    user: object = None
     timeout_s: float = 0
     price: Annotated[Price | object, Field(union_mode="left_to_right")] = None
     """A plugin's target may have a setting of this name that means something else."""
@@ -32,6 +33,10 @@ class StoredTarget(Settings):
     @property
     def most_hits(self) -> int | None:
         return self.limit if isinstance(self.limit, int) else None
+
+    @property
+    def most_simulated_turns(self) -> int:
+        return int(self.user.get("max_turns", 0)) if isinstance(self.user, dict) else 0
 
     @property
     def model_name(self) -> str | None:

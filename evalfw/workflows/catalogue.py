@@ -15,6 +15,7 @@ from evalfw.features.calibration.trust import trust_of_jobs
 from evalfw.features.comparison.consensus import find_consensus
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
+from evalfw.features.conversations import Conversations
 from evalfw.features.gate.abstentions import judges_that_fail_abstentions
 from evalfw.features.gate.analysis import ErrorLimit, GateChecks
 from evalfw.features.gate.preparation import GatePreparation
@@ -72,6 +73,7 @@ WORKFLOWS = {
     "run": Workflow(
         title="run",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(),
             QrelsPreparation(),
@@ -98,6 +100,7 @@ WORKFLOWS = {
     "calibrate": Workflow(
         title="calibration",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(always_reads_columns=True),
             QrelsPreparation(),
@@ -112,6 +115,7 @@ WORKFLOWS = {
     "probe": Workflow(
         title="probe",
         preparations=[
+            Conversations(),
             QueryLog(),
             LabelPreparation(always_reads_columns=True, may_share_a_column=True),
             QrelsPreparation(),

@@ -155,6 +155,18 @@ def test_a_crash_improves_nothing():
     assert run(app, "gate.p95_seconds=100", "gate.tokens_per_case=260", size=2).exit_code == 0
 
 
+def test_a_conversation_has_the_tokens_of_all_its_turns_or_none():
+    def app(question):
+        return {"counted": answer(), "silent": "a"}[question]
+
+    def metrics(*turns):
+        return evalfw.run(*JUDGE, dataset=[{"turns": list(turns)}], target=app).summary["metrics"]
+
+    assert metrics("counted", "counted")["tokens_per_case"]["value"] == 200
+    assert "tokens_per_case" not in metrics("counted", "silent")
+    assert metrics("crash", "counted")["p95_seconds"]["value"] == 2 * 120
+
+
 @pytest.mark.parametrize("slots", [1, 8])
 def test_waiting_for_a_slot_or_for_the_loop_is_not_the_apps_time(slots):
     """The calls take turns, so their times can add up to no more than the run's unless they include the waits."""

@@ -2,8 +2,9 @@
 
 import math
 
-from evalfw.core.records import Trial
+from evalfw.core.records import Case, Trial
 from evalfw.features.app_usage.pricing import AppPrices
+from evalfw.pieces.datasets.turns import scripted_turns
 from evalfw.results.metrics import ABSENT, ERROR, RUN, Better, Measurer, Metric, MetricRequest
 from evalfw.results.reducers import P95
 from evalfw.store import Record
@@ -27,7 +28,7 @@ class AppUsage(Measurer):
     def measure(self, record: Record) -> list[float]:
         if record.trial is None:
             return [ABSENT] * len(_METRICS)
-        seconds, output = self._seconds(record.trial), record.output
+        seconds, output = self._seconds(record.trial, record.case), record.output
         if output is None or (usage := output.usage) is None:
             return [seconds, ERROR, ERROR]
         costs = [cost for call in output.model_calls if (cost := self.prices.cost_usd(call)) is not None]
@@ -39,6 +40,11 @@ class AppUsage(Measurer):
             return "a live target: recorded outputs do not say what they took"
         return None
 
-    def _seconds(self, trial: Trial) -> float:
+    def _seconds(self, trial: Trial, case: Case) -> float:
         """An answer that never came counts as the longest wait that is allowed, however soon the app crashed."""
-        return max(trial.seconds, self._target.timeout_s) if trial.output is None else trial.seconds
+        if trial.is_users_error:
+            return ERROR
+        if trial.output is not None:
+            return trial.seconds
+        turns = max(1, len(scripted_turns(case) or ()), self._target.most_simulated_turns)
+        return max(trial.seconds, turns * self._target.timeout_s)

@@ -15,6 +15,7 @@ from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
 from evalfw.pieces.datasets.cells import list_in, structure_in
 from evalfw.pieces.datasets.tries import by_case, try_number
+from evalfw.pieces.datasets.turns import GOAL, TURNS
 from evalfw.pieces.datasets.weights import read_weights
 
 MOST_ROWS = 2_000_000
@@ -45,7 +46,8 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
                 value = None
             for role in roles[column]:
                 fields[role] = value
-            if not roles[column] or roles[column] == ["repeat"]:  # It tells apart tries that have no text.
+            # The repeat's number is all that tells apart the labels of tries that have no text.
+            if not roles[column] or roles[column] == ["repeat"] or fold(column) in (TURNS, GOAL):
                 extra[fold(column)] = value
         for column in tool_columns:
             if column in extra:

@@ -2,16 +2,27 @@
 
 from collections.abc import Set
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Output
-from evalfw.core.settings import Price, TargetSettings
+from evalfw.core.registry import AnyModel
+from evalfw.core.settings import Price, Settings, TargetSettings, text_or_file
 from evalfw.pieces.reader import Reader, Reading
 from evalfw.pieces.reader.streams import read_chunks
 
 APP_GIVES = frozenset({"output", "context", "tool_calls"})
 _MOST_READINGS_SHOWN = 3
+
+
+class UserSettings(Settings):
+    """A model that plays the user, and pursues each row's `goal`."""
+
+    model: AnyModel
+    max_turns: Annotated[int, Field(gt=0, le=200)] = 10
+    persona: Annotated[str | None, BeforeValidator(text_or_file)] = None
 
 
 class AppSettings(TargetSettings):
@@ -23,6 +34,7 @@ class AppSettings(TargetSettings):
     """Where the app is a search: its list of results, best first."""
     id_field: str | None = None
     """The field of a hit that the qrels know it by."""
+    user: UserSettings | None = None
     price: Price | None = None
     """Of the app's own model, where its list price is unknown or does not apply."""
 
