@@ -205,3 +205,13 @@ def test_old_cases_and_new_ones_of_one_run_all_arrive_near_now(langsmith, model)
             )
     assert cli("sync", "latest", TRACKED).returncode == 0
     assert ["true_start_time" in run["extra"]["metadata"] for run in roots(langsmith)] == [True, True, False]
+
+
+def test_recorded_tries_are_repetitions_of_one_example(langsmith):
+    tries = [("a", 1), ("b", 1), ("a", 2), ("a", 3)]
+    rows = [
+        {"id": name, "trial": trial, "input": name, "output": f"{name}{trial}", "score": 1} for name, trial in tries
+    ]
+    result = evalfw.run(dataset(rows), "dataset.columns.repeat=trial", "judge=recorded", TRACKED)
+    per_example = Counter(run["reference_example_id"] for run in roots(langsmith))
+    assert (result.exit_code, sorted(per_example.values())) == (0, [1, 3])

@@ -156,8 +156,8 @@ def test_a_crash_improves_nothing():
 
 
 def test_a_conversation_has_the_tokens_of_all_its_turns_or_none():
-    def app(question):
-        return {"counted": answer(), "silent": "a"}[question]
+    def app(messages):
+        return {"counted": answer(), "silent": "a"}[messages[-1]["content"]]
 
     def metrics(*turns):
         return evalfw.run(*JUDGE, dataset=[{"turns": list(turns)}], target=app).summary["metrics"]
