@@ -17,7 +17,7 @@ from evalfw.core.values import copy_of
 async def judge_output(name: str, judge: Judge, case: Case, output: Output, part: str | None = None) -> Judgment:
     """After an outage the judgment is `skipped`, with the cause as its error: the case itself was never judged."""
     started = time.time()
-    if is_blank(output.value) and not output.tool_calls and _judges_one_output(judge):
+    if is_blank(output.value) and not output.tool_calls and _fails_when_empty(judge, output):
         reason = "The output is empty." if output.hits is None else "The search found nothing."
         lowest = judge.bounds[0]
         return Judgment(
@@ -30,13 +30,16 @@ async def judge_output(name: str, judge: Judge, case: Case, output: Output, part
         if is_interruption(error):
             raise
         result = Failure(describe(error), fatal=isinstance(error, Outage))
+    return judgment_of(name, part, result, judge.threshold, started)
 
+
+def judgment_of(name: str, part: str | None, result: JudgeResult, threshold: float, started: float) -> Judgment:
     judgment = Judgment(
         name, Status.SCORED, part, started=started, ended=time.time(), call=result.call, parts=result.parts
     )
     if isinstance(result, Verdict):
         judgment.score = float(result.score)
-        judgment.passed = judgment.score >= judge.threshold
+        judgment.passed = judgment.score >= threshold
         judgment.reasoning = well_formed(str(result.reasoning or ""))
         judgment.grade = None if result.grade is None else well_formed(str(result.grade))
     elif isinstance(result, NotApplicable):
@@ -91,5 +94,9 @@ def parts_of(output: Output) -> list[tuple[Output, str | None]]:
     return [(Output(hit.fields, hits=[hit]), hit.id) for hit in output.hits] if output.hits else [(output, None)]
 
 
-def _judges_one_output(judge: Judge) -> bool:
-    return "output_b" not in judge.needs and not judge.needs.isdisjoint(("output", "context", "tool_calls"))
+def _fails_when_empty(judge: Judge, output: Output) -> bool:
+    """A judge of the context alone is about retrieval, which may have worked although the answer is empty."""
+    if "output_b" in judge.needs:
+        return False
+    found_nothing = output.hits is not None and "context" in judge.needs
+    return found_nothing or not judge.needs.isdisjoint(("output", "tool_calls"))

@@ -12,6 +12,9 @@ from evalfw.core.text import digest
 from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.pieces.judges.scale import Scale
 
+NOTHING_FOUND = "(empty: no passage was found)"
+"""What a model is shown in place of an empty context."""
+
 _JSON_START = re.compile(r"\s*+(```(json)?\s*+)?\{", re.IGNORECASE)
 _END_OF_THINKING = re.compile(r"</think(ing)?>(?=\s*+[{`])")
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)

@@ -1,14 +1,21 @@
 """The judge that asks a model to score by a rubric."""
 
+from dataclasses import replace
+from typing import Any
+
 from evalfw.core.errors import ConfigError
 from evalfw.core.fields import field_value
 from evalfw.core.protocols import Resources
-from evalfw.core.records import Case, Failure, Output, Verdict
+from evalfw.core.records import Case, Failure, Output, Status, Verdict
 from evalfw.core.text import is_blank
-from evalfw.pieces.judges.prompt import ChatPrompt
+from evalfw.pieces.judges.prompt import NOTHING_FOUND, ChatPrompt
 from evalfw.pieces.judges.rubric_settings import RubricSettings, ShortForm
 from evalfw.pieces.judges.scale import Scale
+from evalfw.pieces.judges.small_claims import SmallChecker
 from evalfw.pieces.judges.small_prompt import SmallPrompt
+
+NO_CONTEXT = "the target gave no context to judge against, and the dataset has none"
+_EMPTY_CONTEXT = "The context is empty, so nothing in it supports the output."
 
 
 class RubricJudge:
@@ -22,8 +29,11 @@ class RubricJudge:
         self._sees = settings.sees
         self._model = resources.model(settings.model, settings.params)
         self._prompt: ChatPrompt | SmallPrompt
+        self._asks_entailment = False
         if self._model.small:
-            self._prompt = SmallPrompt(settings, scale, _short_form(settings, resources))
+            short = _short_form(settings, resources)
+            self._prompt = SmallPrompt(settings, scale, short)
+            self._asks_entailment = bool(short and short.yes_is_good and "Premise: {context}" in short.question)
             if self.threshold == scale.bounds[1]:
                 self.threshold = _reachable_threshold(scale, resources)
         else:
@@ -33,10 +43,26 @@ class RubricJudge:
         fields = {name: field_value(name, case, output) for name in self._sees}
         if "context" in fields:
             if fields["context"] is None:
-                return Failure("the target gave no context to judge against, and the dataset has none")
+                return Failure(NO_CONTEXT)
             if is_blank(fields["context"]):
-                return Verdict(self.bounds[0], "The context is empty, so nothing in it supports the output.")
+                return await self._judge_without_passages(fields, case)
         return await self._model.ask(self._prompt.request(fields, case.repeat), self._prompt.read)
+
+    async def _judge_without_passages(self, fields: dict[str, Any], case: Case) -> Verdict | Failure:
+        """An honest "I don't know" is faithful to an empty context, and only a model can tell it from an answer."""
+        low, high = self.bounds
+        if "output" in fields and not self._model.small:
+            request = self._prompt.request(fields | {"context": NOTHING_FOUND}, case.repeat)
+            return await self._model.ask(request, self._prompt.read)
+        if "output" not in fields or not self._asks_entailment:
+            return Verdict(low, _EMPTY_CONTEXT)
+        # Nothing follows from an empty premise, so a small model only looks for claims.
+        result = await SmallChecker(self._model).check([fields["output"]], [], case)
+        if isinstance(result, Failure):
+            return result
+        if any(part.status is Status.SCORED for part in result.parts):
+            return replace(result, score=low, reasoning=_EMPTY_CONTEXT)
+        return replace(result, score=high, reasoning="The context is empty, and the output makes no claim.")
 
 
 def _reachable_threshold(scale: Scale, resources: Resources) -> float:

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from evalfw.core.messages import is_conversation
-from evalfw.core.protocols import Request
-from evalfw.core.records import Verdict
+from evalfw.core.protocols import Request, ScheduledModel
+from evalfw.core.records import Failure, Verdict
 from evalfw.core.text import as_text
 from evalfw.pieces.judges.rubric_settings import PLACEHOLDER, RubricSettings, ShortForm
 from evalfw.pieces.judges.scale import Scale
@@ -42,7 +42,7 @@ class SmallPrompt:
 
     def request(self, fields: dict[str, Any], repeat: int) -> Request:
         if self._short:
-            prompt = PLACEHOLDER.sub(lambda name: _plain(fields[name[1]]), self._short.question.strip()) + _YES_OR_NO
+            prompt = PLACEHOLDER.sub(lambda name: plain(fields[name[1]]), self._short.question.strip()) + _YES_OR_NO
         else:
             prompt = f"{listed(fields)}\n{self._question}"
         return Request(self._instructions, prompt, choices=tuple(self._values), repeat=repeat)
@@ -56,14 +56,25 @@ class SmallPrompt:
         return Verdict(score, ", ".join(f"P({word}) = {probabilities[word]:.3f}" for word in shown))
 
 
+async def ask_entailment(model: ScheduledModel, premise: str, hypothesis: str, repeat: int) -> Verdict | Failure:
+    """The score is the probability that the premise entails the hypothesis."""
+    question = f"Premise: {premise}\n\nHypothesis: {hypothesis}\n\nDoes the premise entail the hypothesis?"
+    return await model.ask(Request("", question + _YES_OR_NO, choices=("yes", "no"), repeat=repeat), _read_yes)
+
+
+def _read_yes(text: str) -> Verdict:
+    chance: float = from_json(text)["yes"]
+    return Verdict(round(chance, 4), f"P(yes) = {chance:.3f}")
+
+
 def listed(fields: dict[str, Any]) -> str:
-    return "\n".join(f"{name.capitalize()}: {_plain(value)}" for name, value in fields.items())
+    return "\n".join(f"{name.capitalize()}: {plain(value)}" for name, value in fields.items())
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     """Without JSON's punctuation, which a small model's vocabulary lacks."""
     if isinstance(value, dict):
-        return "; ".join(f"{name}: {_plain(item)}" for name, item in value.items())
+        return "; ".join(f"{name}: {plain(item)}" for name, item in value.items())
     if isinstance(value, list) and not is_conversation(value):
-        return " / ".join(map(_plain, value))
+        return " / ".join(map(plain, value))
     return as_text(value)
