@@ -19,8 +19,12 @@ _PIECE_TOKENS = 400
 _QUOTED_TOKENS = 80
 
 _NUMBERS = {"type": "array", "items": {"type": "integer"}}
-_CLAIM = {"claim": {"type": "string"}, "reasoning": {"type": "string"}, "passages": _NUMBERS}
-_CLAIM |= {"supported": {"type": "boolean"}}
+_CLAIM = {
+    "claim": {"type": "string"},
+    "reasoning": {"type": "string"},
+    "passages": _NUMBERS,
+    "supported": {"type": "boolean"},
+}
 _CLAIMS = {
     "type": "array",
     "items": {"type": "object", "properties": _CLAIM, "required": list(_CLAIM), "additionalProperties": False},
@@ -29,10 +33,10 @@ _CHECK_FORM = ReplyForm("claims", _CLAIMS, _FIELDS)
 _CHECK = f"""You check an answer against the numbered passages of a context.
 
 # Claims
-List every factual claim that the answer makes, each as one short sentence that stands alone, in the answer's language. \
-The input shows what a short answer such as "Yes" claims; it is no evidence, and its own statements are not claims. \
-Greetings, questions, offers of help, refusals and saying that one does not know or found nothing are no claims, in any \
-language. A hedged guess is a claim. If the answer makes no claim, the list is empty.
+List every factual claim that the answer makes, each as one short sentence that stands alone, in the answer's \
+language. The input shows what a short answer such as "Yes" claims; it is no evidence, and its own statements are not \
+claims. Greetings, questions, offers of help, refusals and saying that one does not know or found nothing are no \
+claims, in any language. A hedged guess is a claim. If the answer makes no claim, the list is empty.
 
 # Support
 A claim is supported if the passages state it, or it follows from them by plain reasoning or arithmetic. A claim that \

@@ -11,7 +11,7 @@ from typing import Any
 from evalfw.core.judging import first_failure, judgment_of
 from evalfw.core.messages import USER, is_conversation, transcript_of
 from evalfw.core.protocols import ScheduledModel
-from evalfw.core.records import Case, Failure, Judgment, JudgeResult, NotApplicable, Verdict
+from evalfw.core.records import Case, Failure, JudgeResult, Judgment, NotApplicable, Verdict
 from evalfw.pieces.judges.evidence import Index, cut, describe_claim, sentences
 from evalfw.pieces.judges.small_prompt import ask_entailment, plain
 
@@ -20,7 +20,7 @@ _CLAIM_TOKENS = 110
 _FRAGMENT_WORDS = 4
 
 _DECLINES = "The speaker does not know the answer or cannot help."
-_NEXT_CLAUSE = re.compile(r";|\b(?:but|however|although|though|aber|mais|pero)\b", re.IGNORECASE)
+_NEXT_CLAUSE = re.compile(r";|, so\b|\b(?:but|however|although|though|aber|mais|pero)\b", re.IGNORECASE)
 # The small model cannot tell these from statements of fact.
 _COURTESY = re.compile(
     r"""(hello|hi|hey|sure|certainly|of\ course|okay|great\ question|thanks|thank\ you)(\ there|\ for\ \w+(\ \w+)?)?
@@ -31,6 +31,7 @@ _COURTESY = re.compile(
       \ (say|mention|contain|provide|specify|include)\b.*""",
     re.IGNORECASE | re.VERBOSE,
 )
+_QUESTION = re.compile(r"([^,;:]*|(wh\w+|how|would|could|can|do|does|did|is|are|shall|may)\b.*)\?", re.IGNORECASE)
 _NEGATION = re.compile(r"n't\b|\b(not?|cannot|unable|unsure|pas|nicht|keine?|non?|não|nu|niet)\b", re.IGNORECASE)
 _FIRST_PERSON = re.compile(r"\b(I|[Ii]ch|[Jj]e)\b")
 
@@ -90,7 +91,7 @@ async def ask_declines(model: ScheduledModel, answer: Any, case: Case) -> Verdic
 
 def _clauses(sentence: str) -> Iterator[str]:
     """Those that may make a claim. In "I don't know, but it opens at 9", the refusal must not hide the guess."""
-    if sentence.endswith(("?", "？")):
+    if _QUESTION.fullmatch(sentence):
         return
     for clause in _NEXT_CLAUSE.split(sentence.replace("’", "'")):
         if (words := clause.strip(" ,.!*_")) and not _COURTESY.fullmatch(words):
