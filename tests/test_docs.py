@@ -21,6 +21,8 @@ def top_score(asked):
     schema = asked.body.get("response_format", {}).get("json_schema", {}).get("schema")
     if schema and "winner" in schema["properties"]:
         return '{"reasoning": "", "winner": "tie"}'
+    if schema and "claims" in schema["properties"]:
+        return '{"reasoning": "", "claims": [{"claim": "A.", "reasoning": "", "passages": [1], "supported": true}]}'
     return verdict(schema["properties"]["score"].get("enum", [1])[-1] if schema else 1)
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import evalfw
-from evalfw.pieces.judges.evidence import Index, cut, rough_tokens, sentences
+from evalfw.pieces.judges.evidence import Index, cut, missing_specifics, rough_tokens, sentences
 from tests.helpers import OPENAI, cli, column, dataset, judge, only, write
 from tests.servers.model import verdict
 
@@ -157,6 +157,11 @@ def test_faithfulness_asks_about_an_answer_to_an_empty_context(model):
 def test_sentences_end_where_people_end_them(expected):
     assert sentences(" ".join(expected)) == expected
     assert sentences("\n".join(f"{n}. {each}" for n, each in enumerate(expected))) == expected
+
+
+def test_names_and_numbers_are_matched_whatever_their_form():
+    claim = "On day 5, I paid Anna's shop 1,200 euros in Oslo, not 120 [3]."
+    assert missing_specifics(claim, "date: 2024-06-05; shop: ANNA; total: 1200") == ["Oslo", "120"]
 
 
 def test_cutting_loses_nothing_and_the_matching_sentence_is_found_anywhere():

@@ -129,8 +129,9 @@ def test_a_missing_field_is_named_before_any_call(model):
 
 
 @pytest.mark.parametrize("context", [[""], [], "", '[""]', None])
-def test_an_empty_context_fails_faithfulness_with_no_call(model, context):
-    line = only(judge([{"input": "q", "output": "Certainly!", "context": context}], "judge=faithfulness"))
+def test_an_empty_context_fails_a_judge_of_retrieval_with_no_call(model, context):
+    write("conf/judge/found.yaml", f"rubric: Are the passages relevant?\nsees: [input, context]\n{BINARY}")
+    line = only(judge([{"input": "q", "output": "Certainly!", "context": context}], "judge=found"))
     assert (line["status"], line["score"], line["passed"], model.requests) == ("scored", 0, False, [])
 
 

@@ -14,7 +14,8 @@ _ABBREVIATION = re.compile(
 _SHORT_BEFORE_NUMBER = re.compile(r"\b(?i:no|vol|fig|art|p|jan|feb|aug|sept?|oct|nov|dec)\.\s+\d$")
 _SHORT_BEFORE_WORD = re.compile(r"(?:\b(?i:inc|ltd|co|corp|etc)\.|\.\.\.|[!?][\"'”’])\s+[a-z]$")
 _TOKEN = re.compile(r"[A-Za-z]{1,7}|\d{1,2}|\S")
-_WORD = re.compile(r"[^\W\d_]+|\d+")
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:,\d{3}\b)*")
+_CITATION = re.compile(r"\[[\d, ]+\]")
 
 _STEM_LETTERS = 5
 _PIECE_TOKENS = 70
@@ -117,5 +118,17 @@ class Index:
         return worths
 
 
+def missing_specifics(claim: str, evidence: str) -> list[str]:
+    """The claim's numbers and names that the evidence lacks. A name is a capitalised word other than the first."""
+    words, known = _WORD.findall(_CITATION.sub("", claim)), _stems(evidence)
+    names = [word for word in words[1:] if word[0].isupper() and len(word) > 1]
+    numbers = [word for word in words if word[0].isdigit()]
+    return [word for word in dict.fromkeys(names + numbers) if _stem(word) not in known]
+
+
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM_LETTERS] for word in _WORD.findall(text.casefold())}
+    return set(map(_stem, _WORD.findall(text)))
+
+
+def _stem(word: str) -> str:
+    return word.replace(",", "").lstrip("0") if word[0].isdigit() else word.casefold()[:_STEM_LETTERS]

@@ -12,12 +12,14 @@ from evalfw.core.judging import first_failure, judgment_of
 from evalfw.core.messages import USER, is_conversation, transcript_of
 from evalfw.core.protocols import ScheduledModel
 from evalfw.core.records import Case, Failure, JudgeResult, Judgment, NotApplicable, Verdict
-from evalfw.pieces.judges.evidence import Index, cut, describe_claim, sentences
+from evalfw.pieces.judges.evidence import Index, cut, describe_claim, missing_specifics, sentences
 from evalfw.pieces.judges.small_prompt import ask_entailment, plain
 
-_EVIDENCE_TOKENS = 160
+_EVIDENCE_TOKENS = 220
 _CLAIM_TOKENS = 110
 _FRAGMENT_WORDS = 4
+_ODDS_PER_MISSING = 0.2
+"""The model often overlooks one added name or number, so each that the evidence lacks lowers the odds of support."""
 
 _DECLINES = "The speaker does not know the answer or cannot help."
 _NEXT_CLAUSE = re.compile(r";|, so\b|\b(?:but|however|although|though|aber|mais|pero)\b", re.IGNORECASE)
@@ -61,7 +63,8 @@ class SmallChecker:
         elif len(asked) == len(clauses) and all(each.passed for each in asked):
             result = NotApplicable(describe_claim(sentence, "It makes no claim.", []))
         else:
-            result = await self._support(_in_full(sentence, case) if number == 1 else sentence, index, case)
+            claim = _in_full(sentence, case) if number == 1 else sentence
+            result = await self._support(sentence, claim, index, case)
         return judgment_of(name, name, replace(result, parts=tuple(asked)), self._supported_from, started)
 
     async def _declines(self, clause: str, case: Case) -> Judgment:
@@ -69,14 +72,18 @@ class SmallChecker:
         result = await ask_entailment(self._model, clause, _DECLINES, case.repeat)
         return judgment_of("declines", "declines", result, 0.5, started)
 
-    async def _support(self, claim: str, index: Index, case: Case) -> Verdict | Failure:
+    async def _support(self, sentence: str, claim: str, index: Index, case: Case) -> Verdict | Failure:
         if not (excerpts := index.best_for(claim, _EVIDENCE_TOKENS)):
-            return Verdict(0, describe_claim(claim, "The context is empty.", []))
+            return Verdict(0, describe_claim(sentence, "The context is empty.", []))
         premise = " ".join(_without_stray_script(each.text) for each in excerpts)
         result = await ask_entailment(self._model, premise, claim, case.repeat)
         if isinstance(result, Failure):
             return result
-        return replace(result, reasoning=describe_claim(claim, result.reasoning, excerpts))
+        chance, why = result.score, result.reasoning
+        if missing := missing_specifics(sentence, premise):
+            weight = chance * _ODDS_PER_MISSING ** len(missing)
+            chance, why = weight / (weight + (1 - chance)), f"{why}, lowered as the passages lack: {', '.join(missing)}"
+        return replace(result, score=chance, reasoning=describe_claim(sentence, why, excerpts))
 
 
 async def ask_declines(model: ScheduledModel, answer: Any, case: Case) -> Verdict | Failure:
