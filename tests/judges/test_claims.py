@@ -96,6 +96,13 @@ def test_all_of_the_apps_turns_make_claims_and_no_others(reader):
     assert field(reader.requests[0], "answer") == "Parking is free.\n\nThe shop opens at 9."
 
 
+def test_only_the_assistant_of_a_recorded_conversation_makes_claims(reader):
+    turns = [("user", "I am rich."), ("assistant", "Parking is free."), ("user", "When?"), ("assistant", CONTEXT[0])]
+    row = ROW | {"output": [{"role": role, "content": text} for role, text in turns]}
+    assert only(judge([row], "judge=claims"))["score"] == 0.5
+    assert field(reader.requests[0], "answer") == "Parking is free.\n\nThe shop opens at 9."
+
+
 def test_a_long_context_is_searched_in_stretches_and_then_checked_once(reader):
     filler = [f"Aisle {number} has nothing of note on any shelf. " * 10 for number in range(20)]
     row = ROW | {"context": [CONTEXT[0], *filler, CONTEXT[1]], "output": " ".join(CONTEXT)}

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evalfw.core.judging import first_failure, judgment_of
-from evalfw.core.messages import is_conversation, transcript_of
+from evalfw.core.messages import Turn, is_conversation, transcript_of
 from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Failure, JudgeResult, Judgment, NotApplicable, Output, Status, Verdict
 from evalfw.core.registry import AnyModel
 from evalfw.core.settings import JudgeSettings, Number
-from evalfw.core.text import is_blank
+from evalfw.core.text import as_text, is_blank
 from evalfw.pieces.judges.chat_claims import ChatChecker
 from evalfw.pieces.judges.rubric import NO_CONTEXT
 from evalfw.pieces.judges.small_claims import SmallChecker
@@ -104,10 +104,14 @@ class ContextRecall(_ShareSupported):
 
 def _said_by_app(output: Output) -> list[Any]:
     if is_conversation(output.value):
-        return [turn.text for turn in transcript_of(output.value) if turn.is_the_apps and turn.text.strip()]
-    said: list[Any] = [turn.text for turn in output.transcript or () if turn.is_the_apps and turn.text.strip()]
+        return _apps_words(transcript_of(output.value))
+    said: list[Any] = _apps_words(output.transcript or ())
     # The answer is usually the last turn, but an app may also return it beside its messages.
-    return said if is_blank(output.value) or output.value in said else [*said, output.value]
+    return said if is_blank(output.value) or as_text(output.value).strip() in said else [*said, output.value]
+
+
+def _apps_words(transcript: Sequence[Turn]) -> list[str]:
+    return [turn.text.strip() for turn in transcript if turn.is_the_apps and turn.text.strip()]
 
 
 def _alternatives(reference: Any) -> list[Any]:
