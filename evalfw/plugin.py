@@ -19,7 +19,16 @@ from evalfw.core.faults import (
 )
 from evalfw.core.isolation import call_user_code
 from evalfw.core.masking import redact
-from evalfw.core.messages import ToolCall, Turn, is_conversation, is_message, is_plain_message, tool_uses, transcript_of
+from evalfw.core.messages import (
+    ToolCall,
+    ToolUse,
+    Turn,
+    is_conversation,
+    is_message,
+    is_plain_message,
+    tool_uses,
+    transcript_of,
+)
 from evalfw.core.protocols import (
     Dataset,
     Experiment,
@@ -51,6 +60,7 @@ from evalfw.core.settings import (
 )
 from evalfw.core.text import as_text, digest, fold, is_blank, texts_in
 from evalfw.core.tracker_kit import as_dict, batches, stable_id
+from evalfw.core.transcripts import calls_of
 from evalfw.core.values import json_value
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.datasets.examples import example_row, fields_of
@@ -117,6 +127,7 @@ __all__ = [
     "Throttled",
     "TooLarge",
     "ToolCall",
+    "ToolUse",
     "Trace",
     "Tracker",
     "TrackerSettings",
@@ -133,6 +144,7 @@ __all__ = [
     "billed_in",
     "call",
     "call_user_code",
+    "calls_of",
     "chat_completion_reply",
     "classify",
     "column",

@@ -20,7 +20,12 @@ _ROLES = {
 _BODIES = ("content", "parts", "value", "text", "message")
 _TEXT_BLOCKS = ("text", "output_text", "input_text", "refusal")
 _THINKING_BLOCKS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "server_tool_use")
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "server_tool_use", "custom_tool_call", "mcp_tool_use")
+_RESPONSES_ITEMS = (
+    *("reasoning", "function_call", "custom_tool_call", "web_search_call", "file_search_call", "computer_call"),
+    *("code_interpreter_call", "image_generation_call", "shell_call", "mcp_list_tools", "mcp_approval_request"),
+)
+"""What OpenAI's Responses API lists beside its messages."""
 _RESULT_BLOCKS = ("tool_result", "tool_call_response", "function_call_output")
 # Gemini and Bedrock give a block no type, and name its only key instead.
 _KEYED_BLOCKS = {
@@ -159,7 +164,9 @@ def tool_call_from(written: Any) -> ToolCall:
     if not isinstance(written, dict):
         return ToolCall(_text(written))
     members = written | written["function"] if isinstance(written.get("function"), dict) else written
-    arguments = _first(members, "arguments", "args", "input", "kwargs", "parameters", "tool_input", "input_parameters")
+    arguments = _first(
+        members, "arguments", "args", "input", "kwargs", "parameters", "params", "tool_input", "input_parameters"
+    )
     if isinstance(arguments, str):
         arguments = _parsed(arguments) if arguments.strip() else {}
     call_id = _first(members, "call_id", "toolUseId", "id")
@@ -195,7 +202,11 @@ def _flattened(value: Any) -> dict[str, Any] | None:
             return dict(value) if is_spoken or (has_text and role.casefold() in _ROLES) else None
         case {"type": str(kind), "content": _} if kind.casefold() in _ROLES:
             return {**value, "role": kind}
-        case {"type": "function_call" | "reasoning" | "web_search_call" | "file_search_call"}:  # OpenAI's Responses.
+        case {"type": "mcp_call", "name": _}:
+            result = {"type": "tool_result", "id": value.get("id"), "content": _first(value, "error", "output")}
+            blocks = [value | {"type": "tool_use"}, result | {"is_error": bool(value.get("error"))}]
+            return {"role": ASSISTANT, "content": blocks}
+        case {"type": str(kind)} if kind in _RESPONSES_ITEMS:
             return {"role": ASSISTANT, "content": [value]}
         case {"type": "function_call_output", "output": output}:
             return {**value, "role": TOOL, "content": output}

@@ -52,3 +52,13 @@ def apps_words(output: Output) -> list[str] | None:
     if output.transcript is None or not is_conversation(output.value):
         return None
     return [turn.text for turn in output.transcript if turn.is_the_apps and turn.text.strip()]
+
+
+def last_exchange(given: Any, output: Output) -> tuple[Any, Any]:
+    """The request and the reply. A conversation's request is all of it up to the user's last turn."""
+    if output.transcript is None or not is_conversation(output.value):
+        return given, output.value
+    turns = transcript_of(output.value)
+    end = max((number for number, turn in enumerate(turns, start=1) if turn.role == USER), default=0)
+    replies = [turn.text for turn in turns[end:] if turn.is_the_apps and not turn.tool_calls and turn.text.strip()]
+    return [turn.as_message() for turn in turns[:end]] or given, replies[-1] if replies else ""

@@ -48,7 +48,7 @@ class _Conversation:
                 self._waited_s += trial.waited_s
                 if trial.output is None:
                     return replace(trial, started=started, waited_s=self._waited_s, traceback=self._where(trial))
-                self._outputs.append(output := _as_reply(trial.output))
+                self._outputs.append(output := _as_reply(trial.output, earlier=self._outputs))
                 self._turns += apps_turns(output)
         except UserFailed as failure:
             return Trial(started, time.time(), error=str(failure), waited_s=self._waited_s, is_users_error=True)
@@ -91,12 +91,16 @@ class _Conversation:
         return redact(f"At turn {len(self._outputs) + 1} of this conversation:\n\n{said}\n\n{trial.traceback}")
 
 
-def _as_reply(output: Output) -> Output:
+def _as_reply(output: Output, earlier: list[Output]) -> Output:
     """A turn's hits are what the app answers, and a conversation that it hands back has been read already."""
     if output.hits is not None:
         return replace(output, value=[hit.fields for hit in output.hits], hits=None)
-    words = apps_words(output)
-    return output if words is None else replace(output, value="".join(words[-1:]))
+    said = [turn.text for turn in output.transcript or () if turn.is_the_apps and turn.text.strip()]
+    # A graph's state keeps an earlier turn's `answer` until some node sets it again.
+    is_stale = bool(said) and any(output.value == each.value for each in earlier) and output.value not in said
+    if is_stale or apps_words(output) is not None:
+        return replace(output, value=said[-1] if said else "")
+    return output
 
 
 def _steps_of(outputs: list[Output]) -> list[Step] | None:

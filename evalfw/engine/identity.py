@@ -43,4 +43,4 @@ def _identity(settings: JudgeSettings) -> Any:
 
 def _versions(context: PieceContext[Any]) -> list[Any]:
     own = context.traits.version if isinstance(context, JudgeContext) else None
-    return [own, *(_versions(used) for used in context.uses if used.key != "model")]
+    return [own, *(_versions(used) for used in context.uses if used.key != "model" and used is not context.runs_model)]

@@ -40,6 +40,8 @@ class PieceContext[P]:
         self.folder = pool.folder
         self.has_qrels = _has_qrels(judging)
         self.uses: list[PieceContext[Any]] = []
+        self.runs_model: PieceContext[Any] | None = None
+        """Its key may be another piece's, if that one named the same model first."""
         self.members: list[JudgeContext] = []
         self.schedulers: list[Scheduler] = []
         self._notes: dict[str, None] = {}
@@ -53,6 +55,8 @@ class PieceContext[P]:
         settings = settings.model_copy(update={"params": {**settings.params, **(params or {})}})
         model, scheduler = self._pool.model(settings, f"{self.key}.model" if own else "model", self._judging)
         self.uses.append(model)
+        if own is None:
+            self.runs_model = model
         self.schedulers.append(scheduler)
         return scheduler
 
@@ -70,7 +74,7 @@ class PieceContext[P]:
 
     @property
     def uses_runs_model(self) -> bool:
-        return any(used.key == "model" or used.uses_runs_model for used in self.uses)
+        return self.runs_model is not None or any(used.uses_runs_model for used in self.uses)
 
     def note(self, text: str) -> None:
         self._notes[redact(text)] = None

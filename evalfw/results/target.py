@@ -52,7 +52,7 @@ class TrialCounter:
 
     def add(self, trial: Trial) -> None:
         self._seconds.append(trial.seconds)
-        if trial.output is None:
+        if trial.output is None and not trial.is_users_error:
             self._errors[str(trial.error)] += 1
 
     def summary(self, run: Run) -> TargetSummary:

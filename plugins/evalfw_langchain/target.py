@@ -23,8 +23,10 @@ from evalfw.plugin import (
     Output,
     Resources,
     Thread,
+    ToolUse,
     as_text,
     call_user_code,
+    calls_of,
     column,
     describe,
     import_object,
@@ -37,7 +39,7 @@ from evalfw.plugin import (
     transcript_of,
 )
 from evalfw_langchain.declared import DeclaredApp
-from evalfw_langchain.results import direct_tools, unbound, with_steps
+from evalfw_langchain.results import direct_tools, parts_of, runs_tools, unbound, with_steps
 from evalfw_langchain.steps import StepRecorder
 from evalfw_langchain.types import plain
 
@@ -104,6 +106,8 @@ class LangChainTarget:
         if result == [] and isinstance(unbound(app), BaseRetriever):
             return Output(hits=[], steps=recorder.steps)
         output = self._results.announced(with_steps(self._results.reader.read(result, case.input), recorder))
+        if output.tool_calls and runs_tools(app):
+            output = replace(output, tool_calls=[_with_outcome(use) for use in calls_of(output)])
         if output.context is None and case.context and not self._is_given_the_context(case):
             output = replace(output, context=[])  # It must not be held to passages that it never saw.
         return replace(output, steps=recorder.steps)
@@ -137,7 +141,9 @@ class LangChainTarget:
         first, *others = self._keys
         if first != "messages":
             if remembers:
-                return {first: latest["content"]} | _columns([key for key in others if key not in OF_THREAD], case)
+                return {first: input_for(case, ["thread_id"])} | _columns(
+                    [key for key in others if key not in OF_THREAD], case
+                )
             return {first: as_text(input_for(case, others))} | _columns(others, case)
         columns, state = _columns(others, case), thread.memory.get("state")
         if remembers:
@@ -147,6 +153,11 @@ class LangChainTarget:
         return {first: case.input} | columns
 
 
+def _with_outcome(use: ToolUse) -> dict[str, Any]:
+    """An agent that runs its own tools leaves a call unanswered only if it was interrupted."""
+    return use.json() if use.result else use.json() | {"result": "Not run: the agent paused first.", "is_error": True}
+
+
 def _columns(keys: list[str], case: Case) -> dict[str, Any]:
     """Outside a conversation, the app's own `messages` or `history` are filled only from a column."""
     wanted = (key for key in keys if case.thread or key not in OF_THREAD or key in case.extra)
@@ -154,7 +165,7 @@ def _columns(keys: list[str], case: Case) -> dict[str, Any]:
 
 
 def _remembers(app: Runnable[Any, Any]) -> bool:
-    return bool(getattr(unbound(app), "checkpointer", None)) or hasattr(app, "get_session_history")
+    return any(getattr(part, "checkpointer", None) or hasattr(part, "get_session_history") for part in parts_of(app))
 
 
 def _has_users_turn(messages: Any) -> bool:

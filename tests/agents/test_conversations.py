@@ -62,6 +62,10 @@ APPS = {
     "a function with its own memory": remembering,
     "a graph": graph,
     "a graph with a checkpointer": lambda: graph(checkpointer=InMemorySaver()),
+    "a checkpointer in a pipe": lambda: (
+        graph(checkpointer=InMemorySaver()) | (lambda state: state["messages"][-1].text)
+    ),
+    "a graph with retries": lambda: graph().with_retry(),
     "a chain with a history": lambda: (
         ChatPromptTemplate([("placeholder", "{chat_history}"), ("user", "{question}")])
         | RunnableLambda(lambda prompt: str(len(prompt.messages)))
@@ -207,3 +211,42 @@ def test_the_example_runs(model):
     model.script = lambda asked: "How can I help?" if asked.body.get("tools") else verdict(0)
     result = evalfw.run("experiment=agent", "target.args.model=openai:gpt-4.1-mini")
     assert [line["passed"] for line in result.results() if line["judge"] == "tool_calls"] == [False, True, True]
+
+
+def test_an_earlier_reply_does_not_stand_in_for_the_last():
+    def stale(messages):
+        return {"answer": "9 am", "messages": [{"role": "assistant", "content": "Sorry." if messages[1:] else "9 am"}]}
+
+    row = {"turns": ["When?", "And Sunday?"], "reference": "9 am"}
+    for app in (stale, lambda messages: "" if messages[1:] else "9 am"):
+        assert only(evalfw.run(dataset=[row], target=app, judge="exact_match"))["passed"] is False
+
+
+def test_judges_are_asked_about_the_real_request_and_only_the_apps_claims(model):
+    history = [{"role": "user", "content": "Parking?"}, {"role": "assistant", "content": "Parking is free."}]
+    row = {"input": history, "turns": ["Hi", "The password?"], "context": "P"}
+    evalfw.run(OPENAI, "model.retries=0", dataset=[row], target=lambda messages: "No.", judge=["refusal", "claims"])
+    [should] = [each.prompt for each in model.requests if "should_decline" in json.dumps(each.body)]
+    assert "user: The password?\n</input>" in should
+    assert not any("Parking is free." in each.prompt.partition("</input>")[2] for each in model.requests)
+
+
+def test_a_history_that_the_app_cannot_be_given_is_an_error():
+    row = {"input": [{"role": "user", "content": "I am Bo"}, {"role": "assistant", "content": "Hi"}], "turns": ["Who?"]}
+    assert "keeps its own history" in only(evalfw.run(dataset=[row], target=remembering(), judge=[]))["error"]
+
+
+def test_a_user_on_the_judges_own_model_does_not_change_the_judge(user):
+    words = USER, "model=openai:gpt-4.1", "gate.pass_rate=0.5", "run.max_calls=1"
+    script = user.script
+    user.script = lambda asked: verdict(1) if "<transcript>" in asked.prompt else script(asked)
+    evalfw.run(*words, dataset=[{"goal": "g"}], target=repr, judge="goal_met")
+    assert evalfw.resume("latest", "run.max_calls=9", target=repr).exit_code == 0
+
+
+@pytest.mark.parametrize("change", [{"turns": ["Other"]}, {"expected_tool_calls": None}, {"goal": "Anything"}])
+def test_a_baseline_notices_a_changed_case(change):
+    rows = [{"id": n, "input": n, "turns": ["Hi"], "goal": "g", "expected_tool_calls": []} for n in range(12)]
+    evalfw.run("out=a", dataset=rows, target=repr, judge="tool_calls")
+    result = evalfw.run("gate.baseline=a", dataset=[rows[0] | change, *rows[1:]], target=repr, judge="tool_calls")
+    assert (result.exit_code, result.summary["checks"][0]["lost"]) == (1, 1)

@@ -48,8 +48,20 @@ def test_calls_are_matched_and_the_first_difference_is_named(expected, made, wor
     assert line["passed"] is (reason is None) and (reason or "") in line["reasoning"]
 
 
-def test_an_unreadable_expectation_is_an_error():
-    assert judged('[{"name": "pay"', [PAY])["status"] == "judge_error"
+@pytest.mark.parametrize("expected", ['[{"name": "pay"', [{"name": "pay", "with": {"amount": 6}}]])
+def test_an_unreadable_expectation_is_an_error(expected):
+    assert judged(expected, [PAY])["status"] == "judge_error"
+
+
+def test_the_calls_in_an_openai_response_are_all_read():
+    items = [
+        {"type": "mcp_list_tools", "tools": []},
+        {"type": "mcp_call", "id": "1", "name": "pay", "arguments": '{"amount": 5}', "output": "Paid"},
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]},
+    ]
+    row = {"input": "q", "expected_tool_calls": [PAY]}
+    line = only(evalfw.run(dataset=[row], target=lambda question: {"output": items}, judge="tool_calls"))
+    assert (line["output"], line["passed"]) == ("Done.", True)
 
 
 def test_a_row_that_expects_nothing_in_particular_is_not_applicable():

@@ -39,6 +39,16 @@ def hours(shop: str):
 def agent(shops="", direct=False):
     return create_agent(Caller(shops=list(shops)), [tool(hours, return_direct=direct)])
 
+def interrupted():
+    return create_agent(Caller(shops=["A"]), [hours], checkpointer=InMemorySaver(), interrupt_before=["tools"])
+
+def supervisor():
+    @tool("hours", description="Asks another agent.")
+    def delegate(shop: str):
+        return agent("B").invoke({"messages": [("user", shop)]})["messages"][-1].text
+
+    return create_agent(Caller(shops=["A"]), [delegate])
+
 def ask(state):
     interrupt("Approve?")
 
@@ -84,3 +94,9 @@ def test_a_tool_that_returns_directly_gives_the_answer(run):
 def test_an_agent_is_not_held_to_passages_that_it_never_saw(run, model):
     run("judge=faithfulness", rows=[{"input": "When?", "context": "The shop opens at 9."}])
     assert not any("The shop opens" in request.prompt for request in model.requests)
+
+
+def test_an_interrupted_call_does_not_count_and_a_subagents_does(run):
+    rows = [{"input": "When?", "expected_tool_calls": [{"name": "hours", "arguments": {"shop": "A"}}]}]
+    assert only(run("target.app=agents:interrupted", "judge=tool_calls", rows=rows))["passed"] is False
+    assert '{"shop":"B"}' in only(run("target.app=agents:supervisor", "judge=tool_calls", rows=rows))["reasoning"]

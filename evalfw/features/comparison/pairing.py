@@ -104,6 +104,8 @@ class Pairing:
     def _is_same_case(self, name: str) -> bool:
         """Its qrels may differ where both sides can be measured again."""
         then, now = self.a.cases[name], self.b.cases[name]
+        if then.expects and then.expects != now.expects and self.a.sources.keys() == self.b.sources.keys():
+            return False
         return then.content == now.content or then.asked == now.asked
 
     def _shared_metrics(self) -> list[Metric]:

@@ -9,9 +9,11 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from evalfw.core.records import Case
-from evalfw.core.text import digest, normalised
+from evalfw.core.text import digest, fold, normalised
 from evalfw.features.ranking.grading import Grading, ranking_of
 from evalfw.features.ranking.metrics import QRELS, is_ranking, judged_grades
+from evalfw.pieces.datasets.cells import structure_in
+from evalfw.pieces.datasets.turns import GOAL, TURNS
 from evalfw.results.design import SampleDesign, slices_of
 from evalfw.results.metrics import Metric, MetricCatalogue
 from evalfw.results.reducers import MEAN
@@ -63,6 +65,8 @@ class CaseScores:
     """For each judge, each repeat that it graded in full."""
     graded: GradedRankings | None = None
     """None without qrels, and in the baselines of version 0.1.0."""
+    expects: str | None = None
+    """A hash of an agent's turns, its goal and what a judge expects of it. None where the row has none of these."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """For a metric such as a percentile, which the mean of a case's repeats would flatten: the value of each."""
 
@@ -94,6 +98,7 @@ class Scorecard:
         kept = {number: metric for number, metric in enumerate(metrics.metrics) if metric.is_compared}
         graders = dict.fromkeys(each.judge for each in kept.values() if each.judge != QRELS and is_ranking(each.name))
         cases, grading, of_each_try = {}, Grading(run), _of_each_try(run, store)
+        expecting = _expecting_columns(run)
         for _, same_case in groupby(store.records(run), key=lambda record: record.position):
             repeats = list(same_case)
             case, series = repeats[0].case, list(zip(*map(metrics.measure, repeats), strict=True))
@@ -103,6 +108,7 @@ class Scorecard:
             ]
             cases[case.id] = CaseScores(
                 content=_content(replace(case, **of_each_try) if of_each_try else case, case.qrels),
+                expects=_expectations(case, expecting),
                 values=values,
                 group=case.group,
                 weight=case.weight,
@@ -174,6 +180,16 @@ def _of_each_try(run: Run, store: Store) -> dict[str, Any]:
 def _content(case: Case, qrels: dict[str, float] | None) -> str:
     context = [normalised(passage) for passage in case.context or ()]
     return digest([normalised(case.input), normalised(case.reference), context, sorted((qrels or {}).items())])[:10]
+
+
+def _expecting_columns(run: Run) -> list[str]:
+    judges = [judge for judge in run.config["judge"].values() if judge["type"] in ("tool_calls", "refusal")]
+    return [TURNS, GOAL, *sorted({fold(judge.get("column") or "should_refuse") for judge in judges})]
+
+
+def _expectations(case: Case, columns: list[str]) -> str | None:
+    cells = {column: normalised(structure_in(case.extra.get(column))) for column in columns}
+    return digest(filled)[:10] if (filled := {name: cell for name, cell in cells.items() if cell}) else None
 
 
 def _graded(grading: Grading, repeats: list[Record], errors_fail: bool) -> GradedRankings:

@@ -104,7 +104,7 @@ class ContextRecall(_ShareSupported):
 
 def _said_by_app(output: Output) -> list[Any]:
     if is_conversation(output.value):
-        return _apps_words(transcript_of(output.value))
+        return _apps_words(transcript_of(output.value) if output.transcript is None else output.transcript)
     said: list[Any] = _apps_words(output.transcript or ())
     # The answer is usually the last turn, but an app may also return it beside its messages.
     return said if is_blank(output.value) or as_text(output.value).strip() in said else [*said, output.value]

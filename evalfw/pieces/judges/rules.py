@@ -13,7 +13,7 @@ from evalfw.core.protocols import Resources
 from evalfw.core.records import Case, Output, Verdict
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.text import as_text, is_blank, texts_in
-from evalfw.core.transcripts import apps_words
+from evalfw.core.transcripts import apps_words, last_exchange
 from evalfw.pieces.datasets.cells import list_in
 
 Span = tuple[int, int]
@@ -48,7 +48,7 @@ class Rule(ABC):
 
     async def judge(self, case: Case, output: Output) -> Verdict:
         if (words := apps_words(output)) is not None:  # The user's words and the tools' are not the app's.
-            output = Output("\n\n".join(words[-1:] if self.reads_last_turn else words))
+            output = Output(last_exchange(case.input, output)[1] if self.reads_last_turn else "\n\n".join(words))
         holds, reason = self.check(case, output)
         return Verdict(int(holds != self._negate), reason)
 

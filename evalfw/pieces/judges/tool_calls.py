@@ -19,6 +19,7 @@ from evalfw.pieces.judges.regex import Pattern, is_found
 
 _TOOL_NAME = regex.compile(r"[\w./:-]+")
 _WORDS_FOR_NO_CALLS = ("none", "no_calls", "no_tools")
+_KEYS_OF_A_BARE_CALL = {"name", "tool", "tool_name", "function", "type", "id", "arguments", "args"}
 _LONGEST_VALUE = 200
 
 
@@ -73,7 +74,11 @@ def _expected_calls(cell: Any) -> list[ToolCall] | None:
     written = structure_in(cell)
     if isinstance(written, str):
         written = [] if fold(written) in _WORDS_FOR_NO_CALLS else [name.strip() for name in written.split(",")]
-    calls = [tool_call_from(each) for each in (written if isinstance(written, list) else [written])]
+    items = written if isinstance(written, list) else [written]
+    calls = list(map(tool_call_from, items))
+    for item, call in zip(items, calls, strict=True):
+        if call.arguments is None and isinstance(item, dict) and item.keys() - _KEYS_OF_A_BARE_CALL:
+            return None  # Its arguments are under some other key, and must not be taken for "any".
     return calls if all(_TOOL_NAME.fullmatch(call.name) for call in calls) else None
 
 

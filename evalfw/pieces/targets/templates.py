@@ -28,9 +28,14 @@ def readable(names: set[str], key: str) -> frozenset[str]:
 
 def input_for(case: Case, other_names: Iterable[str]) -> Any:
     """In a conversation, an app that also takes the history or a thread's id gets only the user's latest message."""
-    if case.thread and not OF_THREAD.isdisjoint(map(fold, other_names)):
-        return case.input[-1]["content"]
-    return case.input
+    if not (case.thread and (taken := OF_THREAD.intersection(map(fold, other_names)))):
+        return case.input
+    if taken.issubset(_THREAD_IDS) and case.thread.turn == 1 and len(case.input) > 1:
+        raise ValueError(
+            "the app keeps its own history, so it cannot be given the messages in the row's input. "
+            "Put what the user said into `turns`."
+        )
+    return case.input[-1]["content"]
 
 
 def columns_in(template: Any, key: str) -> frozenset[str]:
