@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from evalfw.commands.compare import compare_runs
+from evalfw.commands.drift import drift as find_drift
 from evalfw.commands.judge_tests import calibration_spec, probe_spec
 from evalfw.commands.judging import build_guard, standalone_judge
 from evalfw.commands.keywords import Judges, Keywords, read_keywords
@@ -65,6 +66,12 @@ def rerun(
 def probe(*overrides: str) -> Result:
     """Measure judges' biases. The first word may name a run whose stored outputs to use."""
     return Result.of(wait_for(evaluate(probe_spec(overrides), Progress())))
+
+
+def drift(*overrides: str, dataset: object = None, judge: Judges | None = None) -> Result:
+    """Look for a fall in quality among cases that have a time. The first word may name a stored run."""
+    keywords = read_keywords(overrides, dataset, None, judge)
+    return wait_for(_result(keywords, lambda: find_drift(overrides, Progress(), keywords)))
 
 
 def compare(a: str, b: str, *overrides: str) -> Result:

@@ -19,6 +19,7 @@ VERBS = {
     "calibrate": "measure judges against people's labels, and fit their thresholds",
     "probe": "measure a judge's biases by changing your own outputs in controlled ways",
     "compare": "tell whether one run is better or worse than another, case by case",
+    "drift": "tell whether quality has fallen over time, since when, and why",
     "baseline": "write a run's scores to a small file for git, to gate later runs against",
     "judgments": "write a search's grades and people's labels to a CSV file for git, to use as qrels",
     "report": "write a stored run's report again and open it, or export its results for a spreadsheet",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalfw.core.text import as_text
+from evalfw.features.drift.section import Drift
 from evalfw.features.gate.section import Gate
 from evalfw.results.blocks import Line, clip, plural, printable
 from evalfw.results.judges import WIDTH, ScoredCase
@@ -41,6 +42,10 @@ def failures_of(found: Summary | UnstartedJob) -> Iterator[Failure]:
         failed = [check for check in gate.checks if check.passed is False]
         unsettled = [check for check in gate.checks if check.passed is None]
         yield from (Failure(f"Gate failed: {check.describe()}", check.judge) for check in failed or unsettled)
+    elif found.run.mode == "drift":
+        yield from (
+            Failure(f"Quality has fallen. {each.fall.sentence()}", each.judge) for each in found.all(Drift) if each.fall
+        )
     elif not found.problems:
         yield from _without_a_gate(found)
     for uploads in found.all(Uploads):

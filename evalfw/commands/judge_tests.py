@@ -19,7 +19,7 @@ _OWN_DATA = (*_DATASET, "dataset.qrels=", "target", "experiment=")
 
 
 def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -> SweepSpec:
-    _refuse_gates(words, "calibrate", "kappa")
+    refuse_gates(words, "`evalfw calibrate` measures judges", "kappa")
     reference, words = split_run(words)
     run_id, labelled_for, compose = None, [], composer(judges=judges).sweep
     if reference:
@@ -32,30 +32,30 @@ def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -
         spec = compose(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
     names_qrels, names_dataset = sets_any(words, "dataset.qrels="), sets_any(words, *_DATASET)
     if not (names_qrels or names_dataset):
-        spec = _with_each_job(spec, lambda job: on_given_labels(job, run_id, labelled_for))
+        spec = with_each_job(spec, lambda job: on_given_labels(job, run_id, labelled_for))
     # A file that is named beside an experiment holds labelled outputs, and takes the place of its search.
     prefers_qrels = names_qrels or not names_dataset
-    return _with_each_job(spec, lambda job: calibrating(job, prefers_qrels=prefers_qrels))
+    return with_each_job(spec, lambda job: calibrating(job, prefers_qrels=prefers_qrels))
 
 
 def probe_spec(words: Sequence[str]) -> SweepSpec:
-    _refuse_gates(words, "probe")
+    refuse_gates(words, "`evalfw probe` measures judges")
     reference, words = split_run(words)
     if reference:
         spec = rejudging_spec(reference, *split_folder("store", words))
     else:
         spec = composer().sweep(words if sets_any(words, *_OWN_DATA) else [*_DEMO, *words])
-    return _with_each_job(spec, lambda job: probing(job, has_stored_outputs=bool(reference)))
+    return with_each_job(spec, lambda job: probing(job, has_stored_outputs=bool(reference)))
 
 
-def _with_each_job(spec: SweepSpec, change: Callable[[Job], Job]) -> SweepSpec:
+def with_each_job(spec: SweepSpec, change: Callable[[Job], Job]) -> SweepSpec:
     return replace(spec, jobs=[replace(each, job=change(each.job)) for each in spec.jobs])
 
 
-def _refuse_gates(words: Sequence[str], verb: str, *checked: str) -> None:
+def refuse_gates(words: Sequence[str], purpose: str, *checked: str) -> None:
     """An experiment's gate on its target is set aside, but one that was typed here is expected to hold."""
     for word in words:
         key = key_of(word)
         is_checked = key.casefold().rpartition(".")[2] in ("max_errors", *checked)
         if key.startswith("gate.") and not is_checked and not word.endswith("=null"):
-            raise ConfigError(f"`evalfw {verb}` measures judges, so it would not check {key}. Set that on a run.")
+            raise ConfigError(f"{purpose}, so it would not check {key}. Set that on a run.")

@@ -7,6 +7,7 @@ from pydantic import Field
 from evalfw.config.compose import ChosenJudges, Composer
 from evalfw.config.files import ConfFolders
 from evalfw.core.job import Job
+from evalfw.features.drift.settings import DriftSettings
 from evalfw.features.gate.settings import GateSettings
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.guards.settings import GuardSettings
@@ -15,8 +16,9 @@ from evalfw.guards.settings import GuardSettings
 class Config(Job):
     retrieval: RetrievalSettings = Field(default_factory=RetrievalSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+    drift: DriftSettings = Field(default_factory=DriftSettings, exclude_if=lambda drift: drift == DriftSettings())
     guard: GuardSettings = Field(default_factory=GuardSettings, exclude=True)
-    mode: Literal["run", "calibrate", "probe"] = "run"
+    mode: Literal["run", "calibrate", "probe", "drift"] = "run"
     """Set by the command."""
 
     list_keys = (*Job.list_keys, "retrieval.cutoffs", "retrieval.columns.grade")

@@ -57,8 +57,7 @@ def spent_by_family(runs: list[Run], store: Store) -> Charge:
     total = Charge()
     for run in stored:
         if family(run) in families:
-            total.add(run.unrecorded)
-            total.add(run.reserved)
-            total.add(run.simulated_user)
+            for charge in (run.reserved, *run.other_charges):
+                total.add(charge)
             total.add(charge_of(judgment for record in store.records(run) for judgment in record.judgments))
     return total

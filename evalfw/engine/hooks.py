@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from evalfw.config.spec import JobSpec, SweepSpec
 from evalfw.core.job import Job
 from evalfw.core.protocols import Judge, Table
-from evalfw.core.records import Case, Output
+from evalfw.core.records import Case, Judgment, Output
 from evalfw.core.settings import Columns
 from evalfw.engine.resources import JudgeContext
 from evalfw.store import Record, Run, Store
@@ -44,6 +44,10 @@ class DatasetReading(NamedTuple):
 
 type OutputFilter = Callable[[Case, Output], bool]
 """Whether a judge is asked about an output, or about one hit of it."""
+
+
+type KnownJudgments = Callable[[Case], Judgment | None]
+"""Gives a judge's word on a case where it is on record, so that the judge need not be asked."""
 
 
 class StopRule(Protocol):
@@ -96,6 +100,9 @@ class Preparation:
 
     def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
         """None where the judge is asked about everything."""
+        return None
+
+    def known_judgments(self, run: Run, judge: str) -> KnownJudgments | None:
         return None
 
     def likely_hits(self, run: Run) -> int | None:

@@ -13,7 +13,7 @@ from evalfw.core.judging import judge_output
 from evalfw.core.records import NO_USAGE, Case, Judgment, Output, Status
 from evalfw.core.text import digest, fold
 from evalfw.engine.cases import CaseLoader, Demands
-from evalfw.engine.hooks import OutputFilter, Preparation, Readers, StopRule
+from evalfw.engine.hooks import KnownJudgments, OutputFilter, Preparation, Readers, StopRule
 from evalfw.engine.identity import describe_judge
 from evalfw.engine.kept_cases import check_filled
 from evalfw.engine.provenance import git_state, outdated_notes, own_files, package_versions
@@ -35,7 +35,8 @@ class PreparedRun:
     retries_errors_from: int | None = None
     """Judge errors are asked again in the records from this one on."""
     filters: dict[str, OutputFilter] = field(default_factory=dict)
-    """By judge."""
+    known: dict[str, KnownJudgments] = field(default_factory=dict)
+    """Both by judge."""
     likely_hits: int | None = None
 
     @property
@@ -52,6 +53,8 @@ class PreparedRun:
     async def judge(self, name: str, case: Case, output: Output, part: str | None) -> Judgment:
         """`part` is the id of the hit that `output` holds, if it holds one."""
         judge = self.judges[name]
+        if name in self.known and (judgment := self.known[name](case)):
+            return judgment
         if output.hits and not output.value and judge.schedulers:
             return Judgment(name, Status.JUDGE_ERROR, part, error="the hit is only an id, and the judge needs its text")
         return await judge_output(name, judge.piece, case, output, part)
@@ -152,6 +155,8 @@ class Preparer:
                 judge.piece = preparation.wrap_judge(judge.piece)
                 if is_wanted := preparation.output_filter(prepared.run, name, self._store):
                     prepared.filters[name] = is_wanted
+                if known := preparation.known_judgments(prepared.run, name):
+                    prepared.known[name] = known
             prepared.likely_hits = prepared.likely_hits or preparation.likely_hits(prepared.run)
             if prepared.run.status != "finished":
                 prepared.stop_rule = prepared.stop_rule or preparation.stop_rule(prepared.run, self._store)

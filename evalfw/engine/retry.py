@@ -38,6 +38,7 @@ def with_children(store: Store, runs: list[Run]) -> list[Run]:
             unrecorded=Charge(),
             reserved=Charge(),
             simulated_user=Charge(),
+            rechecks={},
         )
         _inherit(store, run, child, copies_trials)
         children.append(child)

@@ -1,5 +1,6 @@
 """Guards' decisions as a dataset, so that live failures become tests."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
 from evalfw.core.text import is_blank
 from evalfw.pieces.formats.source import columns_of
-from evalfw.store.decisions import FILE, DecisionRecord, read_decisions
+from evalfw.store.decisions import FILE, DecisionRecord, judge_key, read_decisions
 
 _FILTERS: dict[str, dict[str, Any]] = {
     "all": {},
@@ -25,6 +26,8 @@ class DecisionsDataset:
         guard: str | None = None
         store: Path | None = None
         """The guard's store, where that is not the run's."""
+        with_verdicts: bool = False
+        """Set by `evalfw drift`: each row has the guard's own verdicts, and regenerated outputs are left out."""
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._settings = settings
@@ -33,7 +36,10 @@ class DecisionsDataset:
     async def load(self) -> Table:
         settings = self._settings
         decisions = read_decisions(self._folder, guard=settings.guard, **_FILTERS[settings.only])
-        rows = [Row(f"decision {kept.id}", _row(kept)) for kept in decisions]
+        if settings.with_verdicts:
+            rows = [Row(f"decision {kept.id}", _row(kept) | _verdicts(kept)) for kept in decisions if kept.attempt == 1]
+        else:
+            rows = [Row(f"decision {kept.id}", _row(kept)) for kept in decisions]
         if not rows:
             wanted = f"dataset.only={settings.only}" + (
                 f" and dataset.guard={settings.guard}" if settings.guard else ""
@@ -41,6 +47,10 @@ class DecisionsDataset:
             raise ConfigError(
                 f"{self._folder / FILE} has no unexpired decisions with {wanted}. "
                 "If the guard's store is another, name it with dataset.store=FOLDER."
+            )
+        if settings.with_verdicts and len(guards := sorted({row.values["guard_name"] for row in rows})) > 1:
+            raise ConfigError(
+                f"These are several guards' decisions: {', '.join(guards)}. Choose one with dataset.guard=NAME."
             )
         return Table("decisions", columns_of(rows), rows, is_private=True)
 
@@ -54,4 +64,13 @@ def _row(kept: DecisionRecord) -> dict[str, Any]:
         **context,
         "guard_name": kept.guard,
         "guard_action": kept.action,
+        "time": kept.fields.get("time", datetime.fromtimestamp(kept.started, UTC).isoformat()),
     }
+
+
+def _verdicts(kept: DecisionRecord) -> dict[str, Any]:
+    verdicts = {
+        judge_key(kept.config, name): {"score": verdict.score, "passed": verdict.passed, "reasoning": verdict.reasoning}
+        for name, verdict in kept.verdicts.items()
+    }
+    return {"guard_outcome": kept.outcome, "guard_verdicts": verdicts}

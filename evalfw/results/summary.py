@@ -109,7 +109,7 @@ class RunSummary(Summary):
 
     @property
     def spending(self) -> Spending:
-        others = (Spending(each.cost_usd, each.calls) for each in (self.run.unrecorded, self.run.simulated_user))
+        others = (Spending(each.cost_usd, each.calls) for each in self.run.other_charges)
         return Spending.total([*(judge.spending for judge in self.judges.values()), *others])
 
     def notes(self) -> Iterator[str]:

@@ -4,6 +4,7 @@ from evalfw.store.connection import FILE, in_use, working_on
 from evalfw.store.database import Store
 from evalfw.store.judge_info import Calibration, JudgeInfo
 from evalfw.store.rows import (
+    Recheck,
     Record,
     Run,
     Settled,
@@ -18,6 +19,7 @@ __all__ = [
     "FILE",
     "Calibration",
     "JudgeInfo",
+    "Recheck",
     "Record",
     "Run",
     "Settled",

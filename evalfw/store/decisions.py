@@ -82,6 +82,13 @@ class DecisionRecord:
     """The guard's `judge` and `model`, as in a run's snapshot. It is stored once, and filled in on reading."""
 
 
+def judge_key(config: dict[str, Any], judge: str) -> str:
+    """Equal for a guard's config and a run's where they give this judge the same settings and the same model."""
+    settings, model = config["judge"][judge], config["model"]
+    may_use_model = "model" in settings or "members" in settings
+    return digest([judge, settings, may_use_model and (model["name"], model["params"])])[:12]
+
+
 def append(folder: Path, config: dict[str, Any], decisions: Sequence[str]) -> None:
     """Adds decisions, each as JSON, and deletes those that have expired."""
     if not decisions and not (folder / FILE).exists():

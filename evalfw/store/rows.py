@@ -83,6 +83,16 @@ class Settled:
 
 
 @dataclass
+class Recheck:
+    """What a judge makes today of some outputs that it had scored before a fall."""
+
+    scores: dict[int, float]
+    """By the record's number in the run."""
+    charge: Charge
+    error: str | None = None
+
+
+@dataclass
 class Run:
     id: str
     config: dict[str, Any]
@@ -121,6 +131,8 @@ class Run:
     """The shares of its budget that went to workers which have not come back."""
     simulated_user: Charge = field(default_factory=Charge)
     """What the model that plays the user has spent."""
+    rechecks: dict[str, Recheck] = field(default_factory=dict)
+    """By judge."""
     qrels_scale: LabelScale | None = None
     """Its `threshold` is the grade from which a document is relevant."""
 
@@ -131,6 +143,11 @@ class Run:
     @property
     def settings(self) -> StoredConfig:
         return StoredConfig.model_validate(self.config)
+
+    @property
+    def other_charges(self) -> list[Charge]:
+        """All that it has spent beside its judgments."""
+        return [self.unrecorded, self.simulated_user, *(recheck.charge for recheck in self.rechecks.values())]
 
     @property
     def scoring_judges(self) -> dict[str, JudgeInfo]:

@@ -16,6 +16,9 @@ from evalfw.features.comparison.consensus import find_consensus
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
 from evalfw.features.conversations import Conversations
+from evalfw.features.drift.analysis import Drifts
+from evalfw.features.drift.guards import BlockRates
+from evalfw.features.drift.preparation import DriftPreparation
 from evalfw.features.gate.abstentions import judges_that_fail_abstentions
 from evalfw.features.gate.analysis import ErrorLimit, GateChecks
 from evalfw.features.gate.preparation import GatePreparation
@@ -125,6 +128,12 @@ WORKFLOWS = {
         ],
         analyses=[Weights, Searches, MatchingIds, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
         sweep_analyses=_OF_EVERY_SWEEP,
+    ),
+    "drift": Workflow(
+        title="search for drift",
+        preparations=[Conversations(), LabelPreparation(), RepeatClusters(), DriftPreparation()],
+        analyses=[Labels, ErrorLimit, Drifts, BlockRates],
+        sweep_analyses=[],
     ),
 }
 """By the `mode` that a job's config has."""

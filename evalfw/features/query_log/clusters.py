@@ -10,6 +10,9 @@ from evalfw.core.text import digest, fold
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.features.query_log.recognition import has_queries, loosely
 from evalfw.pieces.datasets.spool import spooling
+
+REPEAT_GROUPS = "groups of repeats:"
+"""Among a dataset's details, where its groups are these and not its own."""
 from evalfw.pieces.datasets.tries import by_case
 
 
@@ -52,7 +55,7 @@ def _clustered(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]
         if has_groups or not repeated:
             yield from spool
             return
-        reading.counts["groups of repeats:"] = len(repeated)
+        reading.counts[REPEAT_GROUPS] = len(repeated)
         for tries in by_case(spool):
             group = group_of(tries[0])
             yield from (replace(case, group=group) if group in repeated else case for case in tries)

@@ -58,6 +58,24 @@ function trend({ title, points }) {
   ]);
 }
 
+function timeline({ title, points, since }) {
+  const [first, last] = [points[0].at, points.at(-1).at];
+  const when = (at) => new Date(at * 1000).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  const placeOf = ({ at }) => Math.min(1, Math.max(0, (at - first) / (last - first)));
+  return estimates(title, points, placeOf, (point) => `${when(point.at)}, ${point.cases} cases`, (x, y) => [
+    svg("g", {}, svg("polyline", { class: "line", points: points.map((point) => [x(point), y(point.value)]) })),
+    since != null &&
+      svg(
+        "g",
+        { class: "bad" },
+        svg("line", { class: "line", x1: x({ at: since }), x2: x({ at: since }), y1: plotY(0), y2: plotY(1), "stroke-dasharray": 4 }),
+        caption(x({ at: since }), plotY(1) - 5, "fall"),
+      ),
+    tick(0, when(first), "start"),
+    tick(1, when(last), "end"),
+  ]);
+}
+
 function scatter({ title, points }) {
   const dearest = points.reduce((one, other) => (other.x > one.x ? other : one));
   const placeOf = (point) => point.x / (dearest.x || 1);
@@ -80,4 +98,4 @@ function grid({ cells }) {
   return el("div", { class: "scroll" }, el("table", {}, el("thead", {}, head), el("tbody", {}, body)));
 }
 
-const CHARTS = { histogram, trend, scatter, grid };
+const CHARTS = { histogram, trend, timeline, scatter, grid };

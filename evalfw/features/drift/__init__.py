@@ -1,0 +1,1 @@
+"""Whether quality has fallen over time, since when, and why."""

@@ -1,0 +1,134 @@
+"""Looks for a fall in quality, and after one asks whether the judge still scores earlier outputs as it did."""
+
+import asyncio
+import math
+import random
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from evalfw.config.spec import SweepSpec
+from evalfw.core.errors import ConfigError, EvalError
+from evalfw.core.job import Job
+from evalfw.core.judging import judge_output, parts_of
+from evalfw.core.masking import redact
+from evalfw.core.records import Charge, Judgment
+from evalfw.engine.accounts import charge_of, spent_by_family
+from evalfw.engine.progress import Progress
+from evalfw.engine.resources import ResourcePool
+from evalfw.engine.scheduling.budget import Budget
+from evalfw.features.drift.section import Drift, FallFound
+from evalfw.features.drift.settings import DriftSettings
+from evalfw.features.gate.settings import GateSettings
+from evalfw.results import folder
+from evalfw.results.files import Report, write_pages, write_results
+from evalfw.results.summary import RunSummary
+from evalfw.store import Recheck, Record, Run, Store
+from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.tracking.section import Uploads
+
+_CHANGES_TO_SEE = 20
+"""The sample is large enough to hold so many changed verdicts if the judge alone made the fall."""
+_FEWEST_RECHECKED, _MOST_RECHECKED = 50, 400
+
+
+def drifting(job: Job) -> Job:
+    """An experiment's gate is about its target, and is set aside."""
+    if not job.judge:
+        raise ConfigError("Name the judge whose scores to watch, as in judge=relevance.")
+    if job.target.type != "recorded":
+        raise ConfigError(
+            "Drift is found in the outputs that an app gave over time, and a live target would give them all now. "
+            "Add target=recorded, with traces, a guard's decisions or a log as the dataset."
+        )
+    dataset = job.dataset
+    if dataset.type == "decisions":
+        if dict(dataset)["only"] != "all":
+            raise ConfigError("Drift is in all of a guard's decisions, so leave dataset.only out.")
+        dataset = dataset.model_copy(update={"with_verdicts": True})
+    job = job.model_copy(update={"mode": "drift", "dataset": dataset})
+    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+
+
+async def find_drift(spec: SweepSpec, progress: Progress) -> Report:
+    if spec.is_sweep:
+        raise ConfigError("`evalfw drift` takes one run. For several judges, write judge=a,b without -m.")
+    report, job = await evaluate(spec, progress), spec.jobs[0].job
+    [summary] = report.summary.runs
+    with closing(Store(summary.store_folder)) as store:
+        budget = Budget(job.run.budget_usd, job.run.max_calls)
+        if budget.is_capped:
+            budget.count(spent_by_family([summary.run], store))
+        if not await _recheck(summary, lambda: job, store, budget, progress):
+            return report
+        store.save_run(summary.run)
+        return _write(summary.run, store, report.out, summary.all(Uploads))
+
+
+async def find_drift_in(
+    run: Run, job_of: Callable[[], Job], store: Store, out: Path | None, progress: Progress
+) -> Report:
+    """The run's own record stays as it is. `job_of` is called only if its judges are to be asked again."""
+    if run.status != "finished" or run.settled:
+        raise ConfigError(f"{run.id} did not judge all of its cases. Finish it first: evalfw resume {run.id}")
+    if not run.scoring_judges:
+        raise ConfigError(f"{run.id} has no judge whose scores to watch. Add one with `evalfw rejudge`.")
+    run = replace(run, rechecks={}, config=run.config | {"mode": "drift"})
+    limits = run.settings.run
+    summary = WORKFLOWS["drift"].reader(run, store).read()
+    out = out or store.folder / "drift" / run.id
+    folder.claim(out, run.id, store.folder)
+    await _recheck(summary, job_of, store, Budget(limits.budget_usd, limits.max_calls), progress)
+    return _write(run, store, out)
+
+
+def _write(run: Run, store: Store, out: Path, uploads: Iterable[Uploads] = ()) -> Report:
+    analysed = write_results(WORKFLOWS["drift"].reader(run, store), out)
+    analysed.summary = analysed.summary.adding(*uploads)
+    return write_pages(analysed.summary, out, [analysed])
+
+
+async def _recheck(
+    summary: RunSummary, job_of: Callable[[], Job], store: Store, budget: Budget, progress: Progress
+) -> bool:
+    """Adds to the run's `rechecks`, and tells whether there was any to make."""
+    run, chosen = summary.run, summary.run.section(DriftSettings).recheck
+    falls = {each.judge: each.fall for each in summary.all(Drift) if each.fall and run.judges[each.judge].model}
+    if not falls or chosen == 0 or run.status != "finished":
+        return False
+    async with ResourcePool(store.folder, progress, budget) as pool:  # It has no cache, and so leaves that as it is.
+        for name, fall in falls.items():
+            records = _sample(run, name, store, fall, chosen)
+            progress.say(f"Judging {len(records):,} earlier outputs again, to see whether {name} has changed.")
+            try:
+                run.rechecks[name] = await _judge_again(records, name, job_of(), pool)
+            except EvalError as error:
+                run.rechecks[name] = Recheck({}, Charge(), redact(str(error)).rstrip("."))
+    return True
+
+
+def _sample(run: Run, judge: str, store: Store, fall: FallFound, chosen: int | None) -> dict[int, Record]:
+    """Scored records from before the fall, by their numbers."""
+    needed = math.ceil(_CHANGES_TO_SEE / abs(fall.causes.whole))
+    size = min(len(fall.rows_before), chosen or min(_MOST_RECHECKED, max(_FEWEST_RECHECKED, needed)))
+    rows = set(random.Random(run.settings.run.seed).sample(fall.rows_before, size))
+    drawn = ((row, record) for row, record in enumerate(store.records(run)) if row in rows)
+    return {row: record for row, record in drawn if record.output and record.top(judge).score is not None}
+
+
+async def _judge_again(records: dict[int, Record], name: str, job: Job, pool: ResourcePool) -> Recheck:
+    judge = pool.judge(job.judge[name], f"judge.{name}", job)
+    await pool.open(judge)
+
+    async def ask(record: Record) -> Judgment:
+        assert record.output
+        return await judge_output(name, judge.piece, record.case, *parts_of(record.output)[0])
+
+    judgments = dict(zip(records, await asyncio.gather(*map(ask, records.values())), strict=True))
+    scores = {row: judgment.score for row, judgment in judgments.items() if judgment.score is not None}
+    error = next((judgment.error for judgment in judgments.values() if judgment.error), None)
+    if 2 * len(scores) < len(judgments):  # So few would not show a change, and would pass for a judge that has held.
+        scores = {}
+    return Recheck(scores, charge_of(judgments.values()), error and error.rstrip("."))
