@@ -18,6 +18,7 @@ BENCHMARKS = [
     "search",
     "workbench",
     "agents",
+    "drift",
     "trust",
     "corrected",
     "local_model",

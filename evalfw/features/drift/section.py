@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalfw.core.errors import Exit
-from evalfw.features.drift.times import iso_time
+from evalfw.features.drift.times import iso_time, readable_time
 from evalfw.results.blocks import Blocks, Figure, Heading, Line, clip, plural
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Answer, Chart, Json, Place, Question, Section, TestCase, View, of_judge, present
@@ -56,7 +56,7 @@ class FallFound(NamedTuple):
     def sentence(self) -> str:
         form, name = self.metric.form, self.metric.name.replace("_", " ")
         moved = f"The {name} went from {self.before:{form}} to {self.after:{form}}"
-        return f"{moved} at about {iso_time(self.since)}, a change of {Figure(self.change, '+' + form)}."
+        return f"{moved} at about {readable_time(self.since)}, a change of {Figure(self.change, '+' + form)}."
 
 
 class Drift(Section):
@@ -94,7 +94,15 @@ class Drift(Section):
 
     def answers(self) -> Iterator[Answer]:
         if self.fall:
-            yield Answer(Question.PASSED, f"Quality has fallen, by {self.judge}", self.fall.sentence(), "bad")
+            since, form, change = readable_time(self.fall.since), "+" + self.fall.metric.form, self.fall.change
+            yield Answer(
+                Question.PASSED,
+                "Quality has fallen",
+                f"Since about {since}; the cause is the {self.fall.causes.main}",
+                "bad",
+            )
+            interval = f"{self.fall.metric.label}; 95% interval {change['low']:{form}} to {change['high']:{form}}"
+            yield Answer(Question.SURE, f"{change['value']:{form}}", interval)
 
     def tests(self) -> Iterator[TestCase]:
         yield TestCase(
@@ -112,11 +120,11 @@ class Drift(Section):
             yield Heading(f"No fall was found for {whose}, in {plural(self.cases, 'case')}")
         elif found.recovered is not None:
             yield Heading(f"Quality fell for {whose}, and has recovered")
-            yield Line(f"{found.sentence()} It was back by about {iso_time(found.recovered)}.", "note", 1)
+            yield Line(f"{found.sentence()} It was back by about {readable_time(found.recovered)}.", "note", 1)
         else:
             yield Heading(f"Quality has fallen for {whose}")
             yield Line(found.sentence(), "bad", 1)
-            began = f"It began between {iso_time(found.earliest)} and {iso_time(found.latest)}"
+            began = f"It began between {readable_time(found.earliest)} and {readable_time(found.latest)}"
             yield Line(f"{began}, and there have been {plural(found.cases_since, 'case')} since.", depth=1)
             yield from self._causes(found)
 

@@ -47,6 +47,10 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
+def readable_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def _column(run: Run, store: Store) -> str:
     _, first = next(store.cases(run.dataset))
     named = run.section(DriftSettings).time

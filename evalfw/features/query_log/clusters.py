@@ -10,10 +10,10 @@ from evalfw.core.text import digest, fold
 from evalfw.engine.hooks import DatasetReading, Preparation
 from evalfw.features.query_log.recognition import has_queries, loosely
 from evalfw.pieces.datasets.spool import spooling
+from evalfw.pieces.datasets.tries import by_case
 
 REPEAT_GROUPS = "groups of repeats:"
 """Among a dataset's details, where its groups are these and not its own."""
-from evalfw.pieces.datasets.tries import by_case
 
 
 class RepeatClusters(Preparation):
