@@ -1,4 +1,4 @@
-"""What a guard adds to a bare call of its judge's model, and whether its memory stays flat."""
+"""What a guard adds to a bare call of its judge's model and to an agent's turn, and whether its memory stays flat."""
 
 import argparse
 import asyncio
@@ -8,9 +8,11 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import aiohttp
 
@@ -112,16 +114,70 @@ def memory(count: int) -> None:
         print_table(table)
 
 
+def agent_turns(count: int, rounds: int) -> None:
+    """A turn has one call of a tool and then an answer. The agent's model takes no time, so the rest is LangChain's."""
+    from langchain.agents import create_agent
+    from langchain_core.language_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    from evalfw_langchain import GuardMiddleware, guarded
+
+    class Model(GenericFakeChatModel):
+        def bind_tools(self, *_: Any, **__: Any) -> Any:
+            return self
+
+    def look_up(question: str) -> str:
+        """Finds a passage."""
+        return question
+
+    def replies() -> Iterator[AIMessage]:
+        for row in cycle(ROWS):
+            yield AIMessage("", tool_calls=[{"name": "look_up", "args": {"question": row["question"]}, "id": "1"}])
+            yield AIMessage(row["answer"])
+
+    def agent(*middleware: GuardMiddleware) -> Any:
+        return create_agent(Model(messages=replies()), [look_up], middleware=middleware, checkpointer=InMemorySaver())
+
+    def turn_ms(app: Any) -> float:
+        started = time.process_time()
+        for number in range(count):
+            app.invoke({"messages": [("user", fields(number)["input"])]}, {"configurable": {"thread_id": number}})
+        return (time.process_time() - started) / count * 1000
+
+    with (
+        TemporaryDirectory() as store,
+        evalfw.guard(*RULE, f"store={store}") as rule,
+        evalfw.guard(*JUDGE, "judge.relevance.threshold=0", f"store={store}") as judge,
+    ):
+        ways: dict[str, Callable[[], Any]] = {
+            "no guard": agent,
+            "middleware, a rule on the answer": lambda: agent(GuardMiddleware(rule)),
+            "middleware, a model's verdict on the answer": lambda: agent(GuardMiddleware(judge)),
+            "middleware, a rule on the input, call and answer": lambda: agent(
+                GuardMiddleware(input=rule, tool_calls=rule, output=rule)
+            ),
+            "`guarded`, a rule on the answer": lambda: guarded(agent(), rule),
+        }
+        taken = [{name: turn_ms(build()) for name, build in ways.items()} for _ in range(rounds)]
+    used = {name: statistics.median(each[name] for each in taken) for name in ways}
+    floor = used["no guard"]
+    rows = [[name, f"{ms:.1f}", f"{ms - floor:.1f}", f"{ms / floor:.1f}x"] for name, ms in used.items()]
+    print_table([["An agent with a checkpointer", "CPU ms a turn", "Added", "Of bare"], *rows])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checks", type=int, default=2000, help="for each way, in each round")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--memory-checks", type=int, default=100_000)
+    parser.add_argument("--turns", type=int, default=100, help="of an agent, for each way, in each round")
     args = parser.parse_args()
     with server() as address:
         os.environ |= {"OPENAI_BASE_URL": f"{address}/v1", "OPENAI_API_KEY": "unused", "no_proxy": "127.0.0.1"}
         memory(args.memory_checks)  # First, since a peak never falls.
         speed(args.checks, args.rounds, BUSY, "With no latency")
+        agent_turns(args.turns, args.rounds)
     with server("--latency-ms", "100") as address:  # Few checks share a write, and each starts on cold caches.
         os.environ["OPENAI_BASE_URL"] = f"{address}/v1"
         speed(args.checks // 40, args.rounds, QUIET, "At 10 checks a second")

@@ -62,6 +62,7 @@ from evalfw.core.text import as_text, digest, fold, is_blank, texts_in
 from evalfw.core.tracker_kit import as_dict, batches, stable_id
 from evalfw.core.transcripts import calls_of
 from evalfw.core.values import json_value
+from evalfw.guards.inline import blocking, finish
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.datasets.examples import example_row, fields_of
 from evalfw.pieces.formats import read_table
@@ -142,6 +143,7 @@ __all__ = [
     "as_text",
     "batches",
     "billed_in",
+    "blocking",
     "call",
     "call_user_code",
     "calls_of",
@@ -155,6 +157,7 @@ __all__ = [
     "example_row",
     "fields_of",
     "fill",
+    "finish",
     "fold",
     "import_object",
     "in_key_order",

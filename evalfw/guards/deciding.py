@@ -29,8 +29,6 @@ _WITHHELD = "Not kept, as the judge saw text that is redacted here."
 class Ruling(NamedTuple):
     decision: Decision
     kept: DecisionRecord
-    feedback: str
-    """Why it failed, unredacted, for the app that wrote it."""
 
 
 class Decider:
@@ -65,9 +63,11 @@ class Decider:
 
         shown = {name: redaction.verdict(verdict) for name, verdict in verdicts.items()}
         decision = Decision(check.id, action, text, shown, check.attempt)
+        if action == "regenerate":
+            feedback = "\n".join(f"{name}: {verdict.reasoning}" for name, verdict in failed.items())
+            decision = replace(decision, feedback=feedback)
         outcome: Outcome = "failed" if failed or is_redacted else "error" if has_error else "passed"
-        feedback = "\n".join(f"{name}: {verdict.reasoning}" for name, verdict in failed.items())
-        return Ruling(decision, self._kept(check, redaction, decision, outcome), feedback)
+        return Ruling(decision, self._kept(check, redaction, decision, outcome))
 
     async def _verdicts(self, check: Check, seen: dict[str, Any]) -> dict[str, Judgment]:
         """Private rules see the whole result, since all of it goes back to the caller. Other judges see its answer."""

@@ -18,6 +18,8 @@ class Decision:
     """What to use: the text that was checked, its redacted or regenerated form, the fallback, or None."""
     verdicts: dict[str, Judgment] = field(default_factory=dict)
     attempt: int = 1
+    feedback: str = field(default="", repr=False)
+    """Where the action is to regenerate: why the text failed, unredacted, for the app that wrote it."""
 
     @property
     def allowed(self) -> bool:

@@ -18,12 +18,13 @@ from evalfw.guards.reading import read_live, reader_for
 from evalfw.guards.redaction import Redaction
 from evalfw.guards.runtime import GuardRuntime
 from evalfw.guards.settings import GuardConfig
-from evalfw.guards.validation import private_rules, side_checked
+from evalfw.guards.validation import optional_fields, private_rules, side_checked, validate_for_inputs
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.reader import Reading
 
 type Regenerate = Callable[[str], Any]
 """Takes the reasoning of the judges that failed an output, and gives a new output."""
+type _Wait = Callable[[Coroutine[Any, Any, Ruling]], Awaitable[Ruling]]
 
 _CHANCE = random.SystemRandom()  # Neither the app's seed nor a fork affects it.
 _wait_for = blocking(JUDGING.wait_for)
@@ -41,6 +42,8 @@ class Guard:
         self.side = side_checked(config, judge_set)
         """What it checks as a decorator or a Runnable."""
         self.needs = frozenset(field for judge in judge_set.judges.values() for field in judge.piece.needs)
+        self.sees = self.needs | optional_fields(judge_set)
+        """The fields that its judges look at, of which they cannot do without those in `needs`."""
 
     def check(self, *, regenerate: Regenerate | None = None, **fields: Any) -> Decision:
         """Judges the `output` or, where none is given, the `input`. Other fields are for judges that see them."""
@@ -49,6 +52,13 @@ class Guard:
     async def acheck(self, *, regenerate: Regenerate | None = None, **fields: Any) -> Decision:
         """`check` for async code. `regenerate` may be sync or async."""
         return await self._decide(fields, regenerate and partial(call, regenerate), JUDGING.result_of)
+
+    def attempt(self, fields: dict[str, Any], number: int = 1, can_regenerate: bool = False) -> Decision:
+        """One round of `check`, for a plugin that regenerates by itself when the decision's action says so."""
+        return finish(self._attempt(fields, number, can_regenerate, _wait_for))
+
+    async def aattempt(self, fields: dict[str, Any], number: int = 1, can_regenerate: bool = False) -> Decision:
+        return await self._attempt(fields, number, can_regenerate, JUDGING.result_of)
 
     def __call__[F: Callable[..., Any]](self, function: F) -> F:
         """As a decorator: the function gives the text to use, or raises `Blocked`."""
@@ -66,6 +76,10 @@ class Guard:
             return bool(Redaction(self._private, {"output": json_value(value)}).matched)
         except ValueError:
             return True
+
+    def require_fit_for_inputs(self) -> None:
+        """Raises a `ConfigError` unless it can check an input that has no output yet."""
+        validate_for_inputs(self.settings, self._runtime.get().judge_set)
 
     @property
     def dropped(self) -> int:
@@ -90,12 +104,16 @@ class Guard:
                 raise TypeError(f"Give the text to check as output=..., and not as {name}=...")
 
     async def _decide(
-        self,
-        fields: dict[str, Any],
-        regenerate: Callable[[str], Awaitable[Any]] | None,
-        wait: Callable[[Coroutine[Any, Any, Ruling]], Awaitable[Ruling]],
+        self, fields: dict[str, Any], regenerate: Callable[[str], Awaitable[Any]] | None, wait: _Wait
     ) -> Decision:
         """It runs in the caller's own thread or loop, where `regenerate` belongs."""
+        decision = await self._attempt(fields, 1, bool(regenerate), wait)
+        while regenerate and decision.action == "regenerate":
+            fields = fields | {"output": await regenerate(decision.feedback)}
+            decision = await self._attempt(fields, decision.attempt + 1, True, wait)
+        return decision
+
+    async def _attempt(self, fields: dict[str, Any], number: int, can_regenerate: bool, wait: _Wait) -> Decision:
         runtime, settings, side = self._runtime.get(), self.settings, side_of(fields)
         if side == "input":
             self._refuse_misnamed_output(fields)
@@ -104,11 +122,5 @@ class Guard:
                 return Decision(new_id(), "allow", fields[side])
             runtime.shadow(check := Check.of(fields))
             return Decision(check.id, "allow", check.text)
-        check = Check.of(fields)
-        while True:
-            may_regenerate = bool(regenerate) and side == "output" and check.attempt <= settings.regenerations
-            ruling = await wait(runtime.rule_on(check, may_regenerate))
-            if ruling.decision.action != "regenerate":
-                return ruling.decision
-            assert regenerate
-            check = Check.of(fields | {"output": await regenerate(ruling.feedback)}, check.attempt + 1)
+        may_regenerate = can_regenerate and side == "output" and number <= settings.regenerations
+        return (await wait(runtime.rule_on(Check.of(fields, number), may_regenerate))).decision

@@ -6,7 +6,8 @@ from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.protocols import Judge
 from evalfw.engine.judge_set import JudgeSet
 from evalfw.engine.resources import JudgeContext
-from evalfw.guards.settings import GuardConfig
+from evalfw.guards.settings import GuardConfig, GuardSettings
+from evalfw.pieces.judges.policy import PolicyJudge
 from evalfw.pieces.judges.rules import Rule
 from evalfw.store.decisions import Side
 
@@ -28,15 +29,21 @@ def validate_guard(config: GuardConfig, judge_set: JudgeSet, *, names_model: boo
     for name, judge in judge_set.judges.items():
         if "output_b" in judge.piece.needs:
             raise ConfigError(f"judge.{name} compares two outputs, and a guard has one. Choose another judge.")
-        if config.guard.checks == "input" and (problem := unfit_for_inputs(judge.piece)):
-            raise ConfigError(f"guard.checks=input cannot use judge.{name}: {problem}.")
-    if config.guard.on_fail == "regenerate" and side_checked(config, judge_set) == "input":
-        raise ConfigError("This guard checks inputs, which cannot be regenerated. Choose another guard.on_fail.")
+    if side_checked(config, judge_set) == "input":
+        validate_for_inputs(config.guard, judge_set)
     if config.guard.on_fail == "redact" and not private_rules(config, judge_set):
         raise ConfigError(
             "guard.on_fail=redact needs a rule that forbids some text: a regex judge, or a contains judge "
             "with its own `text`, with negate=true."
         )
+
+
+def validate_for_inputs(settings: GuardSettings, judge_set: JudgeSet) -> None:
+    for name, judge in judge_set.judges.items():
+        if problem := unfit_for_inputs(judge.piece):
+            raise ConfigError(f"guard.checks=input cannot use judge.{name}: {problem}.")
+    if settings.on_fail == "regenerate":
+        raise ConfigError("This guard checks inputs, which cannot be regenerated. Choose another guard.on_fail.")
 
 
 def unfit_for_inputs(judge: Judge) -> str | None:
@@ -48,6 +55,12 @@ def unfit_for_inputs(judge: Judge) -> str | None:
 def side_checked(config: GuardConfig, judge_set: JudgeSet) -> Side:
     needs = {field for judge in judge_set.judges.values() for field in judge.piece.needs}
     return config.guard.checks or ("input" if "input" in needs and not needs & {"output", "tool_calls"} else "output")
+
+
+def optional_fields(judge_set: JudgeSet) -> set[str]:
+    """Those that a judge is shown where a check has them."""
+    judges = (judge.piece for judge in _with_parts(judge_set.judges.values()))
+    return {"context"} if any(isinstance(judge, PolicyJudge) for judge in judges) else set()
 
 
 def private_rules(config: GuardConfig, judge_set: JudgeSet) -> dict[str, Rule]:

@@ -1,10 +1,12 @@
 """Finds the text in what a Runnable takes and gives, and puts another text in its place."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
+from langgraph.types import Command
 
 import evalfw
 from evalfw.plugin import USUAL_NAMES, Output, Unreadable, as_text, is_message, json_value, simplified, steps_of
@@ -12,33 +14,63 @@ from evalfw_langchain.results import with_steps
 from evalfw_langchain.steps import StepRecorder
 from evalfw_langchain.types import plain
 
+INTERRUPTS = "__interrupt__"
+WITHHELD = "[withheld]"
+"""Stands in a conversation for a message that cannot simply be left out."""
 _AGAIN = "That answer was rejected:\n{feedback}\nAnswer again, and put this right."
+
+
+def with_feedback(messages: Sequence[Any], rejected: Any, feedback: str) -> list[Any]:
+    request = HumanMessage(_AGAIN.format(feedback=feedback))
+    return [*convert_to_messages(messages), AIMessage(as_text(rejected)), request]
+
+
+def other_fields(state: Any, needs: Set[str]) -> dict[str, Any]:
+    """What judges look at in a state, beside the input and the output."""
+    names = ({"context", *needs} - {"input", "output"}) & state.keys() if isinstance(state, dict) else ()
+    return {name: checked(state[name]) for name in names}
+
+
+def judged_output(output: Output, needs: Set[str]) -> Output:
+    """Whatever a check is given is kept, so it gets only what its judges look at."""
+    return Output(
+        output.value,
+        output.context if "context" in needs else None,
+        tool_calls=output.tool_calls if needs & {"tool_calls", "transcript"} else None,
+    )
 
 
 class Question:
     def __init__(self, given: Any, needs: Set[str]) -> None:
         self._given = given
+        self.resumes = given is None or isinstance(given, Command)
+        """Whether it carries on a graph's paused turn."""
+        if isinstance(given, Command):
+            given = given.update if given.resume is None else given.resume
+        self._asked = given
         only_key = tuple(given) if isinstance(given, dict) and len(given) == 1 else ()
         self._key = _key_of(given, only_key or USUAL_NAMES["input"])
         value = given[self._key] if self._key else given
         self._value = value.to_messages() if isinstance(value, PromptValue) else value
-        others = ({"context", *needs} - {"input", "output"}) & given.keys() if isinstance(given, dict) else ()
-        self.fields = {name: _checked(given[name]) for name in others} | {"input": _checked(self._value)}
+        self.fields = other_fields(given, needs) | {"input": checked(self._value)}
 
     def redacted(self, masked: Any) -> Any:
-        return self._with(_restored(self._value, masked))
+        asked = self._with(_restored(self._value, masked))
+        if not isinstance(self._given, Command):
+            return asked
+        return replace(self._given, update=asked) if self._given.resume is None else replace(self._given, resume=asked)
 
     def again(self, rejected: Any, feedback: str) -> Any:
         """The question with the judges' reasoning added, so that any prompt passes it on to the model."""
         request = _AGAIN.format(feedback=feedback)
         if isinstance(self._value, list):
-            return self._with([*convert_to_messages(self._value), AIMessage(as_text(rejected)), HumanMessage(request)])
+            return self._with(with_feedback(self._value, rejected, feedback))
         if isinstance(self._value, str):
             return self._with(f"{self._value}\n\nYour last answer was:\n{as_text(rejected)}\n\n{request}")
         return self._given | {"feedback": feedback} if isinstance(self._given, dict) else self._given
 
     def _with(self, value: Any) -> Any:
-        return self._given | {self._key: value} if self._key else value
+        return self._asked | {self._key: value} if self._key else value
 
 
 class Answer(StepRecorder):
@@ -66,20 +98,16 @@ class Answer(StepRecorder):
             return result  # The guard finds the same fault, and treats it as a judge's error.
         finally:
             self.steps = []
-        output, needs = reading.output, self._guard.needs
-        self.text, self._path = output.value, steps_of(reading.places.get("answer", ""))
-        # Whatever a check is given is kept, so it gets only what its judges look at.
-        return Output(
-            output.value,
-            output.context if "context" in needs else None,
-            tool_calls=output.tool_calls if "tool_calls" in needs else None,
-        )
+        self.text, self._path = reading.output.value, steps_of(reading.places.get("answer", ""))
+        return judged_output(reading.output, self._guard.sees)
 
-    def released(self, decision: evalfw.Decision) -> Any:
-        """A result whose text is replaced keeps nothing else. Nor does one whose unjudged parts are private."""
-        text = decision.unwrap()
-        if decision.action == "allow" and not self._guard.finds_private(_checked(self._result)):
-            return self._result
+    @property
+    def is_paused(self) -> bool:
+        """Whether the app has stopped to ask a question, or before a tool."""
+        return _asks_for_tools(self.text) or (isinstance(self._result, dict) and INTERRUPTS in self._result)
+
+    def only(self, text: Any) -> Any:
+        """The latest result's shape, with this text as its answer and nothing else."""
         return _only(text, self._path, self._result)
 
 
@@ -93,12 +121,15 @@ def _only(text: Any, path: list[str], result: Any) -> Any:
         return text
     step, *rest = path
     if isinstance(result, list | tuple) and step.lstrip("-").isdecimal():
-        asks_for_tools = is_message(text) and "tool_calls" in text
-        return [_only(text, rest, result[-1 if asks_for_tools else int(step)])]
+        return [_only(text, rest, result[-1 if _asks_for_tools(text) else int(step)])]
     return {step: _only(text, rest, result.get(step) if isinstance(result, dict) else getattr(result, step, None))}
 
 
-def _checked(value: Any) -> Any:
+def _asks_for_tools(text: Any) -> bool:
+    return isinstance(text, dict) and is_message(text) and "tool_calls" in text
+
+
+def checked(value: Any) -> Any:
     """What cannot be copied as JSON is left as it is, for the guard to refuse."""
     try:
         return simplified(json_value(value, takes_str=False))

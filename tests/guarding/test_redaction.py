@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.guarding.kit import CARD, RELEVANCE, kept, stored_bytes
-from tests.helpers import OPENAI, write
+from tests.helpers import OPENAI, ROOT, write
 from tests.servers.model import Refuse, verdict
 
 REDACT = "guard.on_fail=redact"
@@ -148,3 +149,32 @@ def test_a_short_deadline_cuts_a_pattern_short(build):
     guard = build("judge=rule", "guard.deadline_s=0.05", "guard.on_error=allow")
     decision = guard.check(output={str(n): "a" * (200 + n) + "!" for n in range(40)})
     assert decision.allowed and decision.verdicts["rule"].status == "judge_error"
+
+
+def card_rule(build, pattern):
+    write("conf/judge/rule.yaml", f"{{type: regex, pattern: '{pattern}', negate: true}}")
+    return build("judge=rule", "guard.on_fail=redact")
+
+
+@pytest.mark.parametrize(
+    "around", ["卡号{}已退款", "カード{}です", "카드{}로", "บัตร{}แล้ว", "карта{}", "بطاقة{}", "é {}."]
+)
+def test_a_number_is_found_beside_letters_of_any_script(build, around):
+    [documented] = re.findall(r"card_number: .* pattern: '(.*)'", (ROOT / "docs/guardrails.md").read_text())
+    for pattern in (documented, r"\b(\d[ -]?){12,15}\d\b"):
+        assert card_rule(build, pattern).check(output=around.format("4" * 16)).text == around.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "expected"),
+    [
+        (r"\b机密\b", "这是机密文件", "这是[redacted]文件"),
+        (r"\bkey\b", "这个key是", "这个[redacted]是"),
+        (r"\bcaf\b", "café", "café"),
+        (r"\bкот\b", "котлета", "котлета"),
+        (r"\b\d{4}\b", "号12345号 a1234", "号12345号 a1234"),
+        (r"a[\b]|c\\b", r"号a号 c\b", "号a号 [redacted]"),
+    ],
+)
+def test_a_word_edge_is_widened_only_where_scripts_put_no_space(build, pattern, text, expected):
+    assert card_rule(build, pattern).check(output=text).text == expected
