@@ -40,7 +40,7 @@ class _Guarded(Wrapper):
         return question, Answer(self._guard, question, self._direct_tools)
 
     def _stream_for(self, call: Call) -> GraphStream | None:
-        return self._graph and GraphStream(self._graph, call.options, call.is_streamed)
+        return GraphStream(self._graph, call.options, call.is_streamed) if self._graph else None
 
 
 class _InputGuard(_Guarded):

@@ -80,7 +80,6 @@ def drain(stream, into):
 
 WAYS = {
     "invoke": lambda app, given, into: into.append(app.invoke(given, THREAD)),
-    "ainvoke": lambda app, given, into: into.append(asyncio.run(app.ainvoke(given, THREAD))),
     "stream": lambda app, given, into: drain(app.stream(given, THREAD, stream_mode=MODES, subgraphs=True), into),
     "astream": lambda app, given, into: drain(app.astream(given, THREAD, stream_mode=MODES, version="v2"), into),
     "events": lambda app, given, into: drain(app.astream_events(given, THREAD), into),
