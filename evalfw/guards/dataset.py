@@ -37,7 +37,7 @@ class DecisionsDataset:
         settings = self._settings
         decisions = read_decisions(self._folder, guard=settings.guard, **_FILTERS[settings.only])
         if settings.with_verdicts:
-            rows = [Row(f"decision {kept.id}", _row(kept) | _verdicts(kept)) for kept in decisions if kept.attempt == 1]
+            rows = [Row(f"decision {kept.id}", _row(kept) | _verdicts(kept)) for kept in decisions if _is_of_the_stream(kept)]
         else:
             rows = [Row(f"decision {kept.id}", _row(kept)) for kept in decisions]
         if not rows:
@@ -66,6 +66,11 @@ def _row(kept: DecisionRecord) -> dict[str, Any]:
         "guard_action": kept.action,
         "time": kept.fields.get("time", datetime.fromtimestamp(kept.started, UTC).isoformat()),
     }
+
+
+def _is_of_the_stream(kept: DecisionRecord) -> bool:
+    """Neither a second attempt at an output, nor what an agent said on its way to a tool."""
+    return kept.attempt == 1 and kept.fields.get("guard_part") != "aside"
 
 
 def _verdicts(kept: DecisionRecord) -> dict[str, Any]:

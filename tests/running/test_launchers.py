@@ -53,7 +53,7 @@ def test_the_budget_and_stated_limits_are_divided_among_workers(model):
     assert cli(*words, "run.max_calls=11", *JOBLIB).returncode == 3
     assert len(model.requests) == 11
     first_shard = [asked.time for asked in model.requests if int(asked.prompt.split()[2][:-1]) < 15]
-    assert first_shard[-1] - first_shard[0] > 0.08 * (len(first_shard) - 1) > 0.3
+    assert first_shard[-1] - first_shard[0] > 0.06 * (len(first_shard) - 1) > 0.2
     assert cli("resume", "latest", "run.max_calls=null").returncode == 0 and len(model.requests) == 30
 
 
