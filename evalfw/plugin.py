@@ -33,17 +33,22 @@ from evalfw.core.protocols import (
     Dataset,
     Experiment,
     Judge,
+    ListedTrace,
     Model,
     Reply,
     Request,
     Resources,
+    RootTrace,
     Row,
     Score,
     Stop,
     Table,
     Target,
     Trace,
+    TraceScorer,
+    TraceSource,
     Tracker,
+    Window,
 )
 from evalfw.core.records import Case, Failure, Hit, Judgment, NotApplicable, Output, Step, Thread, Usage, Verdict
 from evalfw.core.registry import AnyModel, AnyTarget
@@ -59,11 +64,12 @@ from evalfw.core.settings import (
     text_or_file,
 )
 from evalfw.core.text import as_text, digest, fold, is_blank, texts_in
-from evalfw.core.tracker_kit import as_dict, batches, stable_id
+from evalfw.core.tracker_kit import as_dict, batches, seconds_of, stable_id
 from evalfw.core.transcripts import calls_of
 from evalfw.core.values import json_value
 from evalfw.pieces.datasets.columns import USUAL_NAMES
 from evalfw.pieces.datasets.examples import example_row, fields_of
+from evalfw.pieces.datasets.traces.settings import TraceSettings
 from evalfw.pieces.formats import read_table
 from evalfw.pieces.formats.source import columns_of
 from evalfw.pieces.formats.trec import read_run, trec_id
@@ -102,6 +108,7 @@ __all__ = [
     "Judge",
     "JudgeSettings",
     "Judgment",
+    "ListedTrace",
     "Model",
     "ModelError",
     "ModelSettings",
@@ -115,6 +122,7 @@ __all__ = [
     "Reply",
     "Request",
     "Resources",
+    "RootTrace",
     "Row",
     "Score",
     "Settings",
@@ -129,6 +137,9 @@ __all__ = [
     "ToolCall",
     "ToolUse",
     "Trace",
+    "TraceScorer",
+    "TraceSettings",
+    "TraceSource",
     "Tracker",
     "TrackerSettings",
     "Turn",
@@ -138,6 +149,7 @@ __all__ = [
     "Unsupported",
     "Usage",
     "Verdict",
+    "Window",
     "as_dict",
     "as_text",
     "batches",
@@ -172,6 +184,7 @@ __all__ = [
     "readable",
     "redact",
     "register_type",
+    "seconds_of",
     "secret_headers",
     "simplified",
     "source_ids",

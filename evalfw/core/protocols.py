@@ -6,6 +6,7 @@ settings. A piece that holds a connection or a model is also an async context ma
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -27,13 +28,61 @@ class Table:
     details: Mapping[str, str] = field(default_factory=dict)
     """What was found out in reading, such as a version or an encoding. It is shown, and recorded in the run."""
     is_private: bool = False
-    """Whether it holds text that a guard kept, which goes to no tracker unasked."""
+    """Whether it holds customers' text, as a guard kept it or an app traced it, which goes nowhere else unasked."""
     is_read: bool = False
     """Whether its outputs are answers that a run has read already, and not an app's raw results."""
+    implied: Mapping[str, Any] = field(default_factory=dict)
+    """The dataset's settings that reading it has fixed, such as the time that `7d` meant, for the run's config."""
 
 
 class Dataset(Protocol):
     async def load(self) -> Table: ...
+
+
+class Window(NamedTuple):
+    """A trace is in it if it started at `since` or later, and before `until`."""
+
+    since: datetime
+    until: datetime
+
+
+class ListedTrace(NamedTuple):
+    """As much of a trace as it takes to choose it."""
+
+    id: str
+    name: str
+    started: float
+    is_finished: bool
+    is_ours: bool
+    """Whether evalfw wrote it."""
+
+
+@dataclass(frozen=True)
+class RootTrace:
+    """One request to a live app, as a tracing service has it."""
+
+    id: str
+    root: Step
+    """Its `input` maps arguments' names to their values. Its `steps` are the calls of retrievers and tools, oldest
+    first, but for those inside another such call."""
+    thread: str | None
+    metadata: Mapping[str, Any]
+    tags: Sequence[str]
+
+
+class TraceSource(Protocol):
+    """A dataset whose settings extend `TraceSettings`. Its methods are called in this order, on other threads."""
+
+    service: str
+    """The type of the tracker that can put scores onto these traces, as a `TraceScorer`."""
+
+    def project_id(self) -> str: ...
+
+    def listing(self, window: Window) -> Iterable[ListedTrace]:
+        """Every root trace that passes the user's filter, in any order."""
+
+    def traces(self, ids: Sequence[str], window: Window, with_steps: bool) -> Sequence[RootTrace]:
+        """Some of those that were listed, all of which started in this window."""
 
 
 class Target(Protocol):
@@ -176,6 +225,16 @@ class Tracker(Protocol):
         """If `resent`, some of these may have arrived before, and must not be duplicated."""
 
     async def finish(self, summary: Mapping[str, Any], ended: float) -> None: ...
+
+
+class TraceScorer(Protocol):
+    """A tracker that can put scores onto the traces of a `TraceSource`."""
+
+    async def start_scoring(self, project_id: str) -> str:
+        """Give the project's link."""
+
+    async def score(self, traces: Sequence[Trace]) -> None:
+        """A case's id is its trace's. A trace keeps one score of each judge, whichever runs have sent it one."""
 
 
 class Resources(Protocol):

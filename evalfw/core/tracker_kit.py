@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -28,6 +29,12 @@ def batches[T](items: Iterable[T], most_items: int, most_bytes: int) -> Iterator
         total += size
     if batch:
         yield batch
+
+
+def seconds_of(iso_time: str) -> float:
+    """Since the epoch. A service's time that has no offset is in UTC."""
+    moment = datetime.fromisoformat(iso_time)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def as_dict(value: Any, key: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from evalfw.core.job import Job
 from evalfw.core.judging import judge_output
 from evalfw.core.records import NO_USAGE, Case, Judgment, Output, Status
 from evalfw.core.text import digest, fold
-from evalfw.engine.cases import CaseLoader, Demands
+from evalfw.engine.cases import CaseLoader, Demands, check_steps_were_read, needs_steps
 from evalfw.engine.hooks import OutputFilter, Preparation, Readers, StopRule
 from evalfw.engine.identity import describe_judge
 from evalfw.engine.kept_cases import check_filled
@@ -96,6 +96,7 @@ class Preparer:
             earlier = self._store.run(spec.rejudges)
             _check_judges(job, judges, is_live=earlier.settings.target.is_live, lacks_text=False)
             _check_stored_outputs(earlier, self._store, needs)
+            check_steps_were_read(earlier, _read_by(judges))
             target, dataset, outputs = None, earlier.dataset, earlier.outputs
         else:
             target = self._pool.target(job.target, "target", job)
@@ -176,7 +177,13 @@ def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict
         target=sorted(map(fold, {*target.traits.reads, *target.traits.may_read, *((TURNS, GOAL) if gives else ())})),
         judges=sorted({fold(column) for judge in judges.values() for column in _columns_read_by(judge)}),
     )
-    return Demands(filled, present, readers, has_outputs="output" not in gives)
+    return Demands(
+        filled, present, readers, has_outputs="output" not in gives, needs_steps=needs_steps(_read_by(judges))
+    )
+
+
+def _read_by(judges: dict[str, JudgeContext]) -> set[str]:
+    return {field for judge in judges.values() for field in (*judge.piece.needs, *_columns_read_by(judge))}
 
 
 def _columns_read_by(judge: JudgeContext) -> list[str]:

@@ -12,8 +12,10 @@ from evalfw.core.isolation import WAITING, TimeIsUp, Waiting, is_interruption
 from evalfw.core.judging import copy_of_case
 from evalfw.core.masking import redact
 from evalfw.core.records import Case, Output, Step, Trial
+from evalfw.core.text import as_text
 from evalfw.core.values import json_value, opaque_kind
 from evalfw.engine.resources import TargetContext
+from evalfw.pieces.datasets.results import ERROR_OF_OUTPUT
 from evalfw.store import from_stored
 
 
@@ -21,6 +23,8 @@ async def try_target(context: TargetContext, case: Case, timeout_s: float) -> Tr
     """Raises only an `Outage`."""
     target, started = context.piece, time.time()
     if not target.gives:  # It only hands on what the dataset holds.
+        if error := case.extra.get(ERROR_OF_OUTPUT):
+            return Trial(started, started, error=redact(as_text(error)))
         return Trial(started, started, await target.run(case))
     deadline = asyncio.timeout(None if context.traits.keeps_time else timeout_s)
     try:

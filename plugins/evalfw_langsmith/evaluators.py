@@ -39,6 +39,7 @@ class EvaluatorJudge:
         """Where the evaluator looks for the output, and among the reference outputs for the reference."""
 
     needs = frozenset({"output"})
+    may_read = frozenset({"context"})
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self.bounds, self.threshold = settings.bounds, settings.threshold

@@ -13,6 +13,7 @@ from evalfw.plugin import Score, Step, Trace, as_dict, stable_id
 
 Json = dict[str, Any]
 _LARGEST_SCORE = 99_999.9999
+_OUR_TAG = "written-by-evalfw"
 LEAD_S = 3600
 """How far in the future a time may be, since a cluster's clocks may be ahead of ours."""
 
@@ -22,6 +23,17 @@ def feedback_score(value: float | None) -> Json:
     return (
         {"value": value} if value is not None and abs(value) > _LARGEST_SCORE else {"score": value and round(value, 4)}
     )
+
+
+def hidden_parts() -> list[str]:
+    """The parts of a run that the user keeps from LangSmith."""
+    parts = {"inputs": "HIDE_INPUTS", "outputs": "HIDE_OUTPUTS", "extra": "HIDE_METADATA"}
+    return [part for part, switch in parts.items() if get_env_var(switch) == "true"]
+
+
+def is_ours(root: Json) -> bool:
+    """Version 0.1.0 set no tag, and is known by its metadata."""
+    return _OUR_TAG in (root.get("tags") or ()) or {"case", "target_seconds"} <= (root.get("metadata") or {}).keys()
 
 
 def _without_text(score: Score) -> Score:
@@ -40,8 +52,7 @@ class RunWriter:
         self._project_id = project_id
         self._shift = shift
         self._latest = time.time() + LEAD_S
-        parts = {"inputs": "HIDE_INPUTS", "outputs": "HIDE_OUTPUTS", "extra": "HIDE_METADATA"}
-        self._hidden = [part for part, switch in parts.items() if get_env_var(switch) == "true"]
+        self._hidden = hidden_parts()
 
     def root_id(self, trace: Trace) -> str:
         return self._id(trace, trace.target, 0)
@@ -52,7 +63,7 @@ class RunWriter:
         root = Step(case.id, "chain", target.started, trace.ended, target.input, target.output, target.error)
         numbers = count()
         root_run = self._run(root, self._id(trace, root, next(numbers)), None)
-        root_run["reference_example_id"] = example_id
+        root_run |= {"reference_example_id": example_id, "tags": [_OUR_TAG]}
         about = {
             "case": case.id,
             "repeat": case.repeat,

@@ -1,4 +1,4 @@
-"""Mirrors a run as a LangSmith experiment, and a guard's decisions as traces."""
+"""Mirrors a run as a LangSmith experiment and a guard's decisions as traces, and scores an app's own traces."""
 
 import secrets
 import time
@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, as_dict, batches, call, stable_id
 from evalfw_langsmith.client import connect
+from evalfw_langsmith.feedback import FeedbackWriter
 from evalfw_langsmith.runs import LEAD_S, RunWriter, feedback_score
 
 _MOST_REQUEST_BYTES = 15_000_000  # The limit is 20 MB, and the parts' headers add some.
@@ -57,6 +58,14 @@ class LangSmithTracker:
 
     async def finish(self, summary: Mapping[str, Any], ended: float) -> None:
         await call(self._finish, summary)
+
+    async def start_scoring(self, project_id: str) -> str:
+        self._feedback = FeedbackWriter(self._client, project_id)
+        project: TracerSession = await call(self._client.read_project, project_id=project_id)
+        return project.url or ""
+
+    async def score(self, traces: Sequence[Trace]) -> None:
+        await call(self._feedback.write, traces)
 
     def log(self, traces: Sequence[Trace], resent: bool) -> None:
         """A resend comes within seconds, while LangSmith still knows the ids and refuses them."""

@@ -12,6 +12,7 @@ from evalfw_weave.service import as_data
 
 Json = dict[str, Any]
 IMPERATIVE = {"_weave_eval_meta": {"imperative": True}}
+GUARD_OP = "guard"
 _SCORING = {"_weave_eval_meta": {"imperative": True, "score": True}}
 
 
@@ -35,7 +36,7 @@ class CallWriter:
             for inner in step.steps:
                 yield from tree(inner, made["id"])
 
-        scores = {score.judge: _score(score) for score in trace.scores}
+        scores = {score.judge: score_output(score) for score in trace.scores}
         whole = Step(
             trace.case.id, "chain", target.started, trace.ended, steps=[target, *(s.step for s in trace.scores)]
         )
@@ -69,9 +70,9 @@ def decision_calls(trace: Trace, project_id: str) -> Iterator[Json]:
     """A guard's decision as a trace of its own, with a call for each judge."""
     whole = replace(trace.target, steps=[score.step for score in trace.scores])
     trace_id, root_id, *ids = (stable_id(trace.case.id, n, at=whole.started) for n in range(len(whole.steps) + 2))
-    yield _call(whole, project_id, trace_id, root_id, None) | {"op_name": "guard"}
+    yield _call(whole, project_id, trace_id, root_id, None) | {"op_name": GUARD_OP}
     for score, call_id in zip(trace.scores, ids, strict=True):
-        yield _call(score.step, project_id, trace_id, call_id, root_id) | {"output": _score(score)}
+        yield _call(score.step, project_id, trace_id, call_id, root_id) | {"output": score_output(score)}
 
 
 def _call(step: Step, project_id: str, trace_id: str, call_id: str, parent_id: str | None) -> Json:
@@ -106,7 +107,7 @@ def summary_of(steps: Iterable[Step]) -> Json:
     return {"status_counts": statuses} | ({"usage": usage} if usage else {})
 
 
-def _score(score: Score) -> Json:
+def score_output(score: Score) -> Json:
     if score.score is None:
         return {"error": as_data(score.step.error)}
     return {

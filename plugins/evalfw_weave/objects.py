@@ -39,6 +39,10 @@ class Publisher:
         refs: Refs = await call(self._evaluation, experiment, dataset, rows)
         return refs
 
+    def scorer(self, judge: str) -> str:
+        """For feedback, which must name the scorer that gave it."""
+        return self._object(judge, [object_name(judge), "Scorer"], score=self._op(object_name(judge)))
+
     def _dataset(self, name: str, rows: list[str]) -> str:
         table = self._service.post("/table/create_from_digests", {"project_id": self._project_id, "row_digests": rows})
         return self._object(name, ["Dataset"], rows=f"weave:///{self._project_id}/table/{table['digest']}")

@@ -34,6 +34,7 @@ class ScorerJudge:
         """Which of the scorer's results counts, where it gives several."""
 
     needs = frozenset({"output"})
+    may_read = frozenset({"context"})
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self.bounds, self.threshold = settings.bounds, settings.threshold

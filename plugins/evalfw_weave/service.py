@@ -18,6 +18,7 @@ from evalfw.plugin import digest
 
 # Weave reads text that starts so as a reference, and a dict with `_type` as an object, with code to load.
 _READ_AS_WEAVE_VALUE = re.compile(rb'(?<=[\[:,]")(?=weave(?:-[a-z-]+)?://)|(?<=[{,]")(?=_type":)')
+_READ_RETRIES = 3
 
 
 def as_data(value: Any) -> Any:
@@ -60,18 +61,24 @@ class Service:
     def post(self, path: str, body: Any) -> Any:
         return from_json(self._post(path, body).content or b"null")
 
-    def post_for_lines(self, path: str, body: Any) -> list[Any]:
-        return [from_json(line) for line in self._post(path, body).content.splitlines() if line]
+    def read(self, path: str, body: Any) -> Any:
+        """For a request that changes nothing, and so may be tried again."""
+        return from_json(self._post(path, body, _READ_RETRIES).content)
+
+    def read_lines(self, path: str, body: Any) -> list[Any]:
+        return [from_json(line) for line in self._post(path, body, _READ_RETRIES).content.splitlines() if line]
 
     def create_file(self, project_id: str, name: str, content: str) -> str:
         return self._client.files.create(
             project_id=project_id, file=(name, content.encode()), extra_headers=self._headers()
         ).digest
 
-    def _post(self, path: str, body: Any) -> httpx.Response:
+    def _post(self, path: str, body: Any, retries: int = 0) -> httpx.Response:
         headers = self._headers() | {"Content-Type": "application/json"}
         content = to_json(body, inf_nan_mode="null")
-        return self._client.post(path, cast_to=httpx.Response, content=content, options={"headers": headers})
+        return self._client.post(
+            path, cast_to=httpx.Response, content=content, options={"headers": headers, "max_retries": retries}
+        )
 
     def _headers(self) -> dict[str, str]:
         return {"Authorization": self._credentials.authorization_header()}

@@ -1,14 +1,15 @@
-"""Mirrors a run as a Weave evaluation, and a guard's decisions as traces."""
+"""Mirrors a run as a Weave evaluation and a guard's decisions as traces, and scores an app's own traces."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from weave.trace.urls import redirect_call
+from weave.trace.urls import project_weave_root_url, redirect_call
 from weave.wandb_interface.project_creator import ensure_project_exists
 
 from evalfw.plugin import Experiment, Outage, Resources, Step, Trace, TrackerSettings, batches, call, stable_id
 from evalfw_weave.calls import IMPERATIVE, CallWriter, Json, decision_calls
+from evalfw_weave.feedback import FeedbackWriter
 from evalfw_weave.objects import MOST_REQUEST_BYTES, Publisher
 from evalfw_weave.service import Service, as_data
 
@@ -47,6 +48,14 @@ class WeaveTracker:
     async def finish(self, summary: Mapping[str, Any], ended: float) -> None:
         await call(self._finish, _output(summary), ended)
 
+    async def start_scoring(self, project_id: str) -> str:
+        self._feedback = FeedbackWriter(self._service, project_id)
+        entity, project = project_id.split("/")
+        return project_weave_root_url(entity, project)
+
+    async def score(self, traces: Sequence[Trace]) -> None:
+        await call(self._feedback.write, traces)
+
     def log(self, traces: Sequence[Trace], resent: bool) -> None:
         self._project_id = self._project_id or self._ensure_project()
         self._complete([each for trace in traces for each in decision_calls(trace, self._project_id)], resent)
@@ -63,9 +72,7 @@ class WeaveTracker:
     def _stored(self, ids: list[str]) -> dict[str, Json]:
         query = {"project_id": self._project_id, "columns": ["id", "ended_at"]}
         pages = (query | {"filter": {"call_ids": page}} for page in batches(ids, 1000, MOST_REQUEST_BYTES))
-        return {
-            found["id"]: found for page in pages for found in self._service.post_for_lines("/calls/stream_query", page)
-        }
+        return {found["id"]: found for page in pages for found in self._service.read_lines("/calls/stream_query", page)}
 
     def _finish(self, output: Json, ended: float) -> None:
         refs, root_id = self._refs, self._writer.root_id

@@ -9,6 +9,8 @@ from evalfw.core.records import Output
 from evalfw.core.settings import DatasetSettings
 from evalfw.core.text import normalised
 from evalfw.pieces.datasets.columns import RETRIEVED_CONTEXTS
+from evalfw.pieces.datasets.results import ERROR_OF_OUTPUT
+from evalfw.pieces.datasets.traces.table import SERVICE
 from evalfw.pieces.formats.source import columns_of
 from evalfw.results.lookup import find_run
 
@@ -21,6 +23,7 @@ class PairedRuns:
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self._references = settings.a, settings.b
         self._folder = resources.folder
+        self._is_private = False
 
     async def load(self) -> Table:
         (a, firsts), (b, seconds) = map(self._rows, self._references)
@@ -33,12 +36,13 @@ class PairedRuns:
             raise ConfigError(f"{a} and {b} have no case in common.")
         left_out = len(firsts.keys() | seconds.keys()) - len(rows)
         details = {"left out as changed or on one side:": f"{left_out:,}"} if left_out else {}
-        return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details, is_read=True)
+        return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details, self._is_private, is_read=True)
 
     def _rows(self, reference: str) -> tuple[str, dict[str, dict[str, Any]]]:
         """A crash is an empty output, which loses. A search's output is its list of hits."""
         rows = {}
         with find_run(reference, None if Path(reference).is_dir() else self._folder) as (store, run):
+            self._is_private |= SERVICE in run.dataset.details
             for record in store.records(run):
                 if record.trial and not (case := record.case).repeat:
                     given = record.output or Output()
@@ -47,6 +51,7 @@ class PairedRuns:
                     known = {name: value for name, value in known.items() if value is not None}
                     # Such a column would be taken for the context, in place of the one that the run had.
                     extra = {name: value for name, value in case.extra.items() if name not in RETRIEVED_CONTEXTS}
+                    extra.pop(ERROR_OF_OUTPUT, None)
                     rows[case.id] = extra | known | {"id": case.id, "input": case.input, "output": output}
         return run.id, rows
 

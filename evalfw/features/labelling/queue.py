@@ -17,6 +17,7 @@ from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.calibration.scores import LabelledScores
 from evalfw.features.labelling.form import Form
+from evalfw.pieces.datasets.traces.table import SERVICE
 from evalfw.pieces.reader import Reader, Unreadable
 from evalfw.results.design import SampleDesign
 from evalfw.store import Run, Store
@@ -70,7 +71,7 @@ def of_run(store: Store, run: Run, judge: str | None, *, is_doubtful: bool) -> L
         keys.sort(key=margins.__getitem__)
     keys += sorted(places.keys() - keys)  # Those of cases with no weight.
     form, draw = Form.of(judge, info, run.config["judge"][judge]), Draw.PICKED if is_doubtful else Draw.RANDOM
-    return LabelQueue(run.id, form, keys, item, draw, scores.source.given.by_key, scores)
+    return LabelQueue(run.id, form, keys, item, draw, scores.source.given.by_key, scores, _is_of_traces(run))
 
 
 def of_difference(runs: PairedRuns, judge: str | None) -> LabelQueue:
@@ -82,7 +83,12 @@ def of_difference(runs: PairedRuns, judge: str | None) -> LabelQueue:
     if not differing.order.keys:
         raise ConfigError(f"{a.id} and {b.id} do not differ in anything that labels for {judge} could correct.")
     form, title = Form.of(judge, b.judges[judge], b.config["judge"][judge]), f"the difference of {a.id} and {b.id}"
-    return LabelQueue(title, form, differing.order.keys, differing.item, Draw.DIFFERENCE, differing.source.given.by_key)
+    keys, given, is_private = differing.order.keys, differing.source.given.by_key, _is_of_traces(a) or _is_of_traces(b)
+    return LabelQueue(title, form, keys, differing.item, Draw.DIFFERENCE, given, is_private=is_private)
+
+
+def _is_of_traces(run: Run) -> bool:
+    return SERVICE in run.dataset.details
 
 
 def of_escalated(store_folder: Path, judge: str | None) -> LabelQueue:

@@ -16,12 +16,14 @@ from evalfw.pieces.reader.conversations import read_episode, tool_results
 IN_RESULTS = frozenset({"context", "tool_calls"})
 """The fields that a recorded result may hold, so that they need no column."""
 LABEL_KEY = "label_key"
-_RETRIEVED = "context_of_output"
+RETRIEVED = "context_of_output"
+ERROR_OF_OUTPUT = "error_of_output"
+"""The column that says why a live app gave no output."""
 _MAY_HOLD_MESSAGES = re.compile(r"""\s*[{\[].{0,2000}?["'](role|from|choices|additional_kwargs)["']\s*:""", re.DOTALL)
 
 
 def recorded_output(case: Case) -> Output:
-    context = case.extra.get(_RETRIEVED) if case.context is None else None
+    context = case.extra.get(RETRIEVED) if case.context is None else None
     if is_conversation(case.output):
         return Output(case.output, context, transcript=read_episode(case.output, case.input).transcript)
     calls = case.extra.get("tool_calls")
@@ -54,7 +56,7 @@ class RecordedResults:
         changes: dict[str, Any] = {"output": output.value, "output_b": self._output(case.output_b, case).value}
         extra = dict(case.extra)
         if output.context is not None and case.context is None:
-            extra[_RETRIEVED] = output.context  # It is no part of the case, which a baseline must know again.
+            extra[RETRIEVED] = output.context  # It is no part of the case, which a baseline must know again.
         elif output.context is not None and not self.keeps_context:
             changes["context"] = output.context
         if output.tool_calls is not None and is_blank(case.extra.get("tool_calls")):

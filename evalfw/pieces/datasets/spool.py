@@ -1,36 +1,35 @@
-"""Holds cases on disk, for a step that must see all of them before it can hand on the first."""
+"""Holds cases or rows on disk, for a step that must see all of them before it can hand on the first."""
 
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from evalfw.core.errors import EvalError
 from evalfw.core.files import explaining_write
-from evalfw.core.records import Case
 
 _BYTES_IN_MEMORY = 4_000_000
 _PAGE = 100
-"""Cases are written several at a time, which is much faster."""
+"""Items are written several at a time, which is much faster."""
 
 
-class Spool:
+class Spool[T]:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._pages = 0
-        self._unwritten: list[Case] = []
+        self._unwritten: list[T] = []
 
-    def add(self, case: Case) -> None:
-        self._unwritten.append(case)
+    def add(self, item: T) -> None:
+        self._unwritten.append(item)
         if len(self._unwritten) == _PAGE:
             self._file.write(pickle.dumps(self._unwritten))
             self._pages += 1
             self._unwritten = []
 
-    def __iter__(self) -> Iterator[Case]:
-        """For when every case has been added."""
+    def __iter__(self) -> Iterator[T]:
+        """For when every item has been added."""
         self._file.seek(0)
         for _ in range(self._pages):
             yield from pickle.load(self._file)
@@ -38,7 +37,7 @@ class Spool:
 
 
 @contextmanager
-def spooling(folder: Path) -> Iterator[Spool]:
+def spooling(folder: Path) -> Iterator[Spool[Any]]:
     with scratch_file(folder) as file:
         yield Spool(file)
 

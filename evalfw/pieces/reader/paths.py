@@ -14,6 +14,10 @@ class Unreadable(EvalError):
     """A result is ambiguous, or has nothing to judge. The message names the setting that would help."""
 
 
+class ReportedFailure(Unreadable):
+    """A result says that the app failed."""
+
+
 def steps_of(path: str) -> list[str]:
     return re.findall(r"[^.\[\]]+", path.removeprefix("$"))
 

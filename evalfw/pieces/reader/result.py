@@ -12,7 +12,7 @@ from evalfw.core.text import as_text, is_blank
 from evalfw.core.values import json_value
 from evalfw.pieces.reader.conversations import read_messages, tool_results
 from evalfw.pieces.reader.documents import HitList, find_hits, passage, source_ids, to_hit
-from evalfw.pieces.reader.paths import Unreadable, bare, bare_names, follow, keys_named, steps_of
+from evalfw.pieces.reader.paths import ReportedFailure, Unreadable, bare, bare_names, follow, keys_named, steps_of
 from evalfw.pieces.reader.usage import calls_in
 
 ANSWERS = (
@@ -96,7 +96,7 @@ class Reader:
 
     def _read_all(self, result: Any, given: Any) -> Reading:
         if _is_partial_search(result):
-            raise Unreadable("the search timed out or lost some of its shards, so its hits are incomplete")
+            raise ReportedFailure("the search timed out or lost some of its shards, so its hits are incomplete")
         if self.hits:
             return self._read_hits_at(result, self.hits)
         reading = self._read_answer_at(result, self.answer, given) if self.answer else self._read(result, given)
@@ -173,7 +173,7 @@ class Reader:
         contexts = keys_named(members, CONTEXTS)
         others = [key for key in members if bare(key) not in BOOKKEEPING and key not in contexts]
         if _reports_failure(members) and all(is_blank(members[key]) or bare(key) in _ABOUT_A_FAILURE for key in others):
-            raise Unreadable(
+            raise ReportedFailure(
                 f"the app gave an error and no answer: {excerpt(as_text(members), 200)}. "
                 f"If that is its answer, set {self.section}.answer=."
             )

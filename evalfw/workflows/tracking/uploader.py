@@ -16,6 +16,7 @@ from evalfw.core.text import digest
 from evalfw.store import Run, Store
 from evalfw.workflows.tracking.section import UploadStatus
 from evalfw.workflows.tracking.traces import Tracer
+from evalfw.workflows.tracking.write_back import tracker_for
 
 _MISTAKES = (AttributeError, NameError, TypeError)
 """In a tracker's code, which another try would only repeat."""
@@ -31,6 +32,7 @@ class Uploader:
         self.name = name
         self.error: str | None = None
         self._key = f"{name} {digest(settings)}"  # Another project is another upload.
+        self._settings = settings
         self._run = run
         self._store = store
         self._say = say
@@ -45,7 +47,7 @@ class Uploader:
             for method in ("start", "send", "finish"):
                 if not inspect.iscoroutinefunction(getattr(tracker, method, None)):
                     raise ConfigError(f"a tracker needs `async def {method}`")
-            self._tracker = tracker
+            self._tracker = tracker_for(self._run, self._settings, tracker)
         except Exception as error:
             self._fail(error)
 
