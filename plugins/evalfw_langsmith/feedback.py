@@ -44,7 +44,7 @@ class FeedbackWriter:
         }
         for score in trace.scores:
             comment = None if self._hides_text else score.reasoning
-            by_key = {
+            by_key: dict[str, Json] = {
                 score.judge: feedback_score(score.score) | {"comment": comment},
                 f"{score.judge}_passed": {"score": bool(score.passed)},
             }

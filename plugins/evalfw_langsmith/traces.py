@@ -95,7 +95,7 @@ class LangSmithTraces:
 
         The SDK's own pager stops at an empty page, even if that has a cursor.
         """
-        query = conditions | {"project_ids": [self._project_id], "selects": selects, "page_size": _PAGE}
+        query: Json = conditions | {"project_ids": [self._project_id], "selects": selects, "page_size": _PAGE}
         query |= {"min_start_time": window.since, "max_start_time": window.until}
         while True:
             with _explaining_faults(query.get("filter") if query.get("is_root") else None):

@@ -15,15 +15,15 @@ _DEEPEST_REFS = 4
 def plain_values(values: list[Any], service: Service, project_id: str) -> list[Any]:
     """A published object is stored as a reference. Only the project's own are followed, as text may spell one."""
     prefix = f"weave:///{project_id}/object/"
-    values = _plain(values, {})
+    values = [_plain(value, {}) for value in values]
     for _ in range(_DEEPEST_REFS):
-        objects = {}
+        objects: dict[str, Any] = {}
         for refs in batched(set(_refs_in(values, prefix)), _REFS_IN_A_REQUEST, strict=False):
             found = service.read("/refs/read_batch", {"refs": refs})["vals"]
             objects |= {ref: _plain(value, {}) for ref, value in zip(refs, found, strict=True) if value is not None}
         if not objects:
             break
-        values = _plain(values, objects)
+        values = [_plain(value, objects) for value in values]
     return values
 
 

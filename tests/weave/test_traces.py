@@ -9,6 +9,7 @@ import pytest
 from langsmith.utils import get_env_var
 
 import evalfw
+from evalfw_weave.service import Service
 from tests.helpers import OPENAI, cli, column, dataset, refusal
 from tests.servers.langsmith import KEY, LangSmithServer
 from tests.servers.loopback import serving
@@ -83,10 +84,10 @@ def test_an_apps_calls_arrive_whole(wandb):
     App().predict(Question(words="Where?"))
     with pytest.raises(ValueError):
         App().predict("Crash")
-    wandb.client.create_call("unfinished", {"question": "Well?"}, use_stack=False)
-    words = [f"dataset.project={wandb.project}", "dataset=weave_traces", "dataset.tools=stock"]
-    wandb.client.future_executor.flush()
-    wandb.client._server_call_processor.stop_accepting_new_work_and_flush_queue()
+    unfinished = {"project_id": f"team/{wandb.project}", "id": "open", "trace_id": "open", "op_name": "chat"}
+    unfinished |= {"started_at": datetime.now(UTC).isoformat(), "attributes": {}, "inputs": {"question": "Well?"}}
+    Service.connect().post(f"/v2/team/{wandb.project}/call/start", {"start": unfinished})
+    words = [*traces(wandb), "dataset.tools=stock"]
 
     first, second = seen_by_a_judge(*words)
     assert (first["input"], first["output"], first["tags"]) == ("When?", "At 9.", "beta")
