@@ -32,7 +32,8 @@ type StepKind = Literal["retriever", "tool"]
 
 _PAGE = 1000
 _KINDS: dict[str, StepKind] = {"search": "retriever", "tool": "tool"}
-_OUTLINE = ["id", "trace_id", "parent_id", "op_name", "display_name", "started_at", "ended_at", "attributes"]
+_LANGCHAIN_KINDS: dict[str, StepKind] = {"Retriever": "retriever", "Tool": "tool"}
+_OUTLINE = ["id", "trace_id", "parent_id", "op_name", "started_at", "ended_at", "attributes"]
 _CONTENT = [*_OUTLINE, "inputs", "output", "exception", "thread_id"]
 _WEAVES_ATTRIBUTES = ("weave", "python", "integration", "lc_id", "lc_name", "parent_run_id", "tags")
 
@@ -92,7 +93,7 @@ class WeaveTraces:
     def _kind(self, call: Json) -> StepKind | None:
         if (name := _name(call)) in self._settings.retrievers:
             return "retriever"
-        return "tool" if name in self._settings.tools else _KINDS.get(_attributes(call).get("weave", {}).get("kind"))
+        return "tool" if name in self._settings.tools else _marked_kind(call)
 
     def _content(self, ids: Sequence[str], conditions: Sequence[Json] = ()) -> list[Json]:
         calls = list(self._calls({"call_ids": list(ids)}, _CONTENT, conditions, most=len(ids)))
@@ -176,10 +177,24 @@ def _step(call: Json, kind: Literal["chain"] | StepKind) -> Step:
     return Step(_name(call), kind, started, ended, call["inputs"], output, _error(call))
 
 
+def _marked_kind(call: Json) -> StepKind | None:
+    """Weave's tracer for LangChain leaves a call's attributes, its kind among them, on the calls that follow it."""
+    attributes = _attributes(call)
+    if "lc_id" in attributes:
+        return _LANGCHAIN_KINDS.get(_langchain_type(call))
+    return _KINDS.get(attributes.get("weave", {}).get("kind"))
+
+
+def _langchain_type(call: Json) -> str:
+    """Such as `Tool`, for the op `langchain.Tool.weather`. It is empty for a call that is not LangChain's."""
+    op = _op(call)
+    return op.split(".")[1] if op.startswith("langchain.") and "lc_id" in _attributes(call) else ""
+
+
 def _langchain_run(call: Json) -> Json | None:
-    """Weave's tracer for LangChain keeps the whole of LangChain's record as a call's output."""
+    """That tracer keeps the whole of LangChain's record as a call's output."""
     output = call["output"]
-    return output if "lc_id" in _attributes(call) and isinstance(output, dict) and "run_type" in output else None
+    return output if _langchain_type(call) and isinstance(output, dict) else None
 
 
 def _error(call: Json) -> str | None:
@@ -191,10 +206,11 @@ def _error(call: Json) -> str | None:
 
 
 def _name(call: Json) -> str:
-    """The op's, which is the same for every call of it, unlike a display name. For LangChain, the runnable's."""
-    name = _attributes(call).get("lc_name")
-    if name and str(call.get("display_name")).startswith("langchain."):  # Other calls inherit that attribute.
-        return str(name)
+    """It is the same for every call of a function, which a display name is not."""
+    return str(_attributes(call).get("lc_name")) if _langchain_type(call) else _op(call)
+
+
+def _op(call: Json) -> str:
     op: str = call["op_name"]
     return unquote(op.rpartition("/")[2].partition(":")[0]) if op.startswith("weave:///") else op
 

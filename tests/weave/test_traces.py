@@ -104,8 +104,9 @@ def test_an_apps_calls_arrive_whole(wandb):
 def test_langchains_traces_arrive_whole(wandb):
     from weave.integrations.langchain.langchain import WeaveTracer
 
-    talk_to_an_agent(callbacks=[WeaveTracer()])
-    rag_chain().invoke("When?", {"callbacks": [WeaveTracer()], "tags": ["beta"], "metadata": {"locale": "de"}})
+    with wandb.sdk.attributes({}):  # The tracer would otherwise leave its own on the calls of later tests.
+        talk_to_an_agent(callbacks=[WeaveTracer()])
+        rag_chain().invoke("When?", {"callbacks": [WeaveTracer()], "tags": ["beta"], "metadata": {"locale": "de"}})
     first, second, rag = seen_by_a_judge(*traces(wandb), "dataset.slices=locale")
     check_the_agents_turns(first, second)
     assert (rag["input"], rag["output"], rag["context"]) == ("When?", "At 9.", ["We open at 9."])
