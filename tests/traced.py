@@ -57,7 +57,7 @@ def seen_by_a_judge(*words):
         seen.append(row | fields | {"transcript": transcript})
         return True
 
-    evalfw.run(*words, "gate.max_errors=10", judge=record)
+    evalfw.run(*words, judge=record)
     return sorted(seen, key=lambda fields: fields["time"])
 
 

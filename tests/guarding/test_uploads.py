@@ -3,7 +3,8 @@ import pytest
 from tests.guarding.kit import CARD, RELEVANCE, kept
 from tests.langsmith.conftest import langsmith  # noqa: F401
 from tests.servers.model import Refuse, verdict
-from tests.weave.test_weave import roots, server_url, wandb  # noqa: F401
+from tests.weave.conftest import server_url, wandb  # noqa: F401
+from tests.weave.test_weave import roots
 
 WORDS = (*RELEVANCE, "judge=card,relevance", "guard.on_fail=redact", "guard.name=chat")
 

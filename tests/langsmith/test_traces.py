@@ -79,7 +79,7 @@ def test_errors_fail_and_unfinished_traces_are_left_out(langsmith):
     add(langsmith, end_time=None, outputs=None), add(langsmith, status="INTERRUPTED"), add(langsmith, inputs={})
     add(langsmith, outputs={"__interrupt__": ["May I?"]})
     for words in ([], ["target.answer=output"]):
-        result = evalfw.run(*TRACES, *RULE, "gate.max_errors=2", *words)
+        result = evalfw.run(*TRACES, *RULE, *words)
         assert column(result, "status") == ["scored", "target_error", "target_error"]
         assert column(result, "error")[1] == "ValueError('no')"
         assert result.summary["judges"]["regex"]["pass_rate"]["value"] == pytest.approx(1 / 3)
