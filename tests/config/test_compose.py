@@ -223,6 +223,8 @@ REQUIRED = {
     "dataset=langsmith": ["dataset.name=a"],
     "dataset=runs": ["dataset.a=a", "dataset.b=b"],
     "dataset=weave": ["dataset.ref=a"],
+    "dataset=langsmith_traces": ["dataset.project=a"],
+    "dataset=weave_traces": ["dataset.project=a"],
 }
 
 

@@ -117,7 +117,7 @@ class RowMaker:
         output = reading.output
         values = {"output": output.value, RETRIEVED: output.context or []}
         values["tool_calls"] = [use.json() for use in calls_of(output)]
-        if len(output.transcript or ()) > 1:  # Otherwise the answer and the calls tell all of it.
+        if values["tool_calls"] or len(output.transcript or ()) > 1:  # Otherwise it is the input and the answer.
             values["transcript"] = whole_conversation(given, output)
         held = {
             "output": output.value is not None or bool(values["tool_calls"]),
