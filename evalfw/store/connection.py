@@ -37,9 +37,10 @@ def connect(folder: Path) -> sqlite3.Connection:
     try:
         make_folder(folder)
         db = sqlite3.connect(folder / FILE, timeout=_WAIT_FOR_OTHERS_S, isolation_level=None)
-        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -30000; PRAGMA wal_autocheckpoint = 4000")
+        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000")
         if is_new(db, folder / FILE, FORMAT):
             _create(db, folder)
+        db.execute("PRAGMA cache_size = -30000")  # Set before a new store's page size, it would be four times this.
     except (OSError, sqlite3.Error) as error:
         if _is_damage(error):
             raise damaged(folder, error) from None

@@ -1,5 +1,6 @@
 """Chooses among a project's traces, and fetches those into a table on disk."""
 
+import gc
 import heapq
 from collections import Counter
 from collections.abc import Callable
@@ -59,6 +60,7 @@ class TraceTable:
                     self._counts[_GONE] += 1
                 elif row := maker.row(by_id[trace_id]):
                     spool.add(row)
+            gc.collect(0)  # An HTTP reply is a cycle of a few large objects, which would pile up by the thousand.
 
         bounds = {"since": self._window.since.isoformat(), "until": self._window.until.isoformat()}
         counts = {name: f"{count:,}" for name, count in self._counts.items() if count}
