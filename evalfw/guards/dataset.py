@@ -37,7 +37,11 @@ class DecisionsDataset:
         settings = self._settings
         decisions = read_decisions(self._folder, guard=settings.guard, **_FILTERS[settings.only])
         if settings.with_verdicts:
-            rows = [Row(f"decision {kept.id}", _row(kept) | _verdicts(kept)) for kept in decisions if _is_of_the_stream(kept)]
+            rows = [
+                Row(f"decision {kept.id}", _row(kept) | _verdicts(kept))
+                for kept in decisions
+                if _is_of_the_stream(kept)
+            ]
         else:
             rows = [Row(f"decision {kept.id}", _row(kept)) for kept in decisions]
         if not rows:
