@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evalfw.stats.change import find_fall
+from evalfw.features.drift.history import latest_fall
+from evalfw.features.drift.stream import Stream
 from harness import print_table
 
 LEVEL, TRIALS = 0.05, 400
@@ -44,8 +45,17 @@ STEADY = {
 }
 
 
+def lasting_fall(values: np.ndarray, clusters: np.ndarray):
+    """With one case a minute."""
+    rows = np.arange(len(values))
+    episode = latest_fall(Stream(rows, 60.0 * rows, values, clusters), LEVEL)
+    if episode is None or episode.recovered or episode.cycle:
+        return None
+    return episode.fall._replace(start=episode.stream.rows[episode.fall.start])
+
+
 def first_alarm(values: np.ndarray, clusters: np.ndarray, looks: range):
-    falls = (find_fall(values[:end], np.arange(end), clusters[:end], LEVEL) for end in looks)
+    falls = (lasting_fall(values[:end], clusters[:end]) for end in looks)
     return next(((end, fall) for end, fall in zip(looks, falls, strict=True) if fall), None)
 
 
@@ -66,7 +76,7 @@ def real_falls(rng: np.random.Generator) -> None:
         for _ in range(TRIALS):
             rows = np.arange(start + 1500)
             values = passes(rng, np.where(rows < start, 0.9, 0.8))
-            found.append(find_fall(values[: start + 500], rows[: start + 500], rows[: start + 500], LEVEL))
+            found.append(lasting_fall(values[: start + 500], rows[: start + 500]))
             alarm = first_alarm(values, rows, range(start + LOOKS_EVERY, len(rows) + 1, LOOKS_EVERY))
             delays.append(alarm[0] - start if alarm else len(rows))
         falls = list(filter(None, found))

@@ -7,7 +7,8 @@ from typing import Any, Literal
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
-from evalfw.core.text import is_blank
+from evalfw.core.text import as_text, is_blank
+from evalfw.guards.redaction import MASK
 from evalfw.pieces.formats.source import columns_of
 from evalfw.store.decisions import FILE, DecisionRecord, judge_key, read_decisions
 
@@ -79,7 +80,12 @@ def _is_of_the_stream(kept: DecisionRecord) -> bool:
 
 def _verdicts(kept: DecisionRecord) -> dict[str, Any]:
     verdicts = {
-        judge_key(kept.config, name): {"score": verdict.score, "passed": verdict.passed, "reasoning": verdict.reasoning}
+        name: {
+            "key": judge_key(kept.config, name),
+            "score": verdict.score,
+            "passed": verdict.passed,
+            "reasoning": verdict.reasoning,
+        }
         for name, verdict in kept.verdicts.items()
     }
-    return {"guard_outcome": kept.outcome, "guard_verdicts": verdicts}
+    return {"guard_outcome": kept.outcome, "guard_verdicts": verdicts, "guard_redacted": MASK in as_text(kept.output)}

@@ -84,7 +84,7 @@ class Settled:
 
 @dataclass
 class Recheck:
-    """What a judge makes today of some outputs that it had scored before a fall."""
+    """What a judge makes today of some outputs that it had scored, from both sides of a fall."""
 
     scores: dict[int, float]
     """By the record's number in the run."""

@@ -1,4 +1,4 @@
-"""Looks for a fall in quality, and after one asks whether the judge still scores earlier outputs as it did."""
+"""Looks for a fall in quality, and after one asks whether the judge still scores outputs as it did."""
 
 import asyncio
 import math
@@ -101,7 +101,7 @@ async def _recheck(
     async with ResourcePool(store.folder, progress, budget) as pool:  # It has no cache, and so leaves that as it is.
         for name, fall in falls.items():
             records = _sample(run, name, store, fall, chosen)
-            progress.say(f"Judging {len(records):,} earlier outputs again, to see whether {name} has changed.")
+            progress.say(f"Judging {len(records):,} outputs again, to see whether {name} has changed.")
             try:
                 run.rechecks[name] = await _judge_again(records, name, job_of(), pool)
             except EvalError as error:
@@ -110,10 +110,11 @@ async def _recheck(
 
 
 def _sample(run: Run, judge: str, store: Store, fall: FallFound, chosen: int | None) -> dict[int, Record]:
-    """Scored records from before the fall, by their numbers."""
+    """Scored records from before the fall and from since, by their numbers."""
     needed = math.ceil(_CHANGES_TO_SEE / abs(fall.causes.whole))
-    size = min(len(fall.rows_before), chosen or min(_MOST_RECHECKED, max(_FEWEST_RECHECKED, needed)))
-    rows = set(random.Random(run.settings.run.seed).sample(fall.rows_before, size))
+    size = chosen or min(_MOST_RECHECKED, max(_FEWEST_RECHECKED, needed))
+    rng = random.Random(run.settings.run.seed)
+    rows = {row for side in (fall.rows_before, fall.rows_since) for row in rng.sample(side, min(size, len(side)))}
     drawn = ((row, record) for row, record in enumerate(store.records(run)) if row in rows)
     return {row: record for row, record in drawn if record.output and record.top(judge).score is not None}
 

@@ -68,6 +68,31 @@ def test_a_fall_that_was_made_good_is_told_but_does_not_fail_until_the_next():
     assert watch(stream(*history, (100, 0.3))).exit_code == 1
 
 
+@pytest.mark.parametrize(
+    ("stretches", "before", "after"),
+    [
+        ([(1000, 0.95), (200, 0.3), (1800, 0.85)], 0.95, 0.85),
+        ([(1000, 0.95), (200, 0), (800, 0.65)], 0.95, 0.65),
+        ([(500, 0.6), (600, 0.95), (400, 0.75)], 0.95, 0.75),
+        ([(500, 0.6), (600, 0.95), (400, 0.4)], 0.95, 0.4),
+    ],
+)
+def test_neither_an_outage_nor_a_bad_start_hides_a_fall(stretches, before, after):
+    found = drift_of(watch(stream(*stretches)))
+    assert found["has_fallen"] and (found["before"], found["after"]) == pytest.approx((before, after), abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("weekends", "has_fallen"),
+    [([0.6, 0.6, 0.6], False), ([0.95, 0.95, 0.6], True), ([0.95, 0.6, 0.6], True), ([0.6, 0.6, 0.1], True)],
+)
+def test_a_dip_that_comes_every_week_is_no_fall(weekends, has_fallen):
+    weeks = [stretch for weekend in weekends for stretch in ((5 * 144, 0.95), (2 * 144, weekend))]
+    found = drift_of(watch([row | {"time": at(number / 6)} for number, row in enumerate(stream(*weeks))]))
+    assert found["has_fallen"] == has_fallen
+    assert has_fallen or found["earlier_fall"]["recurs_every"] == "week"
+
+
 def test_scores_that_fall_without_failing_are_noticed():
     rows = stream(
         (200, lambda rng: {"score": rng.uniform(0.9, 1)}), (100, lambda rng: {"score": rng.uniform(0.6, 0.8)})
@@ -119,10 +144,29 @@ def test_a_changed_model_is_told_from_a_worse_app(model, cause, is_stored):
         evalfw.run(dataset(rows), *words)
     result = evalfw.drift("latest") if is_stored else evalfw.drift(dataset(rows), *words)
     assert (result.exit_code, drift_of(result)["cause"], drift_of(result)["checked"]["judge"]) == (1, cause, True)
-    assert 350 <= len(model.requests) < 370 and result.summary["calls"]["made"] == len(model.requests) - 200
+    assert 400 <= len(model.requests) < 440 and result.summary["calls"]["made"] == len(model.requests) - 200
     assert (
         evalfw.run(dataset(rows[:200]), *words).summary["judges"]["relevance"]["passed"] == 200
     )  # The cache is intact.
+
+
+def test_a_model_that_was_harsh_for_a_while_is_still_the_cause(model):
+    rows, words = stream((300, 1)), ["judge=relevance", OPENAI]
+    for known, score in ((200, 1), (300, 0)):
+        model.script = lambda asked, score=score: verdict(score)
+        evalfw.run(dataset(rows[:known]), *words)
+    model.script = lambda asked: verdict(1)
+    assert drift_of(evalfw.drift(dataset(rows), *words))["change_by_cause"] == {"traffic": 0, "judge": -1, "app": 0}
+
+
+@pytest.mark.parametrize("pattern", ["Falcon", "Falcon|Osprey"])
+def test_a_redacted_output_does_not_pass_the_rule_that_it_broke(pattern):
+    words = "judge=regex", "judge.regex.negate=true"
+    with evalfw.guard(*words, "judge.regex.pattern=Falcon") as guard:
+        for number in range(200):
+            guard.check(input=f"q{number}", output="Project Falcon" if number >= 150 else "ok")
+    found = drift_of(evalfw.drift("dataset=decisions", *words, f"judge.regex.pattern='{pattern}'"))
+    assert (found["has_fallen"], found["before"], found["after"]) == (True, 1, 0)
 
 
 def test_a_spent_budget_leaves_the_judge_unchecked(model):
@@ -159,6 +203,14 @@ SPELLINGS = {
     "day first": lambda moment: f"{moment:%d.%m.%Y %H:%M}",
     "month first": lambda moment: f"{moment:%m/%d/%Y %I:%M %p}",
     "in words": lambda moment: f"{moment:%a, %d %b %Y %H:%M:%S} GMT",
+    "ahead of GMT": lambda moment: f"{moment + timedelta(hours=8):%Y/%m/%d %H:%M:%S} GMT+8",
+    "short years": lambda moment: f"{moment:%d.%m.%y %H:%M}",
+    "digits to the hour": lambda moment: f"{moment:%Y%m%d%H}",
+    "digits to the second": lambda moment: f"{moment:%Y%m%d%H%M%S}",
+    "nginx": lambda moment: f"{moment:%d/%b/%Y:%H:%M:%S} +0000",
+    "Kibana": lambda moment: f"{moment:%b %d, %Y @ %H:%M:%S}.000",
+    "Go": lambda moment: f"{moment:%Y-%m-%d %H:%M:%S} +0000 UTC",
+    "JavaScript": lambda moment: f"{moment + timedelta(hours=1):%a %b %d %Y %H:%M:%S} GMT+0100 (Central European Time)",
 }
 
 
@@ -172,6 +224,7 @@ def test_times_are_read_however_they_are_written(spell):
     ("times", "message"),
     [
         (["03/04/2026", "04/05/2026"], "which is the day"),
+        (["26/03/14", "26/03/15"], "which the year"),
         (["2026-03-01", "09:30"], "'09:30' is not a date"),
         ([0.4, 0.5], "is not a date"),
         (["2026-03-01", None], "the time is empty"),

@@ -17,14 +17,11 @@ from evalfw.stats.means import Estimate
 
 if TYPE_CHECKING:
     from evalfw.features.drift.stream import Stream
-    from evalfw.stats.change import Fall
 
 LEVEL = 0.05
 """The chance of ever raising a false alarm on a steady stream, which all the tests of a run share."""
 _WATCHED = ("pass_rate", "mean", ABSTENTION_RATE)
 _FEWEST_QUESTIONS = 100
-_CLOSE_TO_BEFORE = 1 / 3
-"""Quality has recovered once what is left of a fall is under this share of it."""
 
 
 class Drifts(Analysis):
@@ -55,7 +52,7 @@ class Drifts(Analysis):
         level = LEVEL / max(1, sum(map(len, streams.values())))
         for judge, watched in streams.items():
             falls = [found for metric, stream in watched.items() if (found := self._fall(metric, stream, level))]
-            found = min(falls, key=lambda each: each.recovered is not None, default=None)
+            found = min(falls, key=lambda each: not each.is_lasting, default=None)
             passes = next(iter(watched.values()))
             points = passes.points() if len(passes) else []
             yield Drift(judge, len(passes), found, passes.could_show_fall(level), points, self._why_not_rejudged(judge))
@@ -72,36 +69,36 @@ class Drifts(Analysis):
             each: stream for each, stream in streams.items() if each.name != "mean" or not stream.is_passes_and_fails
         }
 
-    def _fall(self, metric: Metric, stream: Stream, level: float) -> FallFound | None:
+    def _fall(self, metric: Metric, whole: Stream, level: float) -> FallFound | None:
         from evalfw.features.drift.causes import Causes, change_by_mix, change_by_recheck
+        from evalfw.features.drift.history import latest_fall
 
-        if (fall := stream.fall(level)) is None:
+        if (episode := latest_fall(whole, level)) is None:
             return None
-        recovered = None
-        if (back := _recovery(stream, fall, level)) is not None:
-            if later := self._fall(metric, stream[back:], level):
-                return later
-            recovered = float(stream.times[back])
-            fall, stream = stream[:back].fall(level) or fall, stream[:back]
+        stream, fall = episode.stream, episode.fall
+        before, since = stream[: fall.earliest], stream[fall.latest :]
 
         rejudged = None
         if (recheck := self.run.rechecks.get(metric.judge)) and metric.name != ABSTENTION_RATE:
-            rejudged = change_by_recheck(recheck, stream, self._merits(metric, list(recheck.scores.values())))
+            merits = self._merits(metric, list(recheck.scores.values()))
+            rejudged = change_by_recheck(dict(zip(recheck.scores, merits, strict=True)), before, since)
         mix = change_by_mix(stream[: fall.start], stream[fall.start :], self.reader.measurements.design)
         reach = metric.span * metric.better.sign
         low, high = sorted((reach * fall.change["low"], reach * fall.change["high"]))
         return FallFound(
             metric=metric,
-            since=float(stream.times[fall.start]),
+            since=episode.since,
             earliest=float(stream.times[fall.earliest]),
             latest=float(stream.times[min(fall.latest, len(stream) - 1)]),
             before=metric.worst + reach * fall.before,
             after=metric.worst + reach * fall.after,
             change=Estimate(value=reach * fall.change["value"], low=low, high=high),
             cases_since=len(stream) - fall.start,
-            rows_before=stream.rows[: fall.earliest].tolist(),
+            rows_before=before.rows.tolist(),
+            rows_since=since.rows.tolist(),
             causes=Causes(fall.change["value"], mix, rejudged),
-            recovered=recovered,
+            recovered=episode.recovered,
+            cycle=episode.cycle,
         )
 
     def _merits(self, metric: Metric, scores: Sequence[float]) -> list[float]:
@@ -116,11 +113,3 @@ class Drifts(Analysis):
         if self.run.section(DriftSettings).recheck == 0:
             return "drift.recheck is 0"
         return f"that takes `evalfw drift {self.run.id}`"
-
-
-def _recovery(stream: Stream, fall: Fall, level: float) -> int | None:
-    """The place from which quality has been about what it was before the fall."""
-    if (rise := stream[fall.start :].rise(level)) is None:
-        return None
-    lowest, latest = 1 - rise.before, 1 - rise.after
-    return fall.start + rise.start if fall.before - latest < _CLOSE_TO_BEFORE * (fall.before - lowest) else None

@@ -1,7 +1,7 @@
 """Divides a fall among the traffic, the judge and the app."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from evalfw.features.drift.stream import Stream
 from evalfw.results.design import SampleDesign
 from evalfw.stats.means import Estimate
 from evalfw.stats.paired import Difference
-from evalfw.store import Recheck
 
 type Cause = Literal["traffic", "judge", "app"]
 
@@ -29,19 +28,32 @@ class Mix(NamedTuple):
     share_after: float
 
 
+class Rejudged(NamedTuple):
+    """How the same outputs score now, less how they scored."""
+
+    before: Estimate
+    since: Estimate | None
+    """For those since the fall. They score better if the judge was harsher for a while, and is no longer."""
+
+    @property
+    def change(self) -> float:
+        """The part of the fall that is gone when today's judge scores both sides of it."""
+        return _beyond_noise(self.before) - _beyond_noise(self.since)
+
+
 class Causes(NamedTuple):
     """Each change is a share of the scale, and below 0 for a fall."""
 
     whole: float
     mix: Mix | None
     """None where the run has no slices that could tell."""
-    rejudged: Estimate | None
-    """How the same outputs score now, less how they scored. None where they were not judged again."""
+    rejudged: Rejudged | None
+    """None where no output was judged again."""
 
     @property
     def parts(self) -> dict[Cause, float]:
         traffic = self.mix.change if self.mix else 0.0
-        judge = self.rejudged["value"] if self.rejudged and self.rejudged["high"] < 0 else 0.0
+        judge = self.rejudged.change if self.rejudged else 0.0
         return {"traffic": traffic, "judge": judge, "app": self.whole - traffic - judge}
 
     @property
@@ -50,12 +62,21 @@ class Causes(NamedTuple):
         return min(parts, key=parts.__getitem__)
 
 
-def change_by_recheck(recheck: Recheck, stream: Stream, merits_now: Iterable[float]) -> Estimate | None:
-    """`merits_now` are those of the rechecked records, in their order."""
+def change_by_recheck(merits_now: Mapping[int, float], before: Stream, since: Stream) -> Rejudged | None:
+    """`merits_now` are those of the rechecked records, by their numbers."""
+    earlier = _shift(merits_now, before)
+    return Rejudged(earlier, _shift(merits_now, since)) if earlier else None
+
+
+def _beyond_noise(shift: Estimate | None) -> float:
+    return shift["value"] if shift and (shift["high"] < 0 or shift["low"] > 0) else 0.0
+
+
+def _shift(merits_now: Mapping[int, float], stream: Stream) -> Estimate | None:
     place_of = {row: place for place, row in enumerate(stream.rows.tolist())}
     totals: defaultdict[int, float] = defaultdict(float)
     sizes: defaultdict[int, float] = defaultdict(float)
-    for row, merit in zip(recheck.scores, merits_now, strict=True):
+    for row, merit in merits_now.items():
         if (place := place_of.get(row)) is not None:
             totals[stream.clusters[place]] += merit - stream.merits[place]
             sizes[stream.clusters[place]] += 1

@@ -25,15 +25,18 @@ def is_of_decisions(run: Run) -> bool:
 
 
 class GuardsVerdicts:
-    """Those of a judge that had the very settings which it has in this run."""
+    """Those of a judge that had the very settings which it has in this run.
+
+    An output that was stored redacted would pass the rule that it broke, so its verdict stands whatever the settings.
+    """
 
     def __init__(self, run: Run, judge: str) -> None:
         self._judge = judge
         self._key = judge_key(run.config, judge)
 
     def __call__(self, case: Case) -> Judgment | None:
-        verdict: dict[str, Any] | None = case.extra["guard_verdicts"].get(self._key)
-        if verdict is None:
+        verdict: dict[str, Any] | None = case.extra["guard_verdicts"].get(self._judge)
+        if verdict is None or (verdict["key"] != self._key and not case.extra["guard_redacted"]):
             return None
         if verdict["score"] is None:
             return Judgment(self._judge, Status.NOT_APPLICABLE, reasoning="The guard got no verdict.")

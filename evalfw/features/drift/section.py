@@ -29,13 +29,24 @@ class FallFound(NamedTuple):
     change: Estimate
     cases_since: int
     rows_before: Sequence[int]
-    """The numbers of the records that are surely from before it."""
+    rows_since: Sequence[int]
+    """The numbers of the records that are surely from before it, and of those that are surely not."""
     causes: Causes
     recovered: float | None
     """When it was made good again, if it was."""
+    cycle: str | None
+    """`week` or `day`, if quality dips like this every time."""
+
+    @property
+    def is_lasting(self) -> bool:
+        return self.recovered is None and self.cycle is None
 
     def on_scale(self, share: float) -> float:
         return share * self.metric.span * self.metric.better.sign
+
+    def figure(self, share: Estimate) -> Figure:
+        low, high = sorted(map(self.on_scale, (share["low"], share["high"])))
+        return Figure(Estimate(value=self.on_scale(share["value"]), low=low, high=high), "+" + self.metric.form)
 
     def json(self) -> Json:
         causes = self.causes
@@ -51,6 +62,7 @@ class FallFound(NamedTuple):
             change_by_cause={cause: self.on_scale(part) for cause, part in causes.parts.items()},
             checked={"traffic": causes.mix is not None, "judge": causes.rejudged is not None},
             recovered=self.recovered and iso_time(self.recovered),
+            recurs_every=self.cycle,
         )
 
     def sentence(self) -> str:
@@ -73,8 +85,7 @@ class Drift(Section):
 
     @property
     def fall(self) -> FallFound | None:
-        """Unless quality is back where it was."""
-        return self.found if self.found and self.found.recovered is None else None
+        return self.found if self.found and self.found.is_lasting else None
 
     def json(self) -> Json:
         drift: Json = {"has_fallen": self.fall is not None, "cases": self.cases}
@@ -121,6 +132,9 @@ class Drift(Section):
         elif found.recovered is not None:
             yield Heading(f"Quality fell for {whose}, and has recovered")
             yield Line(f"{found.sentence()} It was back by about {readable_time(found.recovered)}.", "note", 1)
+        elif found.cycle:
+            yield Heading(f"Quality has dipped for {whose}, as it does every {found.cycle}")
+            yield Line(f"{found.sentence()} It was as low at this time of the two {found.cycle}s before.", "note", 1)
         else:
             yield Heading(f"Quality has fallen for {whose}")
             yield Line(found.sentence(), "bad", 1)
@@ -147,9 +161,10 @@ class Drift(Section):
                 "traffic: not checked. Set dataset.slices to columns whose values occur before and after.", "note", 2
             )
         if rejudged := causes.rejudged:
-            low, high = sorted(map(found.on_scale, (rejudged["low"], rejudged["high"])))
-            change = Figure(Estimate(value=found.on_scale(rejudged["value"]), low=low, high=high), form)
-            yield Line(f"judge: earlier outputs that were judged again changed by {change}.", depth=2)
+            later = f", and later ones by {found.figure(rejudged.since)}" if rejudged.since else ""
+            yield Line(
+                f"judge: judged again, earlier outputs changed by {found.figure(rejudged.before)}{later}.", depth=2
+            )
         else:
             yield Line(f"judge: not checked, as {self.why_not_rejudged}.", "note", 2)
         yield Line(f"app: the rest is {found.on_scale(causes.parts['app']):{form}}.", depth=2)

@@ -39,6 +39,10 @@ class Stream:
     def __getitem__(self, part: slice | NDArray[np.bool_]) -> Stream:
         return Stream(self.rows[part], self.times[part], self.merits[part], self.clusters[part])
 
+    def without(self, start: int, end: int) -> Stream:
+        places = np.arange(len(self))
+        return self[(places < start) | (places >= end)]
+
     def __len__(self) -> int:
         return len(self.rows)
 

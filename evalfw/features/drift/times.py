@@ -1,6 +1,7 @@
 """Reads each case's time, as logs and spreadsheets write it."""
 
 import re
+import time
 import warnings
 from array import array
 from collections.abc import Sequence
@@ -14,6 +15,12 @@ from evalfw.store import Run, Store
 
 _USUAL_COLUMNS = ("time", "timestamp", "created_at", "start_time", "started_at", "datetime", "date")
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b")
+_DIGITS_ALONE = re.compile(r"(20\d{6})((?:\d\d){0,3})")
+_RESPELLINGS = (
+    (r"\b(?:GMT|UTC)(?=[+-]\d)", " "),  # dateutil would read GMT+8 as POSIX does, as eight hours behind.
+    (r"(?<=[+-]\d{4}) (?:\(.*\)|[A-Z]+)$", ""),  # JavaScript and Go name the zone after its offset.
+    (r"(?<=\d{4})(?::| @ )(?=\d\d:)", " "),  # So nginx and Kibana join the date to the time.
+)
 _EXCEL_DAYS = (25_569, 73_051)
 """From 1970 to 2100."""
 _EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -66,7 +73,13 @@ def _column(run: Run, store: Store) -> str:
 
 
 def _is_day_first(texts: list[str], name: str) -> bool:
-    pairs = {(int(found[1]), int(found[2])) for text in texts if (found := _DAY_AND_MONTH.match(text))}
+    dates = {found.groups() for text in texts if (found := _DAY_AND_MONTH.match(text))}
+    if _may_start_with_the_year(dates):
+        raise ConfigError(
+            f"{name}: in times such as {texts[0]!r} it cannot be told which is the day and which the year. "
+            "Write the year with four digits, as in 2026-03-01."
+        )
+    pairs = {(int(first), int(second)) for first, second, _ in dates}
     day_first, month_first = (any(pair[place] > _MONTHS for pair in pairs) for place in (0, 1))
     if day_first == month_first and any(first != second for first, second in pairs):
         raise ConfigError(
@@ -76,6 +89,13 @@ def _is_day_first(texts: list[str], name: str) -> bool:
     return day_first
 
 
+def _may_start_with_the_year(dates: set[tuple[str, ...]]) -> bool:
+    """As 26/03/14 may. A log has fewer different years than days."""
+    firsts, seconds, lasts = map(set, zip(*dates, strict=True))
+    fits = all(len(part) == len("26") for part in firsts | lasts) and max(map(int, seconds)) <= _MONTHS
+    return fits and len(firsts) <= len(lasts)
+
+
 def _seconds(text: str, where: str, *, is_day_first: bool = False) -> float:
     if (moment := _moment(text, is_day_first=is_day_first)) is None:
         raise ConfigError(f"{where}: {text!r:.60} is not a date and time. Write it as in 2026-03-01T09:30:00Z.")
@@ -83,7 +103,10 @@ def _seconds(text: str, where: str, *, is_day_first: bool = False) -> float:
 
 
 def _moment(text: str, *, is_day_first: bool) -> datetime | None:
-    if (number := as_number(text)) is not None and not re.fullmatch(r"20\d{6}", text):
+    # Digits such as 2026031412 are a date and an hour, unless as seconds since 1970 they have come to pass.
+    if (digits := _DIGITS_ALONE.fullmatch(text)) and (not digits[2] or int(text) > time.time()):
+        text = f"{digits[1]}T{digits[2] or '00'}"
+    elif (number := as_number(text)) is not None:
         return _of_number(number)
     try:
         return datetime.fromisoformat(text)
@@ -104,6 +127,8 @@ def _of_number(number: float) -> datetime | None:
 def _of_other_spelling(text: str, *, is_day_first: bool) -> datetime | None:
     from dateutil import parser
 
+    for pattern, replacement in _RESPELLINGS:
+        text = re.sub(pattern, replacement, text)
     options: dict[str, Any] = {"dayfirst": is_day_first}
     try:
         with warnings.catch_warnings(action="error"):  # It only warns of a zone that it does not know.
