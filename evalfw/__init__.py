@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalfw.api import arun, calibrate, compare, drift, guard, load_judge, probe, rerun, resume, run
+    from evalfw.api import align, arun, calibrate, compare, drift, guard, load_judge, probe, rerun, resume, run
     from evalfw.commands.result import Result
     from evalfw.core.errors import ConfigError, EvalError
     from evalfw.guards.decision import Blocked, Decision
@@ -17,6 +17,7 @@ __all__ = [
     "EvalError",
     "Guard",
     "Result",
+    "align",
     "arun",
     "calibrate",
     "compare",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalfw.commands.compare import compare_runs
 from evalfw.commands.drift import drift as find_drift
-from evalfw.commands.judge_tests import calibration_spec, probe_spec
+from evalfw.commands.judge_tests import alignment_spec, calibration_spec, probe_spec
 from evalfw.commands.judging import build_guard, standalone_judge
 from evalfw.commands.keywords import Judges, Keywords, read_keywords
 from evalfw.commands.result import Result
@@ -44,6 +44,13 @@ def calibrate(*overrides: str, dataset: object = None, target: object = None, ju
     keywords = read_keywords(overrides, dataset, target, judge)
     words = [*keywords.words, *overrides]
     return wait_for(_result(keywords, lambda: evaluate(calibration_spec(words, keywords.judges), Progress())))
+
+
+def align(*overrides: str, dataset: object = None, judge: Judges | None = None) -> Result:
+    """Improve a judge from people's labels, and write it to a new file if it does better on those held out."""
+    keywords = read_keywords(overrides, dataset, None, judge)
+    words = [*keywords.words, *overrides]
+    return wait_for(_result(keywords, lambda: evaluate(alignment_spec(words, keywords.judges), Progress())))
 
 
 def resume(run: str, *overrides: str, target: object = None, judge: Judges | None = None) -> Result:

@@ -17,6 +17,7 @@ VERBS = {
     "list": "show the targets, datasets, judges, models and experiments to choose from",
     "estimate": "show the calls, tokens and dollars that a run would take, and spend nothing",
     "calibrate": "measure judges against people's labels, and fit their thresholds",
+    "align": "improve a judge's rubric from labels, and test the result on labels that were held out",
     "probe": "measure a judge's biases by changing your own outputs in controlled ways",
     "compare": "tell whether one run is better or worse than another, case by case",
     "drift": "tell whether quality has fallen over time, since when, and why",

@@ -34,7 +34,7 @@ class ShownProgress(Progress):
         counts = f"{self.done:,}/{self.total:,}  {self.failed:,} failed  {self.errors:,} errors"
         text = f"{counts}  {rate:,.1f}/s  {dollars(self.cost_usd)}"
         if self._bar:
-            self._bar.update(self._task, completed=self.done, description=text)
+            self._bar.update(self._task, completed=self.done, total=self.total, description=text)
         elif now - self._last_line >= _PLAIN_LINE_EVERY_S:
             self._last_line = now
             self.say(text)

@@ -21,6 +21,7 @@ _WORST_SHOWN = 5
 _GATE_FOR_MODE = {
     "run": "Set a gate, such as gate.mean=0.5.",
     "calibrate": "Set a gate, such as gate.kappa=0.6.",
+    "align": "Set a gate, such as gate.kappa=0.6.",
 }
 
 

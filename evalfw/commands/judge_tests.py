@@ -1,4 +1,4 @@
-"""The jobs of `calibrate` and `probe`."""
+"""The jobs of `calibrate`, `align` and `probe`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,6 +36,11 @@ def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -
     # A file that is named beside an experiment holds labelled outputs, and takes the place of its search.
     prefers_qrels = names_qrels or not names_dataset
     return with_each_job(spec, lambda job: calibrating(job, prefers_qrels=prefers_qrels))
+
+
+def alignment_spec(words: Sequence[str], judges: ChosenJudges | None = None) -> SweepSpec:
+    refuse_gates(words, "`evalfw align` improves a judge", "kappa")
+    return with_each_job(calibration_spec(words, judges), lambda job: job.model_copy(update={"mode": "align"}))
 
 
 def probe_spec(words: Sequence[str]) -> SweepSpec:

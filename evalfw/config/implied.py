@@ -128,7 +128,7 @@ def expand_models(config: Config, conf: ConfFolders) -> Config:
     target = config.get("target") or {}
     if isinstance(target.get("user"), str):
         target["user"] = {"model": target["user"]}
-    pieces = [target, target.get("user"), *config["judge"].values()]
+    pieces = [target, target.get("user"), config.get("align"), *config["judge"].values()]
     while pieces:
         if isinstance(piece := pieces.pop(), dict):
             if isinstance(members := piece.get("members"), dict):

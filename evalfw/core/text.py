@@ -41,7 +41,7 @@ def texts_in(value: Any) -> Iterator[str]:
     """A value as text, and then each string inside a structure, which JSON's escapes would disguise."""
     yield as_text(value)
     if isinstance(value, dict | list):
-        yield from _leaves(value)
+        yield from leaves(value)
 
 
 def well_formed(text: str) -> str:
@@ -82,12 +82,13 @@ def digest(value: Any) -> str:
     return hashlib.blake2b(to_json(value), digest_size=16).hexdigest()
 
 
-def _leaves(value: Any) -> Iterator[str]:
+def leaves(value: Any) -> Iterator[str]:
+    """Each key and each plain value inside a structure, as text."""
     if isinstance(value, dict):
-        yield from _leaves([*value.keys(), *value.values()])
+        yield from leaves([*value.keys(), *value.values()])
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None:
         yield as_text(value)
 

@@ -15,12 +15,13 @@ class Account:
         self._is_capped = is_capped
 
     def charge(self, charge: Charge) -> None:
-        self._add(charge, self._run.unrecorded)
+        self.add(charge, self._run.unrecorded)
 
     def charge_simulated_user(self, charge: Charge) -> None:
-        self._add(charge, self._run.simulated_user)
+        self.add(charge, self._run.simulated_user)
 
-    def _add(self, charge: Charge, total: Charge) -> None:
+    def add(self, charge: Charge, total: Charge) -> None:
+        """To one of the run's totals."""
         total.add(charge)
         self._store.save_run_later(self._run)
         if charge.calls and self._is_capped:  # Before the call goes, so that it counts even after `kill -9`.

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,16 @@ _CASES_BETWEEN_PAUSES = 16
 
 async def run_jobs(jobs: list[PreparedRun], store: Store, progress: Progress) -> None:
     """Does whatever the store lacks of these runs, whether they are new or taken up again."""
+    pipelines = [Pipeline(group, store, progress) for group in sharing_outputs(jobs)]
+    await run_together((worker for pipeline in pipelines for worker in pipeline.workers()), store, progress)
+
+
+async def run_together(work: Iterable[Coroutine[Any, Any, None]], store: Store, progress: Progress) -> None:
+    """Meanwhile it saves what has been done, and shows the progress."""
     home = Path.cwd()
     try:
         async with asyncio.TaskGroup() as tasks:
-            pipelines = [Pipeline(group, store, progress) for group in sharing_outputs(jobs)]
-            workers = {tasks.create_task(worker) for pipeline in pipelines for worker in pipeline.workers()}
+            workers = {tasks.create_task(worker) for worker in work}
             while workers:
                 _, workers = await asyncio.wait(workers, timeout=_TICK_S)
                 store.flush()

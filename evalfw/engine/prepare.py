@@ -149,7 +149,7 @@ class Preparer:
 
     def _with_features(self, prepared: PreparedRun) -> PreparedRun:
         if prepared.job.run.budget_usd is not None:
-            _check_prices(prepared.schedulers)
+            check_prices(prepared.schedulers)
         for preparation in self._preparations:
             preparation.check_run(prepared.run, self._store)
             for name, judge in prepared.judges.items():
@@ -221,7 +221,7 @@ def _check_judges(job: Job, judges: dict[str, JudgeContext], *, is_live: bool, l
             raise ConfigError(f"The judge {name} needs the hits' text: add target.documents=FILE.")
 
 
-def _check_prices(schedulers: list[Scheduler]) -> None:
+def check_prices(schedulers: list[Scheduler]) -> None:
     for scheduler in schedulers:
         if scheduler.endpoint.prices.cost_usd(NO_USAGE) is None:
             raise ConfigError(

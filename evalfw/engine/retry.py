@@ -39,6 +39,7 @@ def with_children(store: Store, runs: list[Run]) -> list[Run]:
             reserved=Charge(),
             simulated_user=Charge(),
             rechecks={},
+            alignment=run.alignment and replace(run.alignment, charge=Charge()),
         )
         _inherit(store, run, child, copies_trials)
         children.append(child)

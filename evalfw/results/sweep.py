@@ -48,6 +48,11 @@ class SweepJobs(NamedTuple):
     names: JobNames
     """Of all the jobs, with those that could not start."""
 
+    @classmethod
+    def of(cls, sweep: Sweep, started: Sequence[AnalysedRun]) -> SweepJobs:
+        varied = {job.summary.run.job: job.summary.run.varied for job in started}
+        return cls(started, JobNames.of(varied | {each.job: each.varied for each in sweep.refused}))
+
     @property
     def summaries(self) -> list[RunSummary]:
         return [job.summary for job in self.started]
@@ -65,6 +70,9 @@ class SweepJobs(NamedTuple):
 type SweepAnalysis = Callable[[SweepJobs], Iterable[Section]]
 """Gives sections of the sweep's summary. It may also add to the summaries of the jobs."""
 
+type SweepReview = Callable[[SweepJobs], Iterable[AnalysedRun]]
+"""Adds to runs what only the whole sweep shows, before anything is kept of them. Gives those that it has changed."""
+
 
 @dataclass(frozen=True)
 class SweepSummary(Summary):
@@ -79,8 +87,7 @@ class SweepSummary(Summary):
     def of(
         cls, sweep: Sweep, store_folder: Path, started: Sequence[AnalysedRun], analyses: Sequence[SweepAnalysis]
     ) -> SweepSummary:
-        varied = {job.summary.run.job: job.summary.run.varied for job in started}
-        jobs = SweepJobs(started, JobNames.of(varied | {each.job: each.varied for each in sweep.refused}))
+        jobs = SweepJobs.of(sweep, started)
         sections = tuple(section for analysis in analyses for section in analysis(jobs))
         kind = f"{started[0].summary.kind if started else 'run'} sweep".removeprefix("run ")
         return cls(sweep, store_folder, jobs.summaries, jobs.names, sections, kind)

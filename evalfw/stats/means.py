@@ -72,3 +72,10 @@ def rounded_up(count: float) -> int:
     """To two significant figures, for a count that is only a forecast."""
     step: int = 10 ** max(1, len(str(int(count))) - 2)
     return max(1, math.ceil(count / step)) * step
+
+
+def shifted(estimate: Estimate, by: float, bounds: Sequence[float]) -> Estimate:
+    value, low, high = (
+        min(bounds[1], max(bounds[0], end + by)) for end in (estimate["value"], estimate["low"], estimate["high"])
+    )
+    return Estimate(value=value, low=low, high=high)

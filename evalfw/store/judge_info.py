@@ -25,6 +25,11 @@ class Calibration:
     """The keys of the labelled outputs that the threshold or the band was fitted on, between spaces."""
     is_lopsided: bool = False
     """Whether there were too few of the rarer label to conclude anything."""
+    optimism: float = 0
+    chosen_on: str = ""
+    """What it gained in kappa by being picked from rivals, and the keys of the outputs that it was picked on."""
+    learned_from: str = ""
+    """The keys of the outputs from which `align` made it. Its figures are of others."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class JudgeInfo:
     """Whether it is asked about only some hits, such as those that the qrels lack. It then has no metrics."""
     lets_app_abstain: bool = False
     """Whether it is the app's doing when a case is not applicable."""
+    optimism: float = 0
+    """What its kappa owes to its being picked from this run's sweep."""
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -68,6 +75,10 @@ class JudgeInfo:
     @property
     def fitted_on(self) -> set[str]:
         return set(self.calibration.threshold_fitted_on.split() if self.calibration else ())
+
+    @property
+    def learned_from(self) -> set[str]:
+        return set(self.calibration.learned_from.split() if self.calibration else ())
 
     @property
     def is_pairwise(self) -> bool:

@@ -12,6 +12,7 @@ from evalfw.core.masking import current_masker
 from evalfw.core.records import Case, Charge, Hit, Judgment, Output, Status, Trial
 from evalfw.core.settings import FeatureSettings
 from evalfw.stats.means import Estimate
+from evalfw.store.alignment import Alignment
 from evalfw.store.config import StoredConfig
 from evalfw.store.judge_info import JudgeInfo
 
@@ -133,6 +134,7 @@ class Run:
     """What the model that plays the user has spent."""
     rechecks: dict[str, Recheck] = field(default_factory=dict)
     """By judge."""
+    alignment: Alignment | None = None
     qrels_scale: LabelScale | None = None
     """Its `threshold` is the grade from which a document is relevant."""
 
@@ -147,7 +149,8 @@ class Run:
     @property
     def other_charges(self) -> list[Charge]:
         """All that it has spent beside its judgments."""
-        return [self.unrecorded, self.simulated_user, *(recheck.charge for recheck in self.rechecks.values())]
+        charges = [self.unrecorded, self.simulated_user, *(recheck.charge for recheck in self.rechecks.values())]
+        return [*charges, self.alignment.charge] if self.alignment else charges
 
     @property
     def scoring_judges(self) -> dict[str, JudgeInfo]:

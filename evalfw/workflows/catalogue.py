@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from evalfw.engine.hooks import Preparation
+from evalfw.engine.prepare import PreparedRun
+from evalfw.engine.resources import ResourcePool
+from evalfw.features.alignment.analysis import Aligning
+from evalfw.features.alignment.follow_up import AlignmentSearch
+from evalfw.features.alignment.preparation import AlignPreparation
 from evalfw.features.app_usage.analysis import AppUsages
 from evalfw.features.app_usage.metrics import AppUsage
 from evalfw.features.calibration.analysis import Calibrating, Labels
-from evalfw.features.calibration.choice import choose_judges
+from evalfw.features.calibration.choice import allow_for_choosing, choose_judges
 from evalfw.features.calibration.metrics import LabelMetrics
 from evalfw.features.calibration.preparation import LabelledCases, LabelPreparation
 from evalfw.features.calibration.tracking import AgreementScores
@@ -41,7 +47,7 @@ from evalfw.results.charts import pass_rate_grid
 from evalfw.results.metrics import MetricCatalogue
 from evalfw.results.remarks import Weights, WorstCases
 from evalfw.results.scores import Abstentions, Flips, Scores
-from evalfw.results.sweep import SweepAnalysis
+from evalfw.results.sweep import SweepAnalysis, SweepReview
 from evalfw.store import Run, Store
 from evalfw.workflows.tracking.traces import FurtherScores
 
@@ -50,6 +56,16 @@ METRICS = MetricCatalogue(
     required=gated_names,
     failing_abstentions=judges_that_fail_abstentions,
 )
+
+
+class FollowUp(Protocol):
+    """Further calls of models, which a run makes once its cases are judged. They share its cache and its budget."""
+
+    async def announce_cost(self, prepared: PreparedRun, pool: ResourcePool, store: Store) -> float:
+        """Says what the whole run is likely to cost, and gives that in dollars."""
+
+    async def run(self, prepared: PreparedRun, pool: ResourcePool, reader: RunReader) -> None:
+        """An `Outage` leaves the run stopped, and a resume calls this again."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +77,8 @@ class Workflow:
     analyses: Sequence[type[Analysis]]
     sweep_analyses: Sequence[SweepAnalysis]
     tracker_scores: Sequence[type[FurtherScores]] = ()
+    sweep_review: SweepReview | None = None
+    follow_up: FollowUp | None = None
 
     @property
     def file_names(self) -> list[str]:
@@ -114,6 +132,23 @@ WORKFLOWS = {
         analyses=[MatchingIds, Calibrating, SelfPreference, AppUsages, ErrorLimit, GateChecks],
         sweep_analyses=[*_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
+        sweep_review=allow_for_choosing,
+    ),
+    "align": Workflow(
+        title="alignment",
+        preparations=[
+            Conversations(),
+            QueryLog(),
+            LabelPreparation(always_reads_columns=True),
+            QrelsPreparation(),
+            LabelledCases(asks_about_familiar=True),
+            RepeatClusters(),
+            AlignPreparation(),
+            GatePreparation(METRICS),
+        ],
+        analyses=[MatchingIds, Aligning, ErrorLimit, GateChecks],
+        sweep_analyses=[],
+        follow_up=AlignmentSearch(),
     ),
     "probe": Workflow(
         title="probe",

@@ -16,8 +16,8 @@ from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
 from evalfw.results import folder
 from evalfw.results.files import Report, write_pages, write_results
-from evalfw.results.sweep import AnalysedRun, SweepSummary
-from evalfw.store import Store, Sweep, UnstartedJob, in_use, working_on
+from evalfw.results.sweep import AnalysedRun, SweepJobs, SweepSummary
+from evalfw.store import Run, Store, Sweep, UnstartedJob, in_use, working_on
 from evalfw.store.deletion import delete_cases_without_run
 from evalfw.workflows.catalogue import WORKFLOWS, Workflow
 from evalfw.workflows.tracking.sync import TrackerSync
@@ -100,7 +100,7 @@ class Evaluation:
             trackers.add(prepared.job.tracker, prepared.run, follows=prepared.retries_errors_from is None)
         await self._run(due)
 
-        analysed = [self._analyse(prepared) for prepared in runs]  # These come first, as a tracker may hang.
+        analysed = self._analyse([prepared.run for prepared in runs], sweep)  # These come first, as a tracker may hang.
         for job in analysed:
             job.summary = await trackers.finish(job.summary)
             if amend:
@@ -111,12 +111,17 @@ class Evaluation:
         return write_pages(summary, folder.follow(sweep.out, store.folder), analysed)
 
     async def _confirm_spending(self, runs: list[PreparedRun]) -> None:
-        confirm = self._pool.progress.confirm
+        pool = self._pool
+        confirm = None if pool.budget.is_capped else pool.progress.confirm
         is_paid = any(not scheduler.small for prepared in runs for scheduler in prepared.schedulers)
-        if confirm and is_paid and not self._pool.budget.is_capped:
-            likely_usd = (await estimate(runs, self._pool, self._store, _CASES_FOR_ASKING)).known_usd
-            if likely_usd > _ASK_ABOVE_USD and not confirm(f"This is likely to cost about ${likely_usd:,.0f}. Go on?"):
-                raise ConfigError("Nothing was spent. run.budget_usd sets a cap, and run.limit takes a sample.")
+        likely_usd = 0.0
+        if follow_up := self._workflow.follow_up:
+            likely_usd = sum([await follow_up.announce_cost(prepared, pool, self._store) for prepared in runs])
+        elif confirm and is_paid:
+            likely_usd = (await estimate(runs, pool, self._store, _CASES_FOR_ASKING)).known_usd
+        question = f"This is likely to cost about ${likely_usd:,.0f}. Go on?"
+        if confirm and likely_usd > _ASK_ABOVE_USD and not confirm(question):
+            raise ConfigError("Nothing was spent. run.budget_usd sets a cap, and run.limit takes a sample.")
 
     def _start(self, runs: list[PreparedRun], due: list[PreparedRun], sweep: Sweep | None) -> None:
         store, home = self._store, self._store.folder
@@ -141,6 +146,8 @@ class Evaluation:
             else:
                 pool.progress.start(sum(prepared.run.size for prepared in runs))
                 await run_jobs(runs, self._store, pool.progress)
+            for prepared in runs:
+                await self._follow_up(prepared)
             is_through = True
         finally:
             for prepared in runs:
@@ -153,12 +160,27 @@ class Evaluation:
                     run.status = "interrupted"
                 self._store.save_run(run)
 
-    def _analyse(self, prepared: PreparedRun) -> AnalysedRun:
-        reader = self._workflow.reader(prepared.run, self._store)
-        job = write_results(reader, folder.follow(prepared.run.out, self._store.folder))
-        for analysis in reader.analyses:
-            job.summary = analysis.keep(job.summary)
-        return job
+    async def _follow_up(self, prepared: PreparedRun) -> None:
+        run, follow_up = prepared.run, self._workflow.follow_up
+        if follow_up and not run.stopped_by:
+            try:
+                await follow_up.run(prepared, self._pool, self._workflow.reader(run, self._store))
+            except Outage as outage:
+                run.stopped_by = redact(str(outage))
+
+    def _analyse(self, runs: list[Run], sweep: Sweep | None) -> list[AnalysedRun]:
+        jobs = {run.id: self._read(run) for run in runs}
+        if sweep and (review := self._workflow.sweep_review):
+            for changed in list(review(SweepJobs.of(sweep, list(jobs.values())))):
+                self._store.save_run(changed.reader.run)
+                jobs[changed.reader.run.id] = self._read(changed.reader.run)
+        for job in jobs.values():
+            for analysis in job.reader.analyses:
+                job.summary = analysis.keep(job.summary)
+        return list(jobs.values())
+
+    def _read(self, run: Run) -> AnalysedRun:
+        return write_results(self._workflow.reader(run, self._store), folder.follow(run.out, self._store.folder))
 
 
 @asynccontextmanager

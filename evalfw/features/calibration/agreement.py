@@ -70,6 +70,13 @@ class AmongPeople(NamedTuple):
     kappa: Estimate | None
 
 
+class LeftOut(NamedTuple):
+    """How many labelled outputs cannot test the judge."""
+
+    quoted: int = 0
+    learned_from: int = 0
+
+
 class Agreement(Section):
     judge: str
     labels: int
@@ -85,20 +92,28 @@ class Agreement(Section):
     fitted: Fitted | None = None
     is_cross_validated: bool = False
     usd_per_1000: float | None = None
+    deciding: Figures = Figures(None, None)
+    """What the conclusion, the gate and the saved calibration go by: with each quoted output as a disagreement."""
+    left_out: LeftOut = LeftOut()
+    optimism: float = 0
+    """What has been taken off kappa, since the judge was picked from rivals on these labels."""
 
     @property
     def kappa(self) -> Estimate | None:
-        return self.estimates.get("kappa")
+        return self.deciding.kappa
 
     @property
     def accuracy(self) -> Estimate | None:
-        return self.estimates.get("accuracy")
+        return self.deciding.accuracy
 
     def json(self) -> Json:
         found = present(
             labels=self.labels,
             split=self.split or None,
+            left_out=as_json(self.left_out) if any(self.left_out) else None,
             **self.estimates,
+            with_quoted=as_json(self.deciding) if self.left_out.quoted else None,
+            optimism=self.optimism or None,
             **as_json(self.confusions),
             people=as_json(self.people),
             disagreements=[each.json() for each in self.disagreements] if self.labels else None,
@@ -120,6 +135,7 @@ class Agreement(Section):
             yield Line(
                 "Its threshold or band was fitted on these labels, so its passes and fails here are cross-validated."
             )
+        yield from self._allowances()
         if self.estimates:
             yield self._table()
             yield from (confusion.table() for confusion in self.confusions.values())
@@ -127,6 +143,18 @@ class Agreement(Section):
             yield Heading("Worst disagreements")
             for each in self.disagreements[:_DISAGREEMENTS_SHOWN]:
                 yield from each.case.lines(f" where people gave {each.label}")
+
+    def _allowances(self) -> Blocks:
+        if quoted := self.left_out.quoted:
+            yield Line(
+                f"Left out: {plural(quoted, 'label')} whose text is in its rubric or its examples. The conclusion "
+                "counts each as a disagreement. `evalfw align` improves a rubric without spoiling labels in this way.",
+                "note",
+            )
+        if learned_from := self.left_out.learned_from:
+            yield Line(f"Left out: {plural(learned_from, 'label')} from which `evalfw align` made this judge.")
+        if self.optimism:
+            yield Line(f"It was picked from rivals on these labels, so {self.optimism:.2f} is taken off its kappa.")
 
     def _table(self) -> Table:
         header, rows = ["Measure", "Judge and people (95% CI)"], dict[str, list[Cell]]()

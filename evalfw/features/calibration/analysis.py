@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalfw.features.calibration.agreement import Advice, Agreement
 from evalfw.features.calibration.correction import Corrected, correct
+from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.file import save_calibration
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.calibration.scores import LabelledScores
@@ -28,7 +29,11 @@ class LabelAnalysis(Analysis):
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
         sources = (LabelSource(self.run, name, reader.store.folder) for name in self.run.judges)
-        self.scores = {source.judge: LabelledScores(self.run, source) for source in sources if self._wants(source)}
+        self.scores = {
+            source.judge: LabelledScores(self.run, source, Familiar(self.run, source.judge, reader.store))
+            for source in sources
+            if self._wants(source)
+        }
 
     @property
     def reads_rows(self) -> bool:
@@ -50,7 +55,10 @@ class LabelAnalysis(Analysis):
     def columns(self) -> dict[str, AgreementColumns]:
         from evalfw.features.calibration.columns import AgreementColumns  # It needs SciPy, which is slow to load.
 
-        return {name: AgreementColumns(scores.info, scores.entries) for name, scores in self.scores.items()}
+        return {
+            name: AgreementColumns(scores.info, scores.of_new_outputs(), scores.quoted)
+            for name, scores in self.scores.items()
+        }
 
     def _wants(self, source: LabelSource) -> bool:
         return True
@@ -58,8 +66,11 @@ class LabelAnalysis(Analysis):
     def _agreement(self, judge: str, *, fits: bool) -> Agreement:
         from evalfw.features.calibration.measuring import measure_agreement
 
+        return measure_agreement(self.scores[judge], self.columns[judge], self._bar(judge), fits=fits)
+
+    def _bar(self, judge: str) -> float:
         bar = self.run.section(GateSettings).limit(judge, "kappa")
-        return measure_agreement(self.scores[judge], self.columns[judge], _USUAL_BAR if bar is None else bar, fits=fits)
+        return _USUAL_BAR if bar is None else bar
 
 
 class Labels(LabelAnalysis):
@@ -94,7 +105,7 @@ class Calibrating(LabelAnalysis):
             return summary
         for advice in summary.all(Advice):
             if file := advice.info.calibration_file:
-                keys = (entry.key for entry in self.columns[advice.agreement.judge].entries)
+                keys = [entry.key for entry in self.columns[advice.agreement.judge].entries]
                 is_saved = save_calibration(Path(file), self.run, advice.agreement, keys)
                 kept = replace(advice, saved_in=file) if is_saved else replace(advice, is_outweighed=True)
                 summary = summary.replacing(advice, kept)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalfw.features.calibration.agreement import Agreement
@@ -23,6 +24,7 @@ class Candidate(NamedTuple):
     job: int
     agreement: Agreement
     kappa: float
+    """As measured, before any allowance for its being picked."""
     columns: AgreementColumns
     behind_best: Estimate | None = None
 
@@ -58,6 +60,12 @@ class Choice(NamedTuple):
             return
         yield Heading("Agreement with people, best first")
         yield self._table(names)
+        for each in self.ranked:
+            if each.agreement.optimism:
+                yield Line(
+                    f"Job {each.job} measured {each.kappa:.2f}, but was picked on these very labels. "
+                    "The table has its kappa with that choice cross-validated."
+                )
         within, unsure = f"within {MARGIN} kappa of the best", ", ".join(map(str, self.undecided))
         if chosen := self.chosen:
             model = chosen.columns.info.model
@@ -103,11 +111,31 @@ class Choices(Section):
 
 
 def choose_judges(jobs: SweepJobs) -> Iterator[Section]:
-    groups = [[each for job, judge in rivals for each in _candidate(job, judge)] for rivals in jobs.rival_judges()]
-    if found := [_choose(candidates) for candidates in groups if len(candidates) > 1]:
+    if found := _choices(jobs):
         yield Choices(found, jobs.names)
     kappas = [(summary, each.judge, each.kappa) for summary in jobs.summaries for each in summary.all(Agreement)]
     yield from grid("Kappa", ".2f", kappas)
+
+
+def allow_for_choosing(jobs: SweepJobs) -> Iterator[AnalysedRun]:
+    """Notes in the best judge's run, and in the chosen one's, how much kappa it owes to the choice."""
+    from evalfw.features.calibration.columns import optimism_of_best  # It needs SciPy, which is slow to load.
+
+    by_number = {job.summary.run.job: job for job in jobs.started}
+    for choice in _choices(jobs):
+        if not choice.ranked or not (owed := optimism_of_best([each.columns for each in choice.ranked])):
+            continue
+        best = choice.ranked[0]
+        for picked in {each.job: each for each in (best, choice.chosen or best)}.values():
+            job, judge = by_number[picked.job], picked.agreement.judge
+            judges = job.summary.run.judges
+            judges[judge] = replace(judges[judge], optimism=max(0, picked.kappa - (best.kappa - owed)))
+            yield job
+
+
+def _choices(jobs: SweepJobs) -> list[Choice]:
+    groups = [[each for job, judge in rivals for each in _candidate(job, judge)] for rivals in jobs.rival_judges()]
+    return [_choose(candidates) for candidates in groups if len(candidates) > 1]
 
 
 def _candidate(job: AnalysedRun, judge: str) -> Iterator[Candidate]:
@@ -115,7 +143,7 @@ def _candidate(job: AnalysedRun, judge: str) -> Iterator[Candidate]:
     analysis = job.reader.analysis(Calibrating)
     for found in job.summary.all(Agreement):
         if analysis and found.judge == judge and found.kappa and not job.summary.problems:
-            yield Candidate(job.summary.run.job, found, found.kappa["value"], analysis.columns[judge])
+            yield Candidate(job.summary.run.job, found, found.kappa["value"] + found.optimism, analysis.columns[judge])
 
 
 def _choose(candidates: list[Candidate]) -> Choice:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
+from statistics import fmean
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from evalfw.features.calibration.conclusion import Conclusion, conclude
 from evalfw.features.calibration.labels import winner_of
 from evalfw.features.calibration.scores import Entry
 from evalfw.stats import agreement
-from evalfw.stats.means import Estimate, mean_of
+from evalfw.stats.means import Estimate, mean_of, shifted
 from evalfw.stats.resampling import Array, resample
+from evalfw.stats.selection import optimism
 from evalfw.store import JudgeInfo
 
 CORNERS = list(product((0, 1), repeat=2))
@@ -23,8 +25,10 @@ _ONE_IS_RIGHT = [(0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 1, 1)]
 class AgreementColumns:
     """Scores and labels run from 0 to 1 here. An output on which people are evenly split is left out."""
 
-    def __init__(self, info: JudgeInfo, entries: Sequence[Entry]) -> None:
+    def __init__(self, info: JudgeInfo, entries: Sequence[Entry], quoted: Sequence[Entry] = ()) -> None:
+        """The judge's instructions show the `quoted` outputs, whose scores are not used."""
         self.info = info
+        self.quoted = AgreementColumns(info, quoted) if quoted else None
         self.everyone = [(entry, entry.opinions) for entry in entries if entry.opinions]
         agreed = [(entry, said) for entry, said in self.everyone if said.agree_with(entry.score, info) is not None]
         self.entries = [entry for entry, _ in agreed]
@@ -68,9 +72,47 @@ class AgreementColumns:
     def share(self, holds: Array, among: Array | slice = slice(None)) -> Estimate | None:
         return mean_of(holds[among].tolist(), self.clusters[among].tolist())
 
+    @cached_property
+    def optimism(self) -> float:
+        """What kappa owes to the judge's being picked on these labels, in this sweep or in an earlier one."""
+        if not (saved := self.info.calibration) or not self.entries:
+            return self.info.optimism
+        chosen_on = set(saved.chosen_on.split())
+        return max(self.info.optimism, saved.optimism * fmean(entry.key in chosen_on for entry in self.entries))
+
     def figures(self, verdicts: Array) -> Figures:
-        kappa = resample(agreement.kappa, [verdicts, self.truths], self.clusters, CORNERS)
-        return Figures(self.share(verdicts == self.truths), kappa)
+        """People quote a judge's mistakes, so each quoted output counts as one. The rest alone would flatter it."""
+        return self._figures(*self._with_quoted(verdicts))
+
+    def gain(self, before: Array, after: Array) -> Estimate | None:
+        """In kappa, between two sets of verdicts on these outputs."""
+        earlier, truths, clusters = self._with_quoted(before)
+        later, _, _ = self._with_quoted(after)
+        return resample(agreement.kappa_difference, [later, earlier, truths], clusters, _ONE_IS_RIGHT)
+
+    def _with_quoted(self, verdicts: Array) -> tuple[Array, Array, Array]:
+        """The verdicts, the truths and the clusters."""
+        if self.quoted is None:
+            return verdicts, self.truths, self.clusters
+        truths = self.quoted.truths
+        return (
+            np.append(verdicts, truths == 0),
+            np.append(self.truths, truths),
+            np.append(self.clusters, self.quoted.clusters),
+        )
+
+    def figures_without_quoted(self, verdicts: Array) -> Figures:
+        return self._figures(verdicts, self.truths, self.clusters)
+
+    def _figures(self, verdicts: Array, truths: Array, clusters: Array) -> Figures:
+        kappa = resample(agreement.kappa, [verdicts, truths], clusters, CORNERS)
+        accuracy = mean_of((verdicts == truths).tolist(), clusters.tolist())
+        if not (kappa and accuracy and self.optimism):
+            return Figures(accuracy, kappa)
+        by_chance = sum(np.mean(verdicts == kind) * np.mean(truths == kind) for kind in np.unique(truths))
+        return Figures(
+            shifted(accuracy, -self.optimism * float(1 - by_chance), (0, 1)), shifted(kappa, -self.optimism, (-1, 1))
+        )
 
     def conclude(self, kappa: Estimate | None, bar: float) -> Conclusion:
         return conclude(kappa, self.distinct_truths, bar)
@@ -82,3 +124,18 @@ class AgreementColumns:
         their_verdicts = np.array([theirs[case_id] for case_id in self.case_ids if case_id in theirs])
         columns = [self.verdicts[is_shared], their_verdicts, self.truths[is_shared]]
         return resample(agreement.kappa_difference, columns, self.clusters[is_shared], _ONE_IS_RIGHT)
+
+
+def optimism_of_best(rivals: Sequence[AgreementColumns]) -> float:
+    """On the outputs that all of them scored."""
+    first = rivals[0]
+    verdicts_by_case = [dict(zip(each.case_ids, each.verdicts, strict=True)) for each in rivals]
+    rows = [row for row, case in enumerate(first.case_ids) if all(case in each for each in verdicts_by_case)]
+    verdicts = [np.array([each[first.case_ids[row]] for row in rows], float) for each in verdicts_by_case]
+    truths = first.truths[rows].astype(float)
+    if not rows:
+        return 0.0
+    return optimism(
+        lambda weights: np.concatenate([agreement.kappa(weights[None], each, truths) for each in verdicts]),
+        first.clusters[rows],
+    )

@@ -1,6 +1,6 @@
 """The file beside a judge's that holds its calibrations, one for each rubric, model and threshold that was tried."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -28,10 +28,21 @@ def find_calibration(files: Iterable[Path], info: JudgeInfo) -> Calibration | No
     return next((each for file in files for each in _read(file) if _setting(each) == _setting(info)), None)
 
 
-def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Iterable[str]) -> bool:
+def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Collection[str]) -> bool:
     """`keys` are those of the labelled outputs. False if the file has a firmer result, which then stays."""
-    info, kept = run.judges[agreement.judge], {_setting(each): each for each in _read(file)}
-    measured = Calibration(
+    info = run.judges[agreement.judge]
+    measured = replace(
+        calibration_of(info, run, agreement),
+        threshold_fitted_on=info.calibration.threshold_fitted_on if info.calibration else "",
+        learned_from=spaced(info.learned_from),
+        optimism=agreement.optimism,
+        chosen_on=spaced(keys) if agreement.optimism else "",
+    )
+    return add_calibration(file, measured, agreement.fitted and _as_fitted(measured, agreement.fitted, keys))
+
+
+def calibration_of(info: JudgeInfo, run: Run, agreement: Agreement) -> Calibration:
+    return Calibration(
         fingerprint=info.fingerprint,
         model=info.model,
         threshold=info.threshold,
@@ -43,15 +54,22 @@ def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Iterable[
         labels=agreement.labels,
         kappa=agreement.kappa,
         accuracy=agreement.accuracy,
-        threshold_fitted_on=info.calibration.threshold_fitted_on if info.calibration else "",
         is_lopsided=bool(agreement.conclusion.is_lopsided),
     )
+
+
+def spaced(keys: Iterable[str]) -> str:
+    return " ".join(sorted(set(keys)))
+
+
+def add_calibration(file: Path, measured: Calibration, suggested: Calibration | None = None) -> bool:
+    """`suggested` is the same judge with a fitted threshold or band."""
+    kept = {_setting(each): each for each in _read(file)}
     earlier = kept.get(_setting(measured))
     if earlier and measured.conclusion == "too few labels" and measured.labels < earlier.labels:
         return False
     new = [measured]
-    if agreement.fitted:
-        suggested = _as_fitted(measured, agreement.fitted, keys)
+    if suggested:
         # A threshold that was chosen, and then measured, is not made a fitted one by the labels' agreeing with it.
         other = kept.get(_setting(suggested))
         if _setting(suggested) != _setting(measured) and (other is None or other.threshold_fitted_on):
@@ -70,7 +88,7 @@ def _as_fitted(measured: Calibration, fitted: Fitted, keys: Iterable[str]) -> Ca
         conclusion=fitted.conclusion.conclusion,
         kappa=fitted.figures.kappa,
         accuracy=fitted.figures.accuracy,
-        threshold_fitted_on=" ".join(sorted(set(keys))),
+        threshold_fitted_on=spaced(keys),
     )
 
 

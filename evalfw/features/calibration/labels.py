@@ -33,12 +33,16 @@ class Opinions(NamedTuple):
         votes = fmean(label.passed for label in self.by.values())
         return votes if votes == 0.5 else round(votes)
 
+    @property
+    def is_split(self) -> bool:
+        return self.passing == 0.5
+
     def agree_with(self, score: float, info: JudgeInfo) -> bool | None:
         """None where they are split."""
         if info.is_pairwise:
             is_split = self.share != median_high(label.share for label in self.by.values())
             return None if is_split else self.share == winner_of(score)
-        return None if self.passing == 0.5 else self.passing == (score >= info.threshold)
+        return None if self.is_split else self.passing == (score >= info.threshold)
 
 
 def winner_of(score: float) -> float:

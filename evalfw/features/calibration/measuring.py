@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from evalfw.features.calibration.agreement import Agreement, AmongPeople, Confusion
+from evalfw.features.calibration.agreement import Agreement, AmongPeople, Confusion, LeftOut
 from evalfw.features.calibration.columns import CORNERS, AgreementColumns
 from evalfw.features.calibration.fitting import fit_judge
 from evalfw.features.calibration.scores import LabelledScores
@@ -20,11 +20,13 @@ type Estimates = dict[str, Estimate | None]
 def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: float, *, fits: bool) -> Agreement:
     """Among `columns.verdicts`, those of the outputs that fitted the threshold in use become cross-validated ones."""
     judge, split = scores.source.judge, len(columns.everyone) - len(columns)
+    left_out = LeftOut(len(columns.quoted.distinct_truths) if columns.quoted else 0, len(scores.learned_from))
     if not columns:
-        return Agreement(judge, 0, split, columns.conclude(None, bar), is_the_aim=fits)
+        return Agreement(judge, 0, split, columns.conclude(None, bar), is_the_aim=fits, left_out=left_out)
     fit = fit_judge(columns, bar) if fits else None
     is_cross_validated = (fits or columns.info.band is None) and _cross_validate(columns, bar)
-    figures = columns.figures(columns.verdicts)
+    figures = columns.figures_without_quoted(columns.verdicts)
+    deciding = columns.figures(columns.verdicts) if columns.quoted else figures
     kinds, counts = np.unique(columns.truths, return_counts=True)
     estimates = {"accuracy": figures.accuracy, "kappa": figures.kappa}
     estimates["commonest_answer"] = columns.share(columns.truths == kinds[counts.argmax()])
@@ -33,7 +35,10 @@ def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: fl
         judge=judge,
         labels=len(columns.distinct_truths),
         split=split,
-        conclusion=columns.conclude(figures.kappa, bar),
+        conclusion=columns.conclude(deciding.kappa, bar),
+        deciding=deciding,
+        left_out=left_out,
+        optimism=columns.optimism,
         is_the_aim=fits,
         estimates={name: estimate for name, estimate in estimates.items() if estimate},
         confusions=_confusions(columns),

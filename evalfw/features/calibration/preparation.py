@@ -10,13 +10,13 @@ from typing import Any
 from evalfw.config.files import ConfFolders
 from evalfw.config.spec import JobSpec
 from evalfw.core.errors import ConfigError, suggest
-from evalfw.core.fields import field_value
 from evalfw.core.job import Job
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.records import Case, Output
-from evalfw.core.text import is_blank, normalised
+from evalfw.core.text import is_blank
 from evalfw.engine.hooks import DatasetReading, OutputFilter, Preparation
 from evalfw.features.calibration.dataset import LabelledDataset
+from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.file import ENDING, find_calibration
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import content_key
@@ -24,7 +24,6 @@ from evalfw.features.calibration.label_scales import find_scale, with_threshold
 from evalfw.features.calibration.labels import written_labels
 from evalfw.features.calibration.qrels import has_peoples_grades, is_against_qrels, label_scale_of_qrels, peoples_grade
 from evalfw.pieces.datasets.results import recorded_output
-from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.store import JudgeInfo, Run, Store
 from evalfw.store.labels import LabelStore
 
@@ -85,11 +84,12 @@ class LabelPreparation(Preparation):
             )
 
 
+@dataclass(frozen=True)
 class LabelledCases(Preparation):
     """Takes only the cases that can test a judge, and says where each judge's calibration goes."""
 
-    def selection_key(self, job: Job) -> object:
-        return _examples(job)
+    asks_about_familiar: bool = False
+    """Whether a judge is asked about the outputs that it has met before."""
 
     def select(self, cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
         return self._graded(cases, reading) if reading.job.dataset.qrels else self._labelled(cases, reading)
@@ -112,7 +112,7 @@ class LabelledCases(Preparation):
         job, table, label_store = reading.job, reading.table, LabelStore(reading.store_folder)
         labelled_for = job.dataset.judge if isinstance(job.dataset, LabelledDataset.Settings) else None
         given = {name: GivenLabels(label_store.by_key(labelled_for or name), reading.needs) for name in job.judge}
-        examples, lacking = _examples(job), set(job.judge)
+        lacking = set(job.judge)
         for case in cases:
             output = recorded_output(case)
             key = content_key(case, output, reading.needs)
@@ -123,8 +123,6 @@ class LabelledCases(Preparation):
             }
             if not has_label:
                 reading.counts["left out with no label:"] += 1
-            elif any(_is_example(case, output, example) for example in examples):
-                reading.counts["left out as the judge's examples:"] += 1
             else:
                 lacking -= has_label
                 yield case
@@ -149,18 +147,14 @@ class LabelledCases(Preparation):
                 )
 
     def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
-        return (lambda case, output: peoples_grade(case, output) is not None) if is_against_qrels(run) else None
+        familiar, needs_grade = Familiar(run, judge, store), is_against_qrels(run)
 
+        def is_asked_about(case: Case, output: Output) -> bool:
+            if needs_grade and peoples_grade(case, output) is None:
+                return False
+            return self.asks_about_familiar or familiar.is_new(case, output)
 
-def _examples(job: Job) -> list[dict[str, str]]:
-    """The fields of each worked example in any of the job's rubrics."""
-    rubrics = [leaf for judge in job.judge.values() for leaf in judge.leaves() if isinstance(leaf, RubricSettings)]
-    shown = (example.shown for rubric in rubrics for example in rubric.examples)
-    return [{name: normalised(value) for name, value in fields.items()} for fields in shown if fields]
-
-
-def _is_example(case: Case, output: Output, example: dict[str, str]) -> bool:
-    return all(normalised(field_value(name, case, output)) == text for name, text in example.items())
+        return is_asked_about
 
 
 def _calibration_files(name: str, conf: ConfFolders, store: Path) -> list[Path]:

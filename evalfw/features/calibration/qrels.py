@@ -13,7 +13,7 @@ from evalfw.store import JudgeInfo, Run
 
 
 def is_against_qrels(run: Run) -> bool:
-    return run.mode == "calibrate" and bool(run.config["dataset"].get("qrels"))
+    return run.mode in ("calibrate", "align") and bool(run.config["dataset"].get("qrels"))
 
 
 def has_peoples_grades(case: Case) -> bool:

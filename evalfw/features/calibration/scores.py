@@ -9,6 +9,7 @@ from typing import NamedTuple
 from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, fold, is_blank
 from evalfw.features.calibration.correctable import counted_ranks
+from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions, written_labels
@@ -42,6 +43,7 @@ class Entry:
     counts_in_ranking: bool
     opinions: Opinions | None = None
     case_id: str = ""
+    """With its repeat and its hit."""
     is_from_columns: bool = False
     price_usd: float | None = None
     parts: tuple[Part, ...] = ()
@@ -76,8 +78,12 @@ class Disagreement(NamedTuple):
 
 
 class LabelledScores:
-    def __init__(self, run: Run, source: LabelSource) -> None:
+    def __init__(self, run: Run, source: LabelSource, familiar: Familiar | None = None) -> None:
         self._run = run
+        self._familiar = familiar
+        self.quoted: list[Entry] = []
+        self.learned_from: set[str] = set()
+        """Neither the labelled outputs that the judge's instructions quote, nor these, can test it."""
         self.source = source
         self.info = source.info
         self.entries: list[Entry] = []
@@ -101,6 +107,11 @@ class LabelledScores:
             key, score = item.key, item.judgment.score
             if opinions := self.source.opinions(item, key):
                 said[item.rank] = self._said(opinions, score)
+            if opinions and self._familiar:
+                if self._familiar.was_learned_from(key):
+                    self.learned_from.add(key)
+                elif self._familiar.is_quoted(item.case, item.output):
+                    self.quoted.append(Entry(key, cluster, item.rank, self.info.low, weight, False, opinions))
             if score is None:
                 continue
             entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))
@@ -116,6 +127,10 @@ class LabelledScores:
         for number, entry in enumerate(self.entries):
             if entry.key in changed:
                 self.entries[number] = replace(entry, opinions=self.source.opinions(item_of(entry.key), entry.key))
+
+    def of_new_outputs(self) -> list[Entry]:
+        met = self.learned_from | {entry.key for entry in self.quoted}
+        return [entry for entry in self.entries if entry.key not in met]
 
     def disagreements(self) -> list[Disagreement]:
         return [shown for _, _, shown in sorted(self._worst, reverse=True)]
@@ -138,7 +153,7 @@ class LabelledScores:
         return replace(
             entry,
             opinions=opinions,
-            case_id=f"{item.case.id} {item.case.repeat}" if self._run.dataset.tries else item.case.id,
+            case_id=f"{item.case.id} {item.case.repeat} {item.judgment.part}",
             is_from_columns=bool(self.source.in_columns(item)),
             price_usd=_price_usd(item.judgment),
             parts=tuple(Part(part.score, _price_usd(part)) for part in item.judgment.parts),
@@ -148,7 +163,7 @@ class LabelledScores:
     def _said(self, opinions: Opinions, score: float | None) -> PeopleSaid:
         """Whether people are split does not depend on the score, so any will do where the judge gave none."""
         agrees = opinions.agree_with(self.info.low if score is None else score, self.info)
-        label = "split" if agrees is None else self._name(opinions)
+        label = "split" if agrees is None else self.name_of(opinions)
         return PeopleSaid(label, None if score is None else agrees, score)
 
     def _keep_if_worst(self, item: Item, score: float, opinions: Opinions) -> None:
@@ -156,12 +171,12 @@ class LabelledScores:
         gap = abs(self.info.share_of(score) - opinions.share)
         notes = "\n".join(each.note for each in self.source.given.by_key.get(item.key, ()) if each.note)
         scored = ScoredCase(case.id, case.input, item.output.value, score, judgment.grade, judgment.reasoning)
-        shown = Disagreement(scored, self._name(opinions), notes or None)
+        shown = Disagreement(scored, self.name_of(opinions), notes or None)
         heapq.heappush(self._worst, (gap, -len(self.entries), shown))
         if len(self._worst) > _WORST_KEPT:
             heapq.heappop(self._worst)
 
-    def _name(self, opinions: Opinions) -> str:
+    def name_of(self, opinions: Opinions) -> str:
         bounds, *other_scales = {label.bounds for label in opinions.by.values()}
         if bounds is None or other_scales:
             return "pass" if opinions.passing else "fail"

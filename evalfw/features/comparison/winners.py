@@ -11,10 +11,11 @@ from evalfw.features.comparison.pooling import add_pooled_metrics
 from evalfw.features.comparison.scorecard import Scorecard, Source, sources_of
 from evalfw.features.ranking.section import Ranking
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
+from evalfw.results.design import SampleDesign
 from evalfw.results.metrics import Metric, leading_metric
 from evalfw.results.sections import Answer, Json, Place, Question, Section, View
 from evalfw.results.sweep import AnalysedRun, JobNames, SweepJobs
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import Estimate, shifted
 
 
 class Lead(NamedTuple):
@@ -31,6 +32,8 @@ class Winner(NamedTuple):
     metric: Metric
     best: int
     score: Estimate
+    """With its being picked on these very cases allowed for."""
+    measured: Estimate
     leads: Sequence[Lead]
 
     @property
@@ -47,13 +50,14 @@ class Winner(NamedTuple):
             "measure": self.metric.name,
             "best": self.best,
             "score": self.score,
+            "measured": self.measured,
             "is_real": self.is_real,
             "leads": [{"over": lead.over, "score": lead.score} | lead.concluded.json() for lead in self.leads],
         }
 
     def blocks(self, names: JobNames) -> Blocks:
         name, form, best = self.metric.name, self.metric.form, names.cells[self.best]
-        rows: list[list[Cell]] = [[*best, "best", f"{self.score['value']:{form}}", "", ""]]
+        rows: list[list[Cell]] = [[*best, "best", f"{self.measured['value']:{form}}", "", ""]]
         for lead in self.leads:
             outcome = "behind" if lead.is_real else lead.concluded.in_words
             figures = f"{lead.score['value']:{form}}", lead.concluded.figure, lead.concluded.p_text
@@ -69,6 +73,8 @@ class Winner(NamedTuple):
             yield Line(
                 f"Job {self.best} ({setting}) scores best, but its lead over job {close} could be noise.", "note"
             )
+        if f"{self.score['value']:{form}}" != f"{self.measured['value']:{form}}":
+            yield Line(f"It was picked on these very cases, so on new ones expect {Figure(self.score, form)}.")
 
 
 class Winners(Section):
@@ -147,4 +153,25 @@ def _winner(cards: dict[int, Scorecard], judge: str) -> Winner | None:
     # The best was chosen by looking, so every pair of jobs counts as a test.
     concluded = conclude(list(leads.values()), len(ranked) * (len(ranked) - 1) // 2)
     found = [Lead(job, scores[job], each) for job, each in zip(leads, concluded, strict=True)]
-    return Winner(metric, ranked[0], scores[ranked[0]], found)
+    measured = scores[ranked[0]]
+    owed = _optimism([cards[job] for job in ranked], metric)
+    return Winner(metric, ranked[0], shifted(measured, -metric.better.sign * owed, metric.bounds), measured, found)
+
+
+def _optimism(cards: list[Scorecard], metric: Metric) -> float:
+    """On the cases that every job has a value for."""
+    import numpy as np
+
+    from evalfw.stats.selection import optimism
+
+    places = [(card, card.metrics.index(metric)) for card in cards]
+    design, values = SampleDesign(), []
+    for name, case in cards[0].cases.items():
+        row = [card.cases[name].values[place] if name in card.cases else None for card, place in places]
+        if None not in row:
+            design.add(case.group, case.weight)
+            values.append(row)
+    if not values:
+        return 0.0
+    weights, merits = np.array(design.weights), metric.better.sign * np.array(values, float)
+    return optimism(lambda taken: (taken * weights) @ merits / (taken @ weights), np.array(design.clusters))

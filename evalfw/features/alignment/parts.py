@@ -1,0 +1,79 @@
+"""Splits the labels into a part to learn from, a part to choose on and a part to test on."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from evalfw.core.records import Case
+from evalfw.core.text import digest
+from evalfw.features.query_log.clusters import REPEAT_GROUPS
+from evalfw.features.query_log.recognition import loosely
+from evalfw.stats.means import rounded_up
+from evalfw.store import Run
+
+
+class Part(StrEnum):
+    LEARN = "learn"
+    CHOOSE = "choose"
+    TEST = "test"
+
+
+SHARES = {Part.LEARN: 0.3, Part.CHOOSE: 0.3, Part.TEST: 0.4}
+_FEWEST = {Part.LEARN: 10, Part.CHOOSE: 10, Part.TEST: 20}
+_FEWEST_OF_A_KIND = 2
+
+
+class Labelled(NamedTuple):
+    key: str
+    case: Case
+    is_good: bool
+
+
+def split(run: Run, judge: str, outputs: Sequence[Labelled]) -> dict[str, Part]:
+    """By key. A part follows from the row's group, or else its input, and so does not depend on the other rows."""
+    has_own_groups = REPEAT_GROUPS not in run.dataset.details
+    has_one_prompt = len({loosely(each.case.input) for each in outputs}) == 1
+    learned_from = run.judges[judge].learned_from
+    found: dict[str, set[Part]] = {}
+    for key, case, _ in outputs:
+        group = case.group if has_own_groups else None
+        found.setdefault(key, set()).add(_part_of(group or (key if has_one_prompt else loosely(case.input))))
+    # An output that has been learned from, or that is in groups on both sides, cannot test anything.
+    return {key: _settled(drawn, was_learned_from=key in learned_from) for key, drawn in found.items()}
+
+
+def shortage(outputs: Iterable[Labelled], parts: Mapping[str, Part]) -> str | None:
+    """Says how many labels it would take, if these are too few."""
+    is_good = {each.key: each.is_good for each in outputs}
+    counts = Counter((parts[key], truth) for key, truth in is_good.items())
+    sizes = {part: counts[part, True] + counts[part, False] for part in Part}
+    if all(sizes[part] >= _FEWEST[part] for part in Part):
+        if all(counts[part, truth] >= _FEWEST_OF_A_KIND for part in Part for truth in (True, False)):
+            return None
+        passes = sum(is_good.values())
+        rarer, count = min(("passes", passes), ("fails", len(is_good) - passes), key=lambda each: each[1])
+        return (
+            f"Too few labels to align: only {count:,} of the {len(is_good):,} are {rarer}, and each of the three parts "
+            f"needs {_FEWEST_OF_A_KIND}. It would take about {max(5, 15 - count)} more {rarer}."
+        )
+    more = rounded_up(max((_FEWEST[part] - sizes[part]) / SHARES[part] for part in Part) * 1.2)
+    return (
+        f"Too few labels to align: the {len(is_good):,} split by group into {sizes[Part.LEARN]} to learn from, "
+        f"{sizes[Part.CHOOSE]} to choose on and {sizes[Part.TEST]} to test on, and it needs "
+        f"{_FEWEST[Part.LEARN]}, {_FEWEST[Part.CHOOSE]} and {_FEWEST[Part.TEST]}. "
+        f"It would take about {more:,} more, on other inputs."
+    )
+
+
+def _part_of(content: str) -> Part:
+    place = int(digest(["align", content])[:8], 16) / 16**8
+    if place < SHARES[Part.TEST]:
+        return Part.TEST
+    return Part.CHOOSE if place < SHARES[Part.TEST] + SHARES[Part.CHOOSE] else Part.LEARN
+
+
+def _settled(drawn: set[Part], *, was_learned_from: bool) -> Part:
+    if len(drawn) > 1 or (was_learned_from and Part.TEST in drawn):
+        return Part.LEARN
+    return next(iter(drawn))

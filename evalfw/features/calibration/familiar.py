@@ -1,0 +1,89 @@
+"""Finds the labelled outputs that a judge has met before, on which agreeing with people proves nothing."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from evalfw.core.fields import field_value
+from evalfw.core.records import Case, Output
+from evalfw.core.text import as_text, leaves, normalised
+from evalfw.features.calibration.items import content_key
+from evalfw.pieces.datasets.results import recorded_output
+from evalfw.store import Run, Store
+
+_UNSPACED = "\u0e00-\u0e7f\u2e80-\u9fff"
+"""In these scripts a line may be wrapped anywhere, so each character counts as a word."""
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_START = 16
+"""So many words stand for a text, since people cut a long one short when they paste it."""
+_CHARACTERS_READ = 400
+_TELLING = 5
+"""Fewer words than this may be in a rubric by chance."""
+
+
+class Familiar:
+    """A rubric quotes a row if it holds both its input and its output, or a telling text that no other row has."""
+
+    def __init__(self, run: Run, judge: str, store: Store) -> None:
+        self._info = run.judges[judge]
+        settings = run.config["judge"][judge] if self._info.model else {}
+        self._instructions = _spaced(_words("\n".join(leaves(settings))))
+        self._examples = list(_examples_in(settings))
+        self._learned_from = self._info.learned_from
+        self._rows_with: defaultdict[str, set[str]] = defaultdict(set)
+        for tries in store.tries(run.dataset) if settings else ():
+            for case in tries:
+                output = recorded_output(case)
+                for start in self._starts_shown(case, output):
+                    self._rows_with[start].add(content_key(case, output, self._info.needs))
+
+    def was_learned_from(self, key: str) -> bool:
+        """`align` drew such rows without regard to the judge's verdicts, so the others are still a fair test."""
+        return key in self._learned_from
+
+    def is_quoted(self, case: Case, output: Output) -> bool:
+        if any(_is_example(case, output, example) for example in self._examples):
+            return True
+        starts = self._starts_shown(case, output)
+        return len(starts) == 2 or any(
+            len(start.split()) >= _TELLING and len(self._rows_with[start]) <= 1 for start in starts
+        )
+
+    def is_new(self, case: Case, output: Output) -> bool:
+        return not (self.was_learned_from(content_key(case, output, self._info.needs)) or self.is_quoted(case, output))
+
+    def _starts_shown(self, case: Case, output: Output) -> list[str]:
+        """Of the input and the output, as far as the judge's instructions hold them."""
+        if not self._info.model:
+            return []
+        starts = (_start_of(value) for value in (case.input, output.value))
+        return [start for start in starts if start.strip() and start in self._instructions]
+
+
+def _start_of(value: Any) -> str:
+    """A conversation or a hit is known by its longest text."""
+    text = max(leaves(value), key=len, default="") if isinstance(value, dict | list) else as_text(value)
+    return _spaced(_words(text[:_CHARACTERS_READ])[:_START])
+
+
+def _words(text: str) -> list[str]:
+    """Without the case, the punctuation, and the escapes that text has when it is copied from JSON."""
+    return _WORD.findall(re.sub(r"\\[nt]", " ", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _spaced(words: list[str]) -> str:
+    return f" {' '.join(words)} "
+
+
+def _examples_in(settings: dict[str, Any]) -> Iterable[dict[str, str]]:
+    for example in settings.get("examples") or ():
+        if shown := {name: normalised(value) for name, value in example.items() if name not in ("score", "reasoning")}:
+            yield shown
+    for member in (settings.get("members") or {}).values():
+        yield from _examples_in(member)
+
+
+def _is_example(case: Case, output: Output, example: dict[str, str]) -> bool:
+    return all(normalised(field_value(name, case, output)) == text for name, text in example.items())
