@@ -1,24 +1,27 @@
 """What the middleware checks at each step of an agent, and what then becomes of the text.
 
 A reply is judged inside the call of the model, and so before the graph has it. A hook that runs after the call would
-find it already streamed and saved.
+find it already streamed and saved. Only an answer that other middleware wrote has to be judged that late.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, NamedTuple, NotRequired
 
 from langchain.agents.middleware import AgentState, ExtendedModelResponse, ModelRequest, ModelResponse, ToolCallRequest
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain.agents.structured_output import StructuredOutputValidationError
+from langchain.agents.structured_output import StructuredOutputError
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage
 from langchain_core.runnables import ensure_config
 from langgraph.channels import UntrackedValue
 from langgraph.types import Command
 
 from evalfw import Blocked, Decision, Guard
-from evalfw_langchain.agent_replies import Reply, check_fields, latest_requests, with_text
+from evalfw_langchain.agent_replies import Reply, check_fields, latest_requests, structured_mark, text_mark
+from evalfw_langchain.app_errors import must_withhold, withheld
 from evalfw_langchain.guard_shapes import WITHHELD, other_fields, with_feedback
+from evalfw_langchain.message_texts import all_texts, request_text, with_text
 from evalfw_langchain.watchers import unwatched
 
 type ToolResult = ToolMessage | Command[Any]
@@ -26,13 +29,20 @@ type _Attempt = Callable[[Guard, dict[str, Any], int, bool], Awaitable[Decision]
 type _CallModel = Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
 
 
+def _latest(_: list[str], marks: list[str]) -> list[str]:
+    """Each of an agent's guards writes its marks in the same step, and the outermost does so last."""
+    return marks
+
+
 class GuardState(AgentState[Any]):
-    """Neither key is saved, so each lasts for one call of the agent."""
+    """An untracked key is not saved, so it lasts for one call of the agent."""
 
     guard_blocked: NotRequired[Annotated[Blocked, UntrackedValue(Blocked, guard=False), PrivateStateAttr]]
     """To be raised at the end. A step that raised it could not also mend the thread."""
     guard_rejections: NotRequired[Annotated[int, UntrackedValue(int, guard=False), PrivateStateAttr]]
     """How many answers were regenerated. A model may go back to its tools after each, and would never run out."""
+    guard_judged: NotRequired[Annotated[list[str], PrivateStateAttr, _latest]]
+    """The marks of the last reply that a guard let through. They are saved, since a turn may pause before it ends."""
 
 
 class Guards(NamedTuple):
@@ -62,11 +72,11 @@ class AgentChecks:
         changed: list[BaseMessage] = []
         refusal = None
         for number, message in enumerate(messages):
-            if not isinstance(message, HumanMessage) or message.text.strip() in ("", WITHHELD):
+            if not isinstance(message, HumanMessage) or request_text(message).strip() in ("", WITHHELD):
                 continue
             if number not in latest and not _is_resent(guard, message, messages[number + 1]):
                 continue
-            fields = other_fields(state, guard.sees) | {"input": str(message.text)}
+            fields = other_fields(state, guard.sees) | {"input": request_text(message)}
             decision = await self._attempt(guard, fields, 1, False)
             if decision.action == "redact":
                 changed.append(with_text(message, decision.text))
@@ -83,7 +93,11 @@ class AgentChecks:
         if "structured_response" in state:  # The last turn's would pass for this one's.
             ending["structured_response"] = None
         try:
-            return ending | {"messages": [*changed, AIMessage(refusal.unwrap())]}
+            fallback = refusal.unwrap()
+            return ending | {
+                "messages": [*changed, AIMessage(fallback)],
+                "guard_judged": [text_mark(messages, fallback)],
+            }
         except Blocked as blocked:
             return ending | {"messages": changed, "guard_blocked": blocked}
 
@@ -105,9 +119,43 @@ class AgentChecks:
             else:
                 rejected_calls += 1
             asking = request.override(messages=with_feedback(request.messages, outcome.text, outcome.feedback))
-        if rejected_answers and not Reply.of(outcome).is_answer:
-            return ExtendedModelResponse(outcome, Command(update={"guard_rejections": rejected_answers}))
-        return outcome
+        reply = Reply.of(outcome)
+        update: dict[str, Any] = {}
+        if rejected_answers and not reply.is_answer:
+            update["guard_rejections"] = rejected_answers
+        is_fallback = reply.is_answer and not Reply.of(response).is_answer
+        if (self._guards.output or is_fallback) and (marks := _marks_of(reply, state["messages"])):
+            update["guard_judged"] = marks
+        return ExtendedModelResponse(outcome, Command(update=update)) if update else outcome
+
+    async def conclude(self, state: GuardState) -> dict[str, Any] | None:
+        """The change to the state that is called for by a final answer that other middleware wrote or changed."""
+        if blocked := state.get("guard_blocked"):
+            raise blocked
+        if not (guard := self._guards.output):
+            return None
+        messages, marks = state["messages"], state.get("guard_judged", [])
+        last = messages[-1] if messages and isinstance(messages[-1], AIMessage) else None
+        text = str(last.text) if last else ""
+        structured = state.get("structured_response")
+
+        update: dict[str, Any] = {}
+        if structured is not None and structured_mark(structured) not in marks:
+            decision = await self._attempt(guard, check_fields(state, guard.sees, structured), 1, False)
+            if not decision.allowed:
+                return _refused(decision, last, has_structured=True)
+            if decision.action == "redact":
+                update["structured_response"] = decision.text
+        if text.strip() and text_mark(messages, text) not in marks:
+            decision = await self._attempt(guard, check_fields(state, guard.sees, text), 1, False)
+            if not decision.allowed:
+                return _refused(decision, last, has_structured=structured is not None)
+            text = decision.text
+        if last and not guard.settings.shadow:
+            beside = list(all_texts(last.model_copy(update={"tool_calls": []})))
+            if text != last.text or guard.finds_private(beside):
+                update["messages"] = [AIMessage(text, id=last.id, name=last.name, tool_calls=last.tool_calls)]
+        return update or None
 
     async def tool_result(
         self, request: ToolCallRequest, call: Callable[[ToolCallRequest], Awaitable[ToolResult]]
@@ -138,13 +186,12 @@ class AgentChecks:
         try:
             with unwatched(ensure_config()):
                 return await call(request)
-        except StructuredOutputValidationError as error:
-            # The error quotes the reply, and goes both to the caller and to the checkpointer.
-            written = [error.ai_message.text, *(each["args"] for each in error.ai_message.tool_calls)]
-            if await self._aside(written, request.state) == written:
+        except StructuredOutputError as error:
+            guard, aside = self._guards.output, partial(self._aside, state=request.state)
+            if not guard or guard.settings.shadow or not await must_withhold(error, guard, aside):
                 raise
-            tool_name = error.tool_name
-        raise StructuredOutputValidationError(tool_name, ValueError(WITHHELD), AIMessage(WITHHELD))
+            replacement = withheld(error)
+        raise replacement
 
     async def _judged(
         self, response: ModelResponse[Any], state: Any, answer_number: int, calls_number: int
@@ -194,11 +241,26 @@ class AgentChecks:
         return decision.text if decision.allowed else None
 
 
+def _marks_of(reply: Reply, messages: Sequence[BaseMessage]) -> list[str]:
+    marks = [text_mark(messages, text)] if (text := str(reply.message.text)).strip() else []
+    return marks if reply.structured is None else [*marks, structured_mark(reply.structured)]
+
+
+def _refused(decision: Decision, answer: AIMessage | None, *, has_structured: bool) -> dict[str, Any]:
+    """Takes an answer out of the state, and puts any fallback in its place."""
+    update: dict[str, Any] = {"structured_response": None} if has_structured else {}
+    removed = [RemoveMessage(str(answer.id))] if answer else []
+    try:
+        return update | {"messages": [*removed, AIMessage(decision.unwrap())]}
+    except Blocked as blocked:
+        return update | {"messages": removed, "guard_blocked": blocked}
+
+
 def _is_resent(guard: Guard, message: HumanMessage, following: BaseMessage) -> bool:
     """Whether an earlier message seems never to have passed. A client that keeps the history sends it as it was."""
     if guard.settings.shadow:
         return False
-    return following.text == guard.settings.fallback or guard.finds_private(str(message.text))
+    return following.text == guard.settings.fallback or guard.finds_private(request_text(message))
 
 
 async def _call_unwatched(

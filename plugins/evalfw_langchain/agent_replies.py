@@ -1,5 +1,6 @@
 """Finds what there is to judge in an agent's state and in its model's reply, and puts other text in its place."""
 
+from base64 import b32encode
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 from langchain.agents.middleware import ModelResponse
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
-from evalfw.plugin import Output, as_text, json_value, tool_uses, transcript_of
+from evalfw.plugin import Output, as_text, digest, json_value, tool_uses, transcript_of
 from evalfw_langchain.guard_shapes import WITHHELD, judged_output, other_fields
+from evalfw_langchain.message_texts import all_texts
 
 
 def latest_requests(messages: Sequence[BaseMessage]) -> range:
@@ -16,6 +18,21 @@ def latest_requests(messages: Sequence[BaseMessage]) -> range:
     end = max((number + 1 for number, each in enumerate(messages) if isinstance(each, HumanMessage)), default=0)
     replies = (number + 1 for number, each in enumerate(messages[:end]) if isinstance(each, AIMessage | ToolMessage))
     return range(max(replies, default=0), end)
+
+
+def text_mark(messages: Sequence[BaseMessage], text: str) -> str:
+    """Stands for this text as a reply to the latest request. The same text may be a bad answer to another."""
+    return _mark([[messages[number].id for number in latest_requests(messages)], text])
+
+
+def structured_mark(response: Any) -> str:
+    """It names no request, since a structured response stays in the state through a turn that sets none."""
+    return _mark(json_value(response))
+
+
+def _mark(value: Any) -> str:
+    """Mostly letters, so that no rule takes it for a card's number."""
+    return b32encode(bytes.fromhex(digest(value))).decode().rstrip("=")
 
 
 def check_fields(
@@ -47,14 +64,6 @@ def _conversation(messages: Sequence[BaseMessage]) -> Any:
         if isinstance(each, HumanMessage | AIMessage) and each.text.strip()
     ]
     return said[0]["content"] if len(said) == 1 else said
-
-
-def with_text(message: HumanMessage, text: str) -> HumanMessage:
-    """Its pictures and files stay."""
-    if isinstance(message.content, str):
-        return HumanMessage(text, id=message.id, name=message.name)
-    others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
-    return HumanMessage([{"type": "text", "text": text}, *others], id=message.id, name=message.name)
 
 
 @dataclass(frozen=True)
@@ -93,10 +102,9 @@ class Reply:
         return self.text if self.structured is None else self.structured
 
     @property
-    def unjudged(self) -> list[Any]:
+    def unjudged(self) -> list[str]:
         """Where text may be that no judge is shown, such as the model's thinking, or keys that a schema ignores."""
-        message = self.message
-        return [message.content, message.additional_kwargs, message.invalid_tool_calls, self.schema_calls]
+        return list(all_texts(self.message.model_copy(update={"tool_calls": self.schema_calls})))
 
     def with_answer(self, answer: Any) -> Reply:
         return replace(self, text=answer) if self.structured is None else replace(self, structured=answer)

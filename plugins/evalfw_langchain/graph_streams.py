@@ -69,15 +69,20 @@ class GraphStream:
         own = [part for part in parts if not part.namespace]
         interrupts = _interrupts(own)
         if interrupts and not (isinstance(result, dict) and "messages" in result):  # The text is the graph's question.
-            asked = (Interrupt(text, id=interrupts[0].id),)
+            asked: tuple[Interrupt, ...] = (Interrupt(text, id=interrupts[0].id),)
             state = {} if self._is_v2 else {INTERRUPTS: asked}
             return [Part((), "updates", {INTERRUPTS: asked}), Part((), "values", state, asked)]
         nodes = [node for part in own if part.mode == "updates" for node, update in part.data.items() if update]
         node = next((each for each in reversed(nodes) if not each.startswith("__")), "guard")
         spoken = [part.data[1] for part in own if part.mode == "messages"]
         about = spoken[-1] if spoken else {"langgraph_node": node}
+        message = Part((), "messages", (AIMessage(as_text(text)), about))
+        if isinstance(result, dict) and INTERRUPTS in result:
+            asked, state = tuple(result[INTERRUPTS]), {key: result[key] for key in result if key != INTERRUPTS}
+            updates = [Part((), "updates", {node: state}), Part((), "updates", {INTERRUPTS: asked})]
+            return [message, *updates, Part((), "values", state if self._is_v2 else result, asked)]
         return [
-            Part((), "messages", (AIMessage(as_text(text)), about)),
+            message,
             Part((), "updates", {node: result}),
             Part((), "values", result),
         ]

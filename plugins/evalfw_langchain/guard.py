@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
@@ -9,10 +10,12 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnablePassthrough
 
 import evalfw
-from evalfw.plugin import texts_in
+from evalfw.plugin import Output, texts_in
+from evalfw_langchain.app_errors import must_withhold, withheld
 from evalfw_langchain.calls import Call
 from evalfw_langchain.graph_streams import GraphStream, Part, is_shaped, written_in
-from evalfw_langchain.guard_shapes import Answer, Question, checked
+from evalfw_langchain.guard_shapes import INTERRUPTS, Answer, Question, checked
+from evalfw_langchain.message_texts import all_texts
 from evalfw_langchain.results import direct_tools
 from evalfw_langchain.threads import HeldTurn, graph_of
 from evalfw_langchain.watchers import unwatched
@@ -47,7 +50,8 @@ class _InputGuard(_Guarded):
     async def chunks(self, given: Any, call: Call) -> AsyncGenerator[Any]:
         question = Question(given, self._guard.sees)
         if not (self._graph and question.fields["input"] is None):  # A graph that is told to go on has no new input.
-            decision = await call.either(self._guard.check, self._guard.acheck)(**question.fields)
+            fields = question.fields | {"input": question.whole_input}
+            decision = await call.either(self._guard.check, self._guard.acheck)(**fields)
             if not decision.allowed:
                 for chunk in self._fallback(decision.unwrap(), call):
                     yield chunk
@@ -120,13 +124,18 @@ class _OutputGuard(_Guarded):
 
         turn, result, parts = attempt
         replacement = None if decision.text is None else answer.only(decision.text)
-        if (decision.action == "allow" and not feedback) or (decision.allowed and answer.is_paused):
+        is_unchanged = decision.action == "allow" and not feedback
+        if (decision.allowed and answer.is_paused) or (
+            is_unchanged and not await turn.adds_private(self._guard, given, result)
+        ):
             await turn.save()
         else:
             await turn.save_instead(given, replacement)
 
         text = decision.unwrap()
         is_whole = decision.action == "allow" and not self._must_hide(written_in(result, parts), feedback)
+        if decision.action == "allow" and not is_whole:
+            replacement = self._with_interrupts(replacement, result, feedback)
         if stream:
             for chunk in stream.given(parts if is_whole else stream.replaced(parts, replacement, text)):
                 yield chunk
@@ -144,16 +153,36 @@ class _OutputGuard(_Guarded):
                     return _Attempt(turn, await hidden.invoke(turn.app, given), [])
                 parts = [part async for part in stream.parts(turn.app, given, hidden)]
                 return _Attempt(turn, stream.result(parts), parts)
-        except Exception:
-            if saves_a_crash:  # The turn can then be resumed, as it could with no guard.
-                await turn.save()
-            raise
+        except Exception as error:
+            is_withheld = await must_withhold(error, self._guard, partial(self._aside, given, call))
+            if saves_a_crash:
+                if is_withheld or await turn.adds_private(self._guard, given):
+                    await turn.save_instead(given, None)
+                else:  # The turn can then be resumed, as it could with no guard.
+                    await turn.save()
+            if not is_withheld:
+                raise
+            replacement = withheld(error)
+        raise replacement
+
+    async def _aside(self, given: Any, call: Call, text: Any) -> Any:
+        """What may be kept of something that the model wrote in place of an answer, or None."""
+        fields = Question(given, self._guard.sees).fields | {"output": Output(text), "guard_part": "aside"}
+        decision = await call.either(self._guard.attempt, self._guard.aattempt)(fields)
+        return decision.text if decision.allowed else None
+
+    def _with_interrupts(self, replacement: Any, result: Any, feedback: str | None) -> Any:
+        """A caller has to know that the graph waits for them."""
+        if not (isinstance(result, dict) and INTERRUPTS in result and isinstance(replacement, dict)):
+            return replacement
+        interrupts = {INTERRUPTS: result[INTERRUPTS]}
+        return replacement if self._must_hide(written_in(interrupts, []), feedback) else replacement | interrupts
 
     def _must_hide(self, written: list[Any], feedback: str | None) -> bool:
         """Whether, beside an answer that passed, there is a private match or the app's copy of a rejected answer."""
         if feedback and any(feedback in text for text in texts_in(checked(written))):
             return True
-        return self._guard.finds_private(checked(written))
+        return self._guard.finds_private(checked(written)) or self._guard.finds_private(list(all_texts(written)))
 
 
 def _gives_messages(app: Runnable[Any, Any]) -> bool:

@@ -10,6 +10,7 @@ from langgraph.types import Command
 
 import evalfw
 from evalfw.plugin import USUAL_NAMES, Output, Unreadable, as_text, is_message, json_value, simplified, steps_of
+from evalfw_langchain.message_texts import request_text, with_text
 from evalfw_langchain.results import with_steps
 from evalfw_langchain.steps import StepRecorder
 from evalfw_langchain.types import plain
@@ -53,6 +54,11 @@ class Question:
         value = given[self._key] if self._key else given
         self._value = value.to_messages() if isinstance(value, PromptValue) else value
         self.fields = other_fields(given, needs) | {"input": checked(self._value)}
+
+    @property
+    def whole_input(self) -> Any:
+        """With the text of the user's attached documents, which the model reads too."""
+        return checked(_with_documents_as_text(self._value))
 
     def redacted(self, masked: Any) -> Any:
         asked = self._with(_restored(self._value, masked))
@@ -104,7 +110,11 @@ class Answer(StepRecorder):
     @property
     def is_paused(self) -> bool:
         """Whether the app has stopped to ask a question, or before a tool."""
-        return _asks_for_tools(self.text) or (isinstance(self._result, dict) and INTERRUPTS in self._result)
+        if isinstance(self._result, dict) and INTERRUPTS in self._result:
+            return True
+        calls = self.text["tool_calls"] if _asks_for_tools(self.text) else ()
+        # Arguments that could not be parsed are text, and no tool waits to run with them.
+        return any(not isinstance(call.get("args"), str) for call in calls)
 
     def only(self, text: Any) -> Any:
         """The latest result's shape, with this text as its answer and nothing else."""
@@ -114,7 +124,7 @@ class Answer(StepRecorder):
 def _only(text: Any, path: list[str], result: Any) -> Any:
     """The result's shape, with nothing in it but this text at the end of the path."""
     if isinstance(result, BaseMessage):
-        return _restored(result, text) if isinstance(text, dict) else AIMessage(text)
+        return _rebuilt(result, text) if isinstance(text, dict) else AIMessage(text)
     if isinstance(result, dict) and is_message(result):
         return text if isinstance(text, dict) else {"role": "assistant", "content": text}
     if not path:
@@ -141,16 +151,40 @@ def _key_of(value: Any, names: tuple[str, ...]) -> str | None:
     return next((name for name in names if name in value), None) if isinstance(value, dict) else None
 
 
+def _with_documents_as_text(value: Any) -> Any:
+    if isinstance(value, HumanMessage):
+        text = request_text(value)
+        return value if text == value.text else with_text(value, text)
+    return list(map(_with_documents_as_text, value)) if isinstance(value, list) else value
+
+
 def _restored(original: Any, masked: Any) -> Any:
-    """The redacted form of `plain(original)`, with messages as messages again."""
-    if plain(original) == masked:
+    """The redacted form of an input, with messages as messages again."""
+    if plain(_with_documents_as_text(original)) == masked:
         return original
     if isinstance(original, BaseMessage):
-        changed = {"content": masked["content"], "additional_kwargs": {}, "response_metadata": {}}
-        if calls := masked.get("tool_calls"):
-            pairs = zip(getattr(original, "tool_calls", ()), calls, strict=True)
-            changed["tool_calls"] = [old | new for old, new in pairs]
-        return original.model_copy(update=changed)
+        return _rebuilt(original, masked)
     if isinstance(original, list):
         return list(map(_restored, original, masked, strict=False))
     return masked
+
+
+def _rebuilt(original: BaseMessage, judged: dict[str, Any]) -> BaseMessage:
+    """The message with only what was judged of it, since its thinking and its raw reply hold other text."""
+    content = judged.get("content", "")
+    if not isinstance(original, AIMessage):
+        return original.model_copy(update={"content": content, "additional_kwargs": {}, "response_metadata": {}})
+    # The calls that could not be parsed are judged after the others.
+    calls = judged.get("tool_calls", [])
+    valid = zip(original.tool_calls, calls, strict=False)
+    invalid = zip(original.invalid_tool_calls, calls[len(original.tool_calls) :], strict=False)
+    return AIMessage(
+        content,
+        tool_calls=[old | new for old, new in valid],
+        invalid_tool_calls=[
+            {"id": old["id"], "name": new["name"], "args": as_text(new["args"])} for old, new in invalid
+        ],
+        id=original.id,
+        name=original.name,
+        usage_metadata=original.usage_metadata,
+    )

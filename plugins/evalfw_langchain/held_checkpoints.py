@@ -37,6 +37,17 @@ class HeldCheckpointer(BaseCheckpointSaver[Any]):
         self._saver = saver
         self.held: list[_Put | _Writes] = []
 
+    @property
+    def values(self) -> list[Any]:
+        """What would be saved: each step's writes, and the state in which each graph or subgraph was left."""
+        writes = [value for each in self.held if isinstance(each, _Writes) for _, value in each.writes]
+        states = {
+            each.config["configurable"].get("checkpoint_ns"): list(each.checkpoint["channel_values"].values())
+            for each in self.held
+            if isinstance(each, _Put)
+        }
+        return [*writes, *states.values()]
+
     def save(self) -> None:
         for each in self.held:
             if isinstance(each, _Put):

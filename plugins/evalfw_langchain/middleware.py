@@ -11,6 +11,7 @@ from langchain.agents.middleware import (
     ToolCallRequest,
     hook_config,
 )
+from langgraph.types import Command
 
 import evalfw
 from evalfw.plugin import ConfigError, blocking, finish
@@ -82,9 +83,17 @@ class GuardMiddleware(AgentMiddleware[GuardState, Any, Any]):
     ) -> ToolResult:
         return await self._async.tool_result(request, handler)
 
-    def after_agent(self, state: GuardState, runtime: Any) -> None:
-        if blocked := state.get("guard_blocked"):
-            raise blocked
+    def after_agent(self, state: GuardState, runtime: Any) -> Any:
+        return self._ending(finish(self._sync.conclude(state)))
 
-    async def aafter_agent(self, state: GuardState, runtime: Any) -> None:
-        self.after_agent(state, runtime)
+    async def aafter_agent(self, state: GuardState, runtime: Any) -> Any:
+        return self._ending(await self._async.conclude(state))
+
+    def _ending(self, update: dict[str, Any] | None) -> dict[str, Any] | Command[str] | None:
+        """A step that raises cannot also mend the thread, so this one is run again to raise `Blocked`.
+
+        A jump to the end would do that too, but would run the other middleware's hooks a second time.
+        """
+        if update and "guard_blocked" in update:
+            return Command(update=update, goto=f"{self.name}.after_agent")
+        return update

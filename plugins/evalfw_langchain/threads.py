@@ -13,9 +13,11 @@ from langgraph.pregel import Pregel
 from langgraph.types import StateUpdate
 from pydantic import BaseModel
 
+import evalfw
 from evalfw_langchain.calls import Call
 from evalfw_langchain.guard_shapes import WITHHELD
 from evalfw_langchain.held_checkpoints import HeldCheckpointer
+from evalfw_langchain.message_texts import all_texts
 from evalfw_langchain.wrapper import Wrapper
 
 type App = Runnable[Any, Any]
@@ -39,12 +41,22 @@ class HeldTurn:
     def __init__(self, app: App, call: Call) -> None:
         self._graph = graph_of(app)
         self._call = call
-        self._savers: list[HeldCheckpointer] = []
+        self._savers: dict[HeldCheckpointer, Graph] = {}
         self.app = _with_graphs(app, self._holding)
 
     @property
     def has_checkpoints(self) -> bool:
         return any(saver.held for saver in self._savers)
+
+    async def adds_private(self, guard: evalfw.Guard, given: Any, result: Any = None) -> bool:
+        """Whether saving it would add a private match to its thread, other than one in the input."""
+        for saver, graph in self._savers.items():
+            added = set(all_texts([saver.values, result])) - set(all_texts(given)) if saver.held else set()
+            if guard.finds_private(list(added)):
+                before = await self._call.either(graph.get_state, graph.aget_state)(self._start())
+                if guard.finds_private(list(added - set(all_texts(before.values)))):
+                    return True
+        return False
 
     async def save(self) -> None:
         for saver in self._savers:
@@ -84,7 +96,8 @@ class HeldTurn:
     def _holding(self, graph: Graph) -> Graph:
         if not isinstance(graph.checkpointer, BaseCheckpointSaver):
             return graph
-        self._savers.append(saver := HeldCheckpointer(graph.checkpointer))
+        saver = HeldCheckpointer(graph.checkpointer)
+        self._savers[saver] = graph
         return graph.copy({"checkpointer": saver})
 
 

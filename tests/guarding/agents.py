@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+from base64 import b64encode
 from itertools import count
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import BaseChatModel, GenericFakeChatModel
 from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
@@ -14,6 +15,21 @@ NO_SECRET = ("judge=contains", f"judge.contains.text={SECRET}", "judge.contains.
 THREAD = {"configurable": {"thread_id": "1"}}
 MODES = ["values", "updates", "messages", "custom", "tools", "checkpoints", "tasks", "debug"]
 _IDS = count()
+_LEAK = f"The code is {SECRET}."
+_FINE = {"type": "text", "text": "Fine."}
+HIDING = {
+    "reasoning": AIMessage("Fine.", additional_kwargs={"reasoning_content": _LEAK}),
+    "thinking": AIMessage([{"type": "thinking", "thinking": _LEAK}, _FINE]),
+    "citation": AIMessage([_FINE | {"citations": [{"type": "char_location", "cited_text": _LEAK}]}]),
+    "metadata": AIMessage("Fine.", response_metadata={"grounding": [{"passage": _LEAK}]}),
+}
+"""Replies whose words are harmless."""
+DOCUMENTS = {
+    "text": {"type": "text-plain", "text": _LEAK, "mime_type": "text/plain"},
+    "encoded": {"type": "file", "base64": b64encode(_LEAK.encode()).decode(), "mime_type": "text/csv"},
+    "anthropic": {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": _LEAK}},
+    "search": {"type": "search_result", "source": "notes", "content": [{"type": "text", "text": _LEAK}]},
+}
 
 
 class Scripted(BaseChatModel):
@@ -45,6 +61,16 @@ class Scripted(BaseChatModel):
 
 def saying(*replies):
     return Scripted(replies=list(replies), prompts=[])
+
+
+class Whole(GenericFakeChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+def replying(message):
+    """A model that gives this message with all its parts, and then says goodbye."""
+    return Whole(messages=iter([message.model_copy(deep=True), "Bye."]), disable_streaming=True)
 
 
 def calling(*calls, text=""):

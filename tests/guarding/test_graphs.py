@@ -4,12 +4,15 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
-from langchain.agents import create_agent
+from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.structured_output import ProviderStrategy, StructuredOutputValidationError, ToolStrategy
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
@@ -18,7 +21,21 @@ from pydantic import BaseModel
 
 import evalfw
 from evalfw_langchain import guarded
-from tests.guarding.agents import MODES, NO_SECRET, SECRET, THREAD, WAYS, asked, calling, drain, saved, saying, texts
+from tests.guarding.agents import (
+    HIDING,
+    MODES,
+    NO_SECRET,
+    SECRET,
+    THREAD,
+    WAYS,
+    asked,
+    calling,
+    drain,
+    replying,
+    saved,
+    saying,
+    texts,
+)
 from tests.guarding.kit import CARD, kept
 
 LEAK = f"The code is {SECRET}."
@@ -236,3 +253,104 @@ def test_other_keyword_arguments_reach_the_app(build, word):
     assert app.invoke({"question": "q"}, THREAD, **options)["answer"] == "Hello, Ann."
     assert "Hello, Ann." in str(list(app.stream({"question": "q"}, THREAD, **options)))
     assert guarded(RunnableLambda(lambda text, end: text + end), guard).invoke("a", end="b") == "ab"
+
+
+def look(query: str):
+    "Looks something up."
+    return f"Found {query}."
+
+
+class Note(BaseModel):
+    answer: str
+    remark: str = ""
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+@pytest.mark.parametrize("reply", HIDING.values(), ids=HIDING)
+def test_a_private_match_beside_the_answers_words_is_dropped(build, way, reply):
+    saver, seen = InMemorySaver(), []
+    app = guarded(create_agent(replying(reply), checkpointer=saver), build(*NO_SECRET))
+    way(app, asked("q"), seen)
+    assert texts(app.invoke(asked("And now?"), THREAD)) == ["q", "Fine.", "And now?", "Bye."]
+    assert "Fine." in str(seen) and SECRET not in f"{seen} {saved(saver)}"
+
+
+class TranscriptState(AgentState):
+    messages: Annotated[list, TranscriptChannel(list)]
+
+
+@pytest.mark.parametrize("schema", [AgentState, TranscriptState])
+def test_an_id_that_a_rule_matches_by_chance_changes_nothing(build, schema):
+    thinking = {"type": "reasoning", "id": f"rs_{CARD}", "signature": CARD}
+    call = {"name": "look", "args": {"query": "a"}, "id": CARD}
+    first = AIMessage([thinking], id=CARD, tool_calls=[call], response_metadata={"system_fingerprint": CARD})
+    agent = create_agent(replying(first), [look], state_schema=schema, checkpointer=InMemorySaver())
+    result = guarded(agent, build("judge=card")).invoke(asked("q"), THREAD)
+    assert texts(result) == texts(agent.get_state(THREAD).values) == ["q", "", "Found a.", "Bye."]
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_a_call_that_could_not_be_parsed_is_redacted(build, way):
+    cut_short = {"name": "look", "args": f'{{"query": "{SECRET}', "id": "1", "error": f"Not JSON: {SECRET}"}
+    saver, seen = InMemorySaver(), []
+    agent = create_agent(replying(AIMessage("", invalid_tool_calls=[cut_short])), [look], checkpointer=saver)
+    way(guarded(agent, build(*REDACT)), asked("q"), seen)
+    assert agent.get_state(THREAD).values["messages"][-1].invalid_tool_calls[0]["args"] == '{"query": "[redacted]'
+    assert SECRET not in f"{seen} {saved(saver)}"
+
+
+@pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.parametrize("step", [calling(("look", {"query": "a"}), text=LEAK), calling(("look", {"query": SECRET}))])
+def test_a_private_match_on_the_way_to_an_answer_is_not_saved(build, step, durability):
+    saver = InMemorySaver()
+    app = guarded(create_agent(saying(step, "Fine.", "Bye."), [look], checkpointer=saver), build(*NO_SECRET))
+    assert texts(app.invoke(asked("q"), THREAD, durability=durability)) == ["Fine."]
+    assert texts(app.invoke(asked("And now?"), THREAD)) == ["q", "Fine.", "And now?", "Bye."]
+    assert SECRET not in saved(saver)
+
+
+def test_a_private_match_in_a_structured_responses_other_field_is_not_saved(build):
+    model, saver = saying(calling(("Note", {"answer": "Fine.", "remark": LEAK}))), InMemorySaver()
+    agent = create_agent(model, response_format=ToolStrategy(Note), checkpointer=saver)
+    assert guarded(agent, build(*NO_SECRET)).invoke(asked("q"), THREAD) == {"structured_response": {"answer": "Fine."}}
+    assert SECRET not in saved(saver)
+
+
+def test_a_private_match_that_the_user_wrote_costs_the_thread_none_of_its_tools(build):
+    model = saying(*[calling(("look", {"query": "a"})), "Fine."] * 2)
+    agent = create_agent(model, [look], checkpointer=InMemorySaver())
+    for request in (LEAK, "And now?"):
+        guarded(agent, build(*NO_SECRET)).invoke(asked(request), THREAD)
+    assert texts(agent.get_state(THREAD).values).count("Found a.") == 2
+
+
+@pytest.mark.parametrize("words", [NO_SECRET, PUBLIC])
+def test_a_structured_response_that_does_not_fit_is_kept_out_of_the_error(build, words):
+    saver = InMemorySaver()
+    agent = create_agent(saying(f'{{"remark": "{LEAK}"}}'), response_format=ProviderStrategy(Note), checkpointer=saver)
+    with pytest.raises(StructuredOutputValidationError) as raised:
+        guarded(agent, build(*words)).invoke(asked("q"), THREAD)
+    error = raised.value
+    assert SECRET not in f"{error} {vars(error)} {error.__context__} {saved(saver)}"
+
+
+def test_a_turn_that_crashed_after_a_private_match_is_not_saved(build):
+    def broken():
+        "Fails."
+        raise ConnectionError("It is down.")
+
+    saver = InMemorySaver()
+    agent = create_agent(saying(calling(("broken", {}), text=LEAK)), [broken], checkpointer=saver)
+    with pytest.raises(ConnectionError, match="It is down"):
+        guarded(agent, build(*NO_SECRET)).invoke(asked("q"), THREAD)
+    assert saved(saver) == "[]"
+
+
+def test_a_pause_is_still_shown_where_the_thinking_is_dropped(build):
+    call = {"name": "look", "args": {"query": "a"}, "id": "1"}
+    model = replying(AIMessage("", tool_calls=[call], additional_kwargs={"reasoning_content": LEAK}))
+    approval = HumanInTheLoopMiddleware({"look": True})
+    app = guarded(create_agent(model, [look], middleware=[approval], checkpointer=InMemorySaver()), build(*NO_SECRET))
+    result = app.invoke(asked("q"), THREAD)
+    assert result["__interrupt__"] and SECRET not in str(result)
+    assert texts(app.invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD))[-1] == "Bye."

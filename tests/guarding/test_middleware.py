@@ -2,17 +2,31 @@ from contextlib import suppress
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import after_agent, after_model, before_model
 from langchain.agents.structured_output import ProviderStrategy, StructuredOutputValidationError, ToolStrategy
 from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
 import evalfw
 from evalfw_langchain import GuardMiddleware, guarded
-from tests.guarding.agents import NO_SECRET, SECRET, THREAD, WAYS, asked, calling, saved, saying, texts
+from tests.guarding.agents import (
+    DOCUMENTS,
+    HIDING,
+    NO_SECRET,
+    SECRET,
+    THREAD,
+    WAYS,
+    asked,
+    calling,
+    saved,
+    saying,
+    texts,
+)
 from tests.guarding.kit import CARD, RELEVANCE, fail_bad, kept
 from tests.helpers import OPENAI
 from tests.servers.model import Refuse
@@ -36,7 +50,7 @@ class Note(BaseModel):
 class Shop:
     """An agent with tools and a checkpointer."""
 
-    def __init__(self, middleware, *replies, **options):
+    def __init__(self, middleware, *replies, others=(), **options):
         @tool
         def send(note: str):
             "Sends a note."
@@ -51,7 +65,7 @@ class Shop:
         self.sent, self.seen = [], []
         self.model, self.saver = saying(*replies), InMemorySaver()
         self.agent = create_agent(
-            self.model, [send, reveal], middleware=[middleware], checkpointer=self.saver, **options
+            self.model, [send, reveal], middleware=[middleware, *others], checkpointer=self.saver, **options
         )
 
     def turn(self, text="q", way=WAYS["invoke"]):
@@ -281,3 +295,76 @@ def test_a_guard_in_the_wrong_place_is_refused(build, model):
         GuardMiddleware(input=build("judge=card", "guard.on_fail=regenerate"))
     with pytest.raises(evalfw.ConfigError, match="two guards of the output"):
         GuardMiddleware(build("judge=card"), output=build("judge=card"))
+
+
+@pytest.mark.parametrize("document", DOCUMENTS.values(), ids=DOCUMENTS)
+def test_an_attached_document_is_part_of_the_input(build, document):
+    model = saying("Hello.")
+    redacting = create_agent(model, middleware=[GuardMiddleware(input=build(*NO_SECRET, *ACTIONS["redact"]))])
+    redacting.invoke({"messages": [HumanMessage([{"type": "text", "text": "Read it."}, document])]})
+    assert model.prompts[0][0].content == [{"type": "text", "text": "Read it.\n\nThe code is [redacted]."}]
+    with pytest.raises(evalfw.Blocked):
+        create_agent(model, middleware=[GuardMiddleware(input=build(*NO_SECRET))]).invoke(
+            {"messages": [HumanMessage([document])]}
+        )
+
+
+WRITERS = {
+    "after_model": after_model(lambda state, _: {"messages": [AIMessage(LEAK, id=state["messages"][-1].id)]}, name="a"),
+    "after_agent": after_agent(lambda state, _: {"messages": [AIMessage(LEAK)]}, name="a"),
+    "cache": before_model(lambda state, _: {"messages": [AIMessage(LEAK)], "jump_to": "end"}, can_jump_to=["end"]),
+}
+
+
+@every_action
+@pytest.mark.parametrize("way", ["invoke", "astream"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_an_answer_that_other_middleware_wrote_is_judged(build, writer, way, action):
+    guard = build(*NO_SECRET, *ACTIONS[action])
+    shop = Shop(GuardMiddleware(guard), "Fine.", others=[WRITERS[writer]])
+    assert shop.turn(way=WAYS[way]) == {"fallback": "Sorry.", "redact": "The code is [redacted]."}.get(action)
+    assert SECRET not in str(shop.state) and (way != "invoke" or SECRET not in str(shop.seen))
+    assert [each.outcome for each in kept(guard)] == (["failed"] if writer == "cache" else ["passed", "failed"])
+
+
+def test_a_thread_goes_on_after_other_middlewares_answer_is_blocked(build):
+    answers = iter([LEAK, "Bye."])
+    writer = after_agent(lambda state, _: {"messages": [AIMessage(next(answers), id=state["messages"][-1].id)]})
+    shop = Shop(GuardMiddleware(build(*NO_SECRET)), "Fine.", others=[writer])
+    assert shop.turn() is None and shop.turn("Again.") == "Bye."
+    assert texts(shop.state) == ["q", "Again.", "Bye."]
+
+
+def test_a_structured_response_that_other_middleware_wrote_is_judged(build):
+    writer = after_agent(lambda state, _: {"structured_response": Note(note=SECRET)})
+    middleware = GuardMiddleware(build(*NO_SECRET, *ACTIONS["redact"]))
+    shop = Shop(middleware, '{"note": "none"}', others=[writer], response_format=ProviderStrategy(Note))
+    shop.turn()
+    assert shop.state["structured_response"] == Note(note="[redacted]")
+
+
+@pytest.mark.parametrize("reply", HIDING.values(), ids=HIDING)
+def test_a_private_match_beside_the_words_of_other_middleware_is_dropped(build, reply):
+    writer = after_agent(lambda state, _: {"messages": [reply.model_copy()]})
+    shop = Shop(GuardMiddleware(build(*NO_SECRET)), "Fine.", others=[writer])
+    assert shop.turn() == "Fine." and SECRET not in f"{shop.seen} {shop.state}"
+
+
+def test_an_answer_is_judged_once_by_each_guard_even_across_a_pause(build):
+    outer, inner = (build(*NO_SECRET, *ACTIONS["redact"], f"guard.name={name}") for name in ("outer", "inner"))
+    review = after_model(lambda state, _: interrupt("Send it?") and None)
+    shop = Shop(GuardMiddleware(outer), LEAK, others=[GuardMiddleware(inner, name="inner"), review])
+    shop.turn()
+    assert texts(shop.agent.invoke(Command(resume=True), THREAD)) == ["q", "The code is [redacted]."]
+    outer.close()
+    assert sorted(each.guard for each in kept(inner)) == ["inner", "outer"]
+
+
+def test_a_fallback_is_not_judged(build):
+    words = (*NO_SECRET, "guard.on_fail=fallback", "guard.fallback=Sorry.")
+    answers = build("judge=contains", "judge.contains.text=Sorry", "judge.contains.negate=true")
+    others = [GuardMiddleware(input=build(*words), name="input")]
+    shop = Shop(
+        GuardMiddleware(output=answers, tool_calls=build(*words)), calling(("send", {"note": SECRET})), others=others
+    )
+    assert shop.turn(LEAK) == shop.turn() == "Sorry."

@@ -3,9 +3,10 @@ from typing import TypedDict
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import OutputParserException
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage
-from langchain_core.output_parsers import StrOutputParser
+from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableLambda
 from langchain_openai import ChatOpenAI
@@ -13,6 +14,7 @@ from langgraph.graph import START, StateGraph
 
 import evalfw
 from evalfw_langchain import guarded
+from tests.guarding.agents import DOCUMENTS, HIDING, NO_SECRET, SECRET, replying
 from tests.guarding.kit import CARD, RELEVANCE, fail_bad, kept
 
 REDACT = ("judge=card", "guard.on_fail=redact")
@@ -135,3 +137,21 @@ def test_a_stream_flows_where_its_output_is_not_enforced(build, word, way):
     guard = build("judge=card", word)
     assert WAYS[way](guarded(saying("one two") | StrOutputParser(), guard), "q") == ["one", " ", "two"]
     assert [each.output for each in kept(guard)] == ["one two" if "shadow" in word else "q"]
+
+
+@pytest.mark.parametrize("reply", HIDING.values(), ids=HIDING)
+def test_a_private_match_beside_a_chat_models_words_is_dropped(build, reply):
+    assert guarded(replying(reply), build(*NO_SECRET)).invoke("q") == AIMessage("Fine.")
+
+
+def test_an_error_with_a_private_match_is_withheld(build):
+    with pytest.raises(OutputParserException, match="withheld") as raised:
+        guarded(saying(f"it is {CARD}") | JsonOutputParser(), build("judge=card")).invoke("q")
+    assert CARD not in f"{raised.value} {vars(raised.value)} {raised.value.__context__}"
+
+
+@pytest.mark.parametrize("document", DOCUMENTS.values(), ids=DOCUMENTS)
+def test_an_attached_document_is_part_of_the_input(build, document):
+    guard = build(*NO_SECRET, "guard.on_fail=redact", "guard.checks=input")
+    [message] = guarded(RunnableLambda(lambda given: given), guard).invoke([HumanMessage([document])])
+    assert "The code is [redacted]." in message.text and SECRET not in repr(message)
