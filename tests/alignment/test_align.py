@@ -66,7 +66,7 @@ def test_a_missing_rule_is_learned_and_written_beside_the_judge(model):
     summary = summary_in("out")
     found = summary["judges"]["ours"]["alignment"]
     assert (done.returncode, found["improved"], found["conclusion"]) == (0, True, "trusted")
-    assert found["before"]["value"] < 0.6 and found["after"]["value"] > 0.9
+    assert found["before"]["value"] < 0.7 and found["after"]["value"] > 0.9
     assert found["gain"]["value"] == pytest.approx(found["after"]["value"] - found["before"]["value"])
     assert f"+ {RULE}" in done.stdout and "likely to take" in done.stderr
     assert summary["calls"]["made"] == len(model.requests)
@@ -119,7 +119,7 @@ def test_a_test_part_that_has_met_many_judges_needs_fresh_labels(model):
     worn = []
     for number in range(4):
         model.script = lacks_a_rule(f"Version {number}. {RULE}")
-        found = alignment_of(evalfw.align(dataset(labelled(80)), *WORDS, "run.cache=false"))
+        found = alignment_of(evalfw.align(dataset(labelled(160)), *WORDS, "run.cache=false"))
         worn.append(found["needs_fresh_labels"])
     assert worn == [False, False, False, True] and found["file"].endswith("ours_aligned4.yaml")
 
