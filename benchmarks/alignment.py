@@ -15,7 +15,7 @@ RULE = "Mind the hard cases."
 
 
 class SimulatedModel:
-    """Its slips are drawn anew for each rubric. One named `learning` also fails hard cases until it is told the rule."""
+    """Its slips are drawn anew for each rubric. One named `learning` also errs on hard cases without the rule."""
 
     Settings = ModelSettings
     endpoint, small = "simulated", False
