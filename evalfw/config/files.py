@@ -17,7 +17,7 @@ ROOT = "evalfw"
 """Not `config`: many projects have a `conf/config.yaml` of their own."""
 GROUPS = ("target", "dataset", "judge", "model", "tracker", "experiment")
 _ENDINGS = (".yaml", ".yml")
-_MAY_NAME_A_FILE = ("rubric", "rules", "schema", "prompt", "system")
+_MAY_NAME_A_FILE = ("rubric", "rules", "schema", "prompt", "system", "learned_from")
 
 Config = dict[str, Any]
 

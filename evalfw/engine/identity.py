@@ -9,6 +9,7 @@ from evalfw.store import JudgeInfo
 
 # How scores are got or read, and not what they are.
 _NOT_IDENTITY = {"threshold", "band", "asks_both", "timeout_s", "model", "params", "members"}
+_ABOUT_LABELS = {"label_threshold", "learned_from"}
 
 
 def describe_judge(settings: JudgeSettings, judge: JudgeContext) -> JudgeInfo:
@@ -35,7 +36,7 @@ def _lets_app_abstain(judge: JudgeContext) -> bool:
 
 def _identity(settings: JudgeSettings) -> Any:
     """Without defaults, so that a new setting in a later evalfw voids nothing."""
-    own = settings.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
+    own = settings.model_dump(mode="json", exclude=_NOT_IDENTITY | _ABOUT_LABELS, exclude_defaults=True)
     deciding = ("band", "threshold") if own.get("combine") == "vote" else ("band",)
     members = [(_identity(each), [dict(each).get(key) for key in deciding]) for each in settings.inner.values()]
     return [own, members]

@@ -41,3 +41,5 @@ class Alignment:
     """None if no candidate did better than the judge itself."""
     doubted: list[str] = field(default_factory=list)
     """The keys of the outputs whose labels every candidate contradicts."""
+    file: str | None = None
+    """The new judge's, once it is written."""

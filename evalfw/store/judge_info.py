@@ -28,8 +28,6 @@ class Calibration:
     optimism: float = 0
     chosen_on: str = ""
     """What it gained in kappa by being picked from rivals, and the keys of the outputs that it was picked on."""
-    learned_from: str = ""
-    """The keys of the outputs from which `align` made it. Its figures are of others."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +73,6 @@ class JudgeInfo:
     @property
     def fitted_on(self) -> set[str]:
         return set(self.calibration.threshold_fitted_on.split() if self.calibration else ())
-
-    @property
-    def learned_from(self) -> set[str]:
-        return set(self.calibration.learned_from.split() if self.calibration else ())
 
     @property
     def is_pairwise(self) -> bool:

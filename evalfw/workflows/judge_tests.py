@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from evalfw.core import registry
 from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.job import Job
+from evalfw.features.alignment.judge_file import original_name
 from evalfw.features.calibration.dataset import LabelledDataset
 from evalfw.features.gate.settings import GateSettings, Limits
 from evalfw.features.ranking.settings import RetrievalSettings
@@ -44,7 +45,7 @@ def on_given_labels(job: Job, run_id: str | None, labelled_for: Sequence[str]) -
     """The store's labelled outputs take the place of a target's, and serve a judge other than the one they were for."""
     is_live, given = job.target.type != "recorded", LabelStore(job.store.expanduser()).judges()
     own = [name for name in job.judge if name in given]
-    names = own or [name for name in labelled_for if name in given]
+    names = own or [name for name in labelled_for or map(original_name, job.judge) if name in given]
     if is_live and not names and job.dataset.is_demo and not job.dataset.qrels:
         raise ConfigError(
             f"There are no labels for {', '.join(job.judge)}. Give a file of labelled outputs with "

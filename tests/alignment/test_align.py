@@ -80,10 +80,30 @@ def test_a_missing_rule_is_learned_and_written_beside_the_judge(model):
 def test_calibrating_an_aligned_judge_leaves_out_what_it_was_made_from(model):
     model.script, rows = lacks_a_rule(), dataset(labelled(200))
     sizes = alignment_of(evalfw.align(rows, *WORDS))["labels"]
-    for _ in range(2):
-        found = evalfw.calibrate(rows, "judge=ours_aligned", OPENAI).summary["judges"]["ours_aligned"]["agreement"]
+    write("conf/judge/child.yaml", "extends: ours_aligned\nanchors: {1: Good.}")
+    rows = dataset([row | {"reference": "unseen"} for row in labelled(200)])
+    for judge in ("ours_aligned", "child"):
+        found = evalfw.calibrate(rows, f"judge={judge}", "model=openai:other").summary["judges"][judge]["agreement"]
         assert (found["labels"], found["conclusion"]) == (sizes["test"], "trusted")
-        assert found["left_out"] == {"quoted": 0, "learned_from": sizes["learn"] + sizes["choose"]}
+        assert found["left_out"]["learned_from"] == sizes["learn"] + sizes["choose"]
+
+
+def test_a_judge_in_a_folder_keeps_its_place_and_its_models_address(model):
+    model.script = lacks_a_rule()
+    write("conf/judge/team/theirs.yaml", JUDGE)
+    evalfw.align(dataset(labelled(200)), "judge=team/theirs", "judge.theirs.model=openai:own", "out=out")
+    assert "model:\n  use: openai:own\nrubric" in Path("conf/judge/team/theirs_aligned.yaml").read_text()
+    cli("report", "latest")
+    assert "judge=team/theirs_aligned" in Path("out/summary.md").read_text().replace("\\", "")
+
+
+def test_a_better_judge_with_errors_is_not_saved(model):
+    judge = lacks_a_rule()
+    model.script = lambda asked: (
+        Refuse(400) if RULE in asked.instructions and re.search(r"fine reply \d\n", asked.prompt) else judge(asked)
+    )
+    result = evalfw.align(dataset(labelled(300)), *WORDS, "align.rounds=1")
+    assert result.exit_code == 3 and not Path("conf/judge/ours_aligned.yaml").exists()
 
 
 def test_learning_the_rows_by_heart_is_no_improvement(model):
@@ -164,7 +184,7 @@ def test_the_threshold_is_a_candidate_and_peoples_pass_mark_stays(model):
     rows = dataset([{"input": f"q{n}", "output": f"grade {n % 5 + 1}", "label": n % 5 + 1} for n in range(150)])
     found = alignment_of(evalfw.align(rows, *WORDS, "align.proposals=0"))
     assert (found["changes"], found["after"]["value"]) == ({"threshold": "4.0"}, 1)
-    again = evalfw.calibrate(rows, "judge=ours_aligned", OPENAI).summary["judges"]["ours_aligned"]
+    again = evalfw.calibrate(rows, "judge=ours_aligned", "model=openai:other").summary["judges"]["ours_aligned"]
     assert again["agreement"]["kappa"]["value"] == 1
 
 

@@ -36,9 +36,21 @@ def agreement_with(model, rows, rubric, *words):
 def test_rows_that_were_pasted_into_the_rubric_count_as_disagreements(model, paste):
     result, found = agreement_with(model, ROWS, "\n".join(["Be right.", *map(paste, WRONG)]), "gate.kappa=0.6")
     assert (found["labels"], found["left_out"]["quoted"], len(model.requests)) == (28, 12, 28)
-    assert found["with_quoted"]["kappa"]["value"] == pytest.approx(0.4)
+    assert found["deciding"]["kappa"]["value"] == pytest.approx(0.4)
     assert result.exit_code == 1 and found["conclusion"] != "trusted"
     assert evalfw.run(dataset(ROWS), "judge=ours", OPENAI, "gate.kappa=0.6").exit_code == 1
+
+
+def test_errors_that_are_tolerated_count_as_disagreements(model):
+    write("conf/judge/ours.yaml", "rubric: Be right.\nscale: {min: 0, max: 1}\nthreshold: 1")
+    rows = [{"input": f"q{number}", "output": f"a{number % 2}", "label": number % 2} for number in range(100)]
+    model.script = lambda asked: (
+        "?" if "0\n</input" in asked.prompt or "2\n</input" in asked.prompt else verdict(int("a1" in asked.prompt))
+    )
+    words = "judge=ours", OPENAI, "model.retries=0", "gate.max_errors=0.4", "gate.kappa=0.6"
+    result = evalfw.calibrate(dataset(rows), *words)
+    assert result.exit_code == 1
+    assert result.summary["judges"]["ours"]["agreement"]["deciding"]["kappa"]["value"] == pytest.approx(0.6)
 
 
 def test_chinese_rows_are_found_however_they_are_wrapped(model):
@@ -65,6 +77,9 @@ def test_the_best_of_equal_judges_is_reported_and_saved_without_its_luck(model):
     best = sweep["choices"][0]["ranking"][0]["job"]
     found = sweep["jobs"][best]["judges"]["relevance"]["agreement"]
     assert found["kappa"]["value"] + found["optimism"] > 0.72 and found["kappa"]["value"] < 0.72
+
+    kappas = [job["judges"]["relevance"]["agreement"]["kappa"]["value"] for job in sweep["jobs"]]
+    assert max(kappas) == pytest.approx(found["kappa"]["value"])
 
     words = *words, f"model=openai:m{best}"
     assert evalfw.run(*words).summary["judges"]["relevance"]["calibration"]["kappa"] == found["kappa"]

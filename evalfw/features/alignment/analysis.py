@@ -6,15 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalfw.core.records import Status
 from evalfw.features.alignment.judge_file import changed, write_judge
 from evalfw.features.alignment.labels import SplitLabels
 from evalfw.features.alignment.parts import Part
 from evalfw.features.alignment.section import Aligned, Doubt
 from evalfw.features.calibration.agreement import Agreement
 from evalfw.features.calibration.analysis import LabelAnalysis
-from evalfw.features.calibration.file import ENDING, add_calibration, calibration_of, spaced
+from evalfw.features.calibration.file import ENDING, add_calibration, calibration_of
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.trust import Standing, Trust
+from evalfw.features.gate.settings import GateSettings
 from evalfw.results.analysis import Row, RunReader
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Section
@@ -36,7 +38,7 @@ class Aligning(LabelAnalysis):
     def add(self, row: Row) -> None:
         super().add(row)
         for item in items_of(row.record, self._judge, self._info):
-            if item.judgment.score is not None:
+            if item.judgment.status is not Status.NOT_APPLICABLE:
                 self._items.setdefault(item.key, item)
 
     @cached_property
@@ -55,7 +57,7 @@ class Aligning(LabelAnalysis):
         aligned = Aligned(
             judge=self._judge,
             sizes={part: len(labels.keys(part)) for part in Part},
-            quoted=len({entry.key for entry in self.scores[self._judge].quoted}),
+            forfeited=len({entry.key for entry in self.scores[self._judge].forfeited}),
             tried=alignment.tried,
             finalist=finalist,
             before=found_before,
@@ -64,6 +66,8 @@ class Aligning(LabelAnalysis):
             old_settings=own,
             changes=changed(own, finalist.settings) if finalist else {},
             doubts=[self._doubt(key) for key in alignment.doubted if key in labels.opinions],
+            max_errors=self.run.section(GateSettings).max_errors,
+            file=alignment.file,
         )
         yield aligned
         yield Trust([Standing.measured(found_after if aligned.improved else found_before)])
@@ -74,12 +78,16 @@ class Aligning(LabelAnalysis):
             return summary
         assert alignment
         assert aligned.finalist
-        file = write_judge(Path(alignment.folder), self._judge, alignment.inherited | aligned.changes)
-        info = replace(aligned.finalist.info, people_pass_at=self._info.as_label_scale.threshold)
-        met = [*self._info.learned_from, *self.labels.outside_the_test()]
-        calibration = replace(calibration_of(info, self.run, aligned.after), learned_from=spaced(met))
-        add_calibration(file.with_name(file.stem + ENDING), calibration)
-        return summary.replacing(aligned, replace(aligned, file=file))
+        settings, pass_mark = alignment.inherited | aligned.changes, self._info.as_label_scale.threshold
+        if aligned.finalist.info.threshold != pass_mark:
+            settings["label_threshold"] = pass_mark
+        learned_from = self.labels.outside_the_test() | set(aligned.old_settings.get("learned_from", "").split())
+        file = write_judge(Path(alignment.folder), self._judge, settings, learned_from)
+        info = replace(aligned.finalist.info, people_pass_at=pass_mark)
+        add_calibration(file.with_name(file.stem + ENDING), calibration_of(info, self.run, aligned.after))
+        alignment.file = str(file)
+        self.reader.store.save_run(self.run)
+        return summary.replacing(aligned, replace(aligned, file=alignment.file))
 
     def _measured(self, columns: AgreementColumns) -> Agreement:
         figures = columns.figures(columns.verdicts)

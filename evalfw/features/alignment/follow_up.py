@@ -19,7 +19,7 @@ class AlignmentSearch:
         alignment, analysis = prepared.run.alignment, reader.analysis(Aligning)
         assert alignment
         assert analysis
-        alignment.tried = []
+        alignment.tried, alignment.file = [], None
         reader.read()
         if shortage := analysis.labels.shortage:
             raise Outage(f"{shortage} Outputs that the judge could not score, or that its rubric quotes, do not count.")

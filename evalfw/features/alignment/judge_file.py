@@ -1,6 +1,7 @@
 """The file of an aligned judge, which extends the old one and never takes its place."""
 
 import re
+from collections.abc import Set
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -10,9 +11,11 @@ from pydantic import ValidationError
 
 from evalfw.config.files import ConfFolders
 from evalfw.config.implied import expand_model
+from evalfw.config.resolving import resolve
 from evalfw.core.errors import ConfigError, Outage
 from evalfw.core.files import explaining_write, write_atomically
 from evalfw.core.yaml_text import dump
+from evalfw.features.alignment.settings import AlignSettings
 from evalfw.pieces.judges.rubric_settings import RubricSettings
 
 _ENDING = re.compile(r"_aligned\d*$")
@@ -20,34 +23,64 @@ _ENDING = re.compile(r"_aligned\d*$")
 
 def inherited_settings(name: str, settings: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
     """A judge may have been adjusted by words or by an experiment, or have no file at all."""
+    inherited = {key: value for key, value in settings.items() if value}
     with suppress(ConfigError, ValidationError, StopIteration):
         option = next(option for option, file in conf.options("judge").items() if file.stem == name)
-        written = {"type": "rubric"} | conf.load("judge", option)
-        if written.get("model"):
-            written["model"] = expand_model(written["model"], conf)
-        base = RubricSettings.model_validate(written).model_dump(mode="json")
-        return {"extends": option} | changed(base, settings)
-    return {key: value for key, value in settings.items() if value}
+        inherited = {"extends": option} | changed(_as_run(conf.load("judge", option), conf), settings)
+    if inherited.get("model"):
+        inherited["model"] = _by_its_name(settings, conf)
+    return inherited
+
+
+def _as_run(written: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
+    model = written.get("model") and expand_model(written["model"], conf)
+    judge = resolve({"type": "rubric"} | written | {"model": model})
+    return RubricSettings.model_validate(judge).model_dump(mode="json")
+
+
+def _by_its_name(settings: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
+    """As its preset and what differs from that, so that an address still comes from the environment."""
+    model: dict[str, Any] = settings["model"]
+    with suppress(ConfigError, ValidationError):
+        named = f"{model.get('provider') or model['type']}:{model['name']}"
+        preset = AlignSettings.model_validate(resolve({"model": expand_model(named, conf)})).model_dump(mode="json")[
+            "model"
+        ]
+        if preset["type"] == model["type"]:
+            return {"use": named} | changed(preset, model)
+    return model
 
 
 def changed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in after.items() if value != before.get(key)}
 
 
-def write_judge(folder: Path, old_name: str, settings: dict[str, Any]) -> Path:
+def write_judge(folder: Path, old_name: str, settings: dict[str, Any], learned_from: Set[str]) -> Path:
     """Under the first name that is free, or that has this very judge already."""
     comment = f"# {old_name}, revised from labels by `evalfw align`\n"
-    text = (comment + dump(_as_text(settings))).encode()
-    stem = _ENDING.sub("", old_name) + "_aligned"
-    files = (folder / f"{stem}{number if number > 1 else ''}.yaml" for number in count(1))
-    file = next(file for file in files if _is_free(file, text))
-    with explaining_write(file, Outage):
-        write_atomically(file, text)
-    return file
+    for number in count(1):
+        name = f"{original_name(old_name)}_aligned{number if number > 1 else ''}"
+        judge, lessons = folder / f"{name}.yaml", folder / f"{name}.learned.txt"
+        texts = {
+            lessons: "".join(f"{key}\n" for key in sorted(learned_from)).encode(),
+            judge: (comment + dump(_as_text(settings) | {"learned_from": lessons.name})).encode(),
+        }
+        is_taken = any(file.exists() and file.read_bytes() != text for file, text in texts.items())
+        if not is_taken and not judge.with_suffix(".yml").exists():
+            break
+    for file, text in texts.items():
+        with explaining_write(file, Outage):
+            write_atomically(file, text)
+    return judge
 
 
-def _is_free(file: Path, text: bytes) -> bool:
-    return file.read_bytes() == text if file.exists() else not file.with_suffix(".yml").exists()
+def original_name(name: str) -> str:
+    return _ENDING.sub("", name)
+
+
+def option_of(file: str) -> str:
+    """What follows `judge=` to choose this file, which may be in a folder of the group's."""
+    return f"/{Path(file).with_suffix('').as_posix()}".rpartition("/judge/")[2]
 
 
 def _as_text(value: Any) -> Any:

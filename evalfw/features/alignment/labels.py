@@ -8,6 +8,7 @@ from evalfw.core.fields import field_value
 from evalfw.core.records import Judgment
 from evalfw.features.alignment.parts import Labelled, Part, shortage, split
 from evalfw.features.alignment.reviser import Lesson
+from evalfw.features.calibration.familiar import lesson_key
 from evalfw.features.calibration.items import Item
 from evalfw.features.calibration.labels import Opinions
 from evalfw.features.calibration.scores import LabelledScores
@@ -21,26 +22,30 @@ type Scores = Mapping[str, float | None]
 
 
 class SplitLabels:
-    """Those that the judge has scored, and on which people are not split."""
+    """Without those on which people are split."""
 
     def __init__(self, run: Run, scores: LabelledScores, items: Mapping[str, Item]) -> None:
         self.items = items
         self._scores = scores
         self._info = replace(scores.info, calibration=None)
         self.opinions: dict[str, Opinions] = {
-            entry.key: entry.opinions for entry in scores.entries if entry.opinions and not entry.opinions.is_split
+            entry.key: entry.opinions
+            for entry in [*scores.entries, *scores.forfeited]
+            if entry.opinions and not entry.opinions.is_split
         }
         outputs = [Labelled(key, items[key].case, self.is_good(key)) for key in self.opinions]
-        self._parts = split(run, scores.source.judge, outputs)
-        self._quoted = {entry.key for entry in scores.quoted}
-        self.shortage = shortage((each for each in outputs if each.key not in self._quoted), self._parts)
+        self._parts = split(run, outputs, scores.learned_from)
+        self._forfeited = {entry.key for entry in scores.forfeited}
+        self.shortage = shortage((each for each in outputs if each.key not in self._forfeited), self._parts)
 
     def keys(self, part: Part) -> list[str]:
-        """In an order that follows from their content. Those that the rubric quotes can teach and test nothing."""
-        return sorted(key for key, own in self._parts.items() if own is part and key not in self._quoted)
+        """In an order that follows from their content. None is quoted in the rubric, or had an error."""
+        return sorted(key for key, own in self._parts.items() if own is part and key not in self._forfeited)
 
-    def outside_the_test(self) -> list[str]:
-        return [key for key, part in self._parts.items() if part is not Part.TEST]
+    def outside_the_test(self) -> set[str]:
+        """As a judge's `learned_from` lists them."""
+        items = (self.items[key] for key, part in self._parts.items() if part is not Part.TEST)
+        return {lesson_key(item.case, item.output) for item in items}
 
     def is_good(self, key: str) -> bool:
         return bool(self.opinions[key].passing)
@@ -68,5 +73,5 @@ class SplitLabels:
         entries = [entry for entry in self._scores.entries if entry.key in keys]
         if scores is not None:
             entries = [replace(each, score=self.score_or_mistake(each.key, scores.get(each.key))) for each in entries]
-        quoted = [entry for entry in self._scores.quoted if self._parts.get(entry.key) is Part.TEST]
-        return AgreementColumns(replace(self._info, threshold=threshold), entries, quoted)
+        forfeited = [entry for entry in self._scores.forfeited if self._parts.get(entry.key) is Part.TEST]
+        return AgreementColumns(replace(self._info, threshold=threshold), entries, forfeited)

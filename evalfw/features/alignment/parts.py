@@ -1,7 +1,7 @@
 """Splits the labels into a part to learn from, a part to choose on and a part to test on."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -30,11 +30,10 @@ class Labelled(NamedTuple):
     is_good: bool
 
 
-def split(run: Run, judge: str, outputs: Sequence[Labelled]) -> dict[str, Part]:
+def split(run: Run, outputs: Sequence[Labelled], learned_from: Set[str] = frozenset()) -> dict[str, Part]:
     """By key. A part follows from the row's group, or else its input, and so does not depend on the other rows."""
     has_own_groups = REPEAT_GROUPS not in run.dataset.details
     has_one_prompt = len({loosely(each.case.input) for each in outputs}) == 1
-    learned_from = run.judges[judge].learned_from
     found: dict[str, set[Part]] = {}
     for key, case, _ in outputs:
         group = case.group if has_own_groups else None
@@ -62,7 +61,8 @@ def shortage(outputs: Iterable[Labelled], parts: Mapping[str, Part]) -> str | No
         f"Too few labels to align: the {len(is_good):,} split by group into {sizes[Part.LEARN]} to learn from, "
         f"{sizes[Part.CHOOSE]} to choose on and {sizes[Part.TEST]} to test on, and it needs "
         f"{_FEWEST[Part.LEARN]}, {_FEWEST[Part.CHOOSE]} and {_FEWEST[Part.TEST]}. "
-        f"It would take about {more:,} more, on other inputs."
+        f"It would take about {more:,} more, on other inputs and in other groups. "
+        "An output that is repeated in several groups mostly goes to the first part."
     )
 
 

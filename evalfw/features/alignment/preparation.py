@@ -39,7 +39,7 @@ class AlignPreparation(Preparation):
         if info.calibration_file is None:
             raise ConfigError("Give the labelled outputs to learn from, as in dataset.path=data/labelled.csv.")
         outputs = list(_graded_hits(run, store) if is_against_qrels(run) else _labelled(run, name, store))
-        if problem := shortage(outputs, split(run, name, outputs)):
+        if problem := shortage(outputs, split(run, outputs)):
             raise ConfigError(problem)
         folder = Path(info.calibration_file).parent
         if folder.is_relative_to(store.folder):  # No judge is looked for there.

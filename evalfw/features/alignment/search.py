@@ -211,9 +211,12 @@ class Search:
         """A candidate that is shown a label as an example agrees with it, which says nothing of the label."""
         examples = self._plan.judge.examples
         voices = [each for each in self._candidates if each.settings.examples == examples]
-        if len(voices) < 2:
-            return []
-        return [key for key in [*self._learn, *self._choose] if all(self._is_wrong(each, key) for each in voices)]
+        doubted = []
+        for key in [*self._learn, *self._choose]:
+            scoring = [each for each in voices if each.judgments[key].score is not None]
+            if len(scoring) > 1 and all(self._is_wrong(each, key) for each in scoring):
+                doubted.append(key)
+        return doubted
 
 
 def _with(what: str, addition: str) -> str:

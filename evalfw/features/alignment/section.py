@@ -3,10 +3,10 @@
 import difflib
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalfw.core.yaml_text import dump
+from evalfw.features.alignment.judge_file import option_of
 from evalfw.features.alignment.parts import Part
 from evalfw.features.calibration.agreement import Agreement
 from evalfw.features.calibration.conclusion import TONES
@@ -33,7 +33,8 @@ class Aligned(Section):
 
     judge: str
     sizes: Mapping[Part, int]
-    quoted: int
+    forfeited: int
+    """Labels that the old rubric quotes, or on which the old judge had errors."""
     tried: Sequence[Tried]
     finalist: Finalist | None
     before: Agreement
@@ -42,7 +43,8 @@ class Aligned(Section):
     old_settings: Mapping[str, Any]
     changes: dict[str, Any]
     doubts: Sequence[Doubt]
-    file: Path | None = None
+    max_errors: float
+    file: str | None
 
     @property
     def improved(self) -> bool:
@@ -68,16 +70,28 @@ class Aligned(Section):
             improved=self.improved,
             conclusion=(self.after if self.improved else self.before).conclusion.conclusion,
             more_labels=self.more_labels,
-            file=self.file and str(self.file),
+            file=self.file,
             changes=self.changes,
             labels={str(part): size for part, size in self.sizes.items()},
-            quoted=self.quoted or None,
+            left_out=self.forfeited or None,
             test_uses=self.finalist and self.finalist.meetings,
             needs_fresh_labels=self.needs_fresh_labels,
             candidates=as_json(self.tried),
             doubted=[each.case.json() | {"label": each.label} for each in self.doubts],
         )
         return of_judge(self.judge, alignment=found)
+
+    @property
+    def _errors(self) -> int:
+        return list(self.finalist.scores.values()).count(None) if self.finalist else 0
+
+    def problems(self) -> Iterator[str]:
+        count = self.sizes[Part.TEST]
+        if self.improved and self._errors > self.max_errors * (count if self.max_errors < 1 else 1):
+            yield (
+                f"The new judge had errors on {self._errors:,} of {count:,} labels, so it was not saved; "
+                f"gate.max_errors is {self.max_errors}. The same command asks again about those alone."
+            )
 
     def outcome(self) -> str:
         return "The judge has improved" if self.improved else "No improvement was shown"
@@ -112,14 +126,14 @@ class Aligned(Section):
         judges = [("Before", self.before), *([(f"After ({self.finalist.what})", self.after)] if self.finalist else [])]
         rows: list[list[Cell]] = [[name, Figure(each.kappa, ".2f"), Figure(each.accuracy)] for name, each in judges]
         yield Table(["Judge", "Kappa (95% CI)", "Agreement"], rows)
-        if self.quoted:
+        if self.forfeited:
             yield Line(
-                f"Left out: {plural(self.quoted, 'label')} whose text is in the rubric or its examples. "
-                "Those in the test part count as disagreements.",
+                f"Left out: {plural(self.forfeited, 'label')} that the old rubric quotes, or on which it had errors. "
+                "Those in the test part count as disagreements for both judges.",
                 "note",
             )
-        if self.finalist and (errors := list(self.finalist.scores.values()).count(None)):
-            yield Line(f"The new judge had {plural(errors, 'error')}, and each counts as a disagreement.", "note")
+        if self._errors:
+            yield Line(f"The new judge had {plural(self._errors, 'error')}, and each counts as a disagreement.", "note")
 
     def _advice(self) -> Blocks:
         gain = f"the gain in kappa is {Figure(self.gain, '+.2f')}"
@@ -128,7 +142,9 @@ class Aligned(Section):
             conclusion = self.after.conclusion
             yield Line(conclusion.in_words(self.after.kappa), TONES.get(conclusion.conclusion, "note"))
             if self.file:
-                yield Line(f"Saved in {self.file}, with its calibration. Read it, then use judge={self.file.stem}.")
+                yield Line(
+                    f"Saved in {self.file}, with its calibration. Read it, then use judge={option_of(self.file)}."
+                )
             return
         why = gain if self.finalist else "no candidate did better than the judge as it is"
         yield Line(f"No improvement was shown: {why}. Nothing was written.", "note")

@@ -75,6 +75,7 @@ class LeftOut(NamedTuple):
 
     quoted: int = 0
     learned_from: int = 0
+    errors: int = 0
 
 
 class Agreement(Section):
@@ -93,7 +94,7 @@ class Agreement(Section):
     is_cross_validated: bool = False
     usd_per_1000: float | None = None
     deciding: Figures = Figures(None, None)
-    """What the conclusion, the gate and the saved calibration go by: with each quoted output as a disagreement."""
+    """For the conclusion, the gate and the saved calibration. Quoted outputs and errors count against it."""
     left_out: LeftOut = LeftOut()
     optimism: float = 0
     """What has been taken off kappa, since the judge was picked from rivals on these labels."""
@@ -112,7 +113,7 @@ class Agreement(Section):
             split=self.split or None,
             left_out=as_json(self.left_out) if any(self.left_out) else None,
             **self.estimates,
-            with_quoted=as_json(self.deciding) if self.left_out.quoted else None,
+            deciding=as_json(self.deciding) if self.left_out.quoted or self.left_out.errors else None,
             optimism=self.optimism or None,
             **as_json(self.confusions),
             people=as_json(self.people),
@@ -150,6 +151,10 @@ class Agreement(Section):
                 f"Left out: {plural(quoted, 'label')} whose text is in its rubric or its examples. The conclusion "
                 "counts each as a disagreement. `evalfw align` improves a rubric without spoiling labels in this way.",
                 "note",
+            )
+        if errors := self.left_out.errors:
+            yield Line(
+                f"It had errors on {plural(errors, 'label')}, and the conclusion counts each as a disagreement.", "note"
             )
         if learned_from := self.left_out.learned_from:
             yield Line(f"Left out: {plural(learned_from, 'label')} from which `evalfw align` made this judge.")

@@ -56,7 +56,7 @@ class LabelAnalysis(Analysis):
         from evalfw.features.calibration.columns import AgreementColumns  # It needs SciPy, which is slow to load.
 
         return {
-            name: AgreementColumns(scores.info, scores.of_new_outputs(), scores.quoted)
+            name: AgreementColumns(scores.info, scores.of_new_outputs(), scores.forfeited)
             for name, scores in self.scores.items()
         }
 

@@ -60,12 +60,11 @@ class Choice(NamedTuple):
             return
         yield Heading("Agreement with people, best first")
         yield self._table(names)
-        for each in self.ranked:
-            if each.agreement.optimism:
-                yield Line(
-                    f"Job {each.job} measured {each.kappa:.2f}, but was picked on these very labels. "
-                    "The table has its kappa with that choice cross-validated."
-                )
+        if (best := self.ranked[0]).agreement.optimism:
+            yield Line(
+                f"Job {best.job} measured {best.kappa:.2f}, but was picked on these very labels. The table has its "
+                "kappa with that choice cross-validated, and credits no job with more."
+            )
         within, unsure = f"within {MARGIN} kappa of the best", ", ".join(map(str, self.undecided))
         if chosen := self.chosen:
             model = chosen.columns.info.model
@@ -118,18 +117,18 @@ def choose_judges(jobs: SweepJobs) -> Iterator[Section]:
 
 
 def allow_for_choosing(jobs: SweepJobs) -> Iterator[AnalysedRun]:
-    """Notes in the best judge's run, and in the chosen one's, how much kappa it owes to the choice."""
+    """Notes in the best judge's run how much kappa it owes to the choice. No rival is credited with more than it."""
     from evalfw.features.calibration.columns import optimism_of_best  # It needs SciPy, which is slow to load.
 
     by_number = {job.summary.run.job: job for job in jobs.started}
     for choice in _choices(jobs):
         if not choice.ranked or not (owed := optimism_of_best([each.columns for each in choice.ranked])):
             continue
-        best = choice.ranked[0]
-        for picked in {each.job: each for each in (best, choice.chosen or best)}.values():
-            job, judge = by_number[picked.job], picked.agreement.judge
+        most = choice.ranked[0].kappa - owed
+        for rival in (each for each in choice.ranked if each.kappa > most):
+            job, judge = by_number[rival.job], rival.agreement.judge
             judges = job.summary.run.judges
-            judges[judge] = replace(judges[judge], optimism=max(0, picked.kappa - (best.kappa - owed)))
+            judges[judge] = replace(judges[judge], optimism=rival.kappa - most)
             yield job
 
 

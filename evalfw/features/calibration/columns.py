@@ -25,10 +25,10 @@ _ONE_IS_RIGHT = [(0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 1, 1)]
 class AgreementColumns:
     """Scores and labels run from 0 to 1 here. An output on which people are evenly split is left out."""
 
-    def __init__(self, info: JudgeInfo, entries: Sequence[Entry], quoted: Sequence[Entry] = ()) -> None:
-        """The judge's instructions show the `quoted` outputs, whose scores are not used."""
+    def __init__(self, info: JudgeInfo, entries: Sequence[Entry], forfeited: Sequence[Entry] = ()) -> None:
+        """The `forfeited` outputs count as disagreements, whatever their scores."""
         self.info = info
-        self.quoted = AgreementColumns(info, quoted) if quoted else None
+        self.forfeited = AgreementColumns(info, forfeited) if forfeited else None
         self.everyone = [(entry, entry.opinions) for entry in entries if entry.opinions]
         agreed = [(entry, said) for entry, said in self.everyone if said.agree_with(entry.score, info) is not None]
         self.entries = [entry for entry, _ in agreed]
@@ -81,27 +81,27 @@ class AgreementColumns:
         return max(self.info.optimism, saved.optimism * fmean(entry.key in chosen_on for entry in self.entries))
 
     def figures(self, verdicts: Array) -> Figures:
-        """People quote a judge's mistakes, so each quoted output counts as one. The rest alone would flatter it."""
-        return self._figures(*self._with_quoted(verdicts))
+        """With the forfeited outputs. Those are mostly the hard ones, so the rest alone would flatter the judge."""
+        return self._figures(*self._with_forfeited(verdicts))
 
     def gain(self, before: Array, after: Array) -> Estimate | None:
         """In kappa, between two sets of verdicts on these outputs."""
-        earlier, truths, clusters = self._with_quoted(before)
-        later, _, _ = self._with_quoted(after)
+        earlier, truths, clusters = self._with_forfeited(before)
+        later, _, _ = self._with_forfeited(after)
         return resample(agreement.kappa_difference, [later, earlier, truths], clusters, _ONE_IS_RIGHT)
 
-    def _with_quoted(self, verdicts: Array) -> tuple[Array, Array, Array]:
+    def _with_forfeited(self, verdicts: Array) -> tuple[Array, Array, Array]:
         """The verdicts, the truths and the clusters."""
-        if self.quoted is None:
+        if self.forfeited is None:
             return verdicts, self.truths, self.clusters
-        truths = self.quoted.truths
+        truths = self.forfeited.truths
         return (
             np.append(verdicts, truths == 0),
             np.append(self.truths, truths),
-            np.append(self.clusters, self.quoted.clusters),
+            np.append(self.clusters, self.forfeited.clusters),
         )
 
-    def figures_without_quoted(self, verdicts: Array) -> Figures:
+    def figures_of_scored(self, verdicts: Array) -> Figures:
         return self._figures(verdicts, self.truths, self.clusters)
 
     def _figures(self, verdicts: Array, truths: Array, clusters: Array) -> Figures:

@@ -57,7 +57,7 @@ class _RandomLabels:
 
     def __init__(self, scores: LabelledScores) -> None:
         self._scores = scores
-        self._fitted_on = scores.info.fitted_on
+        self._fitted_on = scores.info.fitted_on | scores.learned_from
         self._drawn = sample_of(scores.order(), scores.source.given.by_key, lambda label: label.is_random)
         self._declared_share = sum(map(self._is_declared, scores.entries)) / len(scores.entries)
         labelled = [entry for entry in scores.entries if entry.opinions]
@@ -157,7 +157,7 @@ class Corrected(Section):
     def blocks(self, view: View) -> Blocks:
         counts, corrected, hit_pass_rate = self.correction
         if not corrected:
-            fitted = f", and {counts.fitted_the_threshold:,} of those fitted the threshold"
+            fitted = f", and {counts.fitted_the_threshold:,} of those fitted the threshold or the rubric"
             yield Line(
                 f"{self.judge} has {plural(counts.given, 'label')} here, with {counts.random:,} known to be random"
                 f"{fitted if counts.fitted_the_threshold else ''}. "

@@ -8,8 +8,9 @@ from typing import Any
 
 from evalfw.core.fields import field_value
 from evalfw.core.records import Case, Output
-from evalfw.core.text import as_text, leaves, normalised
+from evalfw.core.text import as_text, digest, leaves, normalised
 from evalfw.features.calibration.items import content_key
+from evalfw.features.query_log.recognition import loosely
 from evalfw.pieces.datasets.results import recorded_output
 from evalfw.store import Run, Store
 
@@ -29,9 +30,11 @@ class Familiar:
     def __init__(self, run: Run, judge: str, store: Store) -> None:
         self._info = run.judges[judge]
         settings = run.config["judge"][judge] if self._info.model else {}
-        self._instructions = _spaced(_words("\n".join(leaves(settings))))
-        self._examples = list(_examples_in(settings))
-        self._learned_from = self._info.learned_from
+        judges = list(_with_members(settings))
+        texts = (value for each in judges for key, value in each.items() if key not in ("members", "learned_from"))
+        self._instructions = _spaced(_words("\n".join(leaves(list(texts)))))
+        self._examples = [example for each in judges for example in _examples_in(each)]
+        self.learned_from = {key for each in judges for key in each.get("learned_from", "").split()}
         self._rows_with: defaultdict[str, set[str]] = defaultdict(set)
         for tries in store.tries(run.dataset) if settings else ():
             for case in tries:
@@ -39,9 +42,9 @@ class Familiar:
                 for start in self._starts_shown(case, output):
                     self._rows_with[start].add(content_key(case, output, self._info.needs))
 
-    def was_learned_from(self, key: str) -> bool:
+    def was_learned_from(self, case: Case, output: Output) -> bool:
         """`align` drew such rows without regard to the judge's verdicts, so the others are still a fair test."""
-        return key in self._learned_from
+        return bool(self.learned_from) and lesson_key(case, output) in self.learned_from
 
     def is_quoted(self, case: Case, output: Output) -> bool:
         if any(_is_example(case, output, example) for example in self._examples):
@@ -52,7 +55,7 @@ class Familiar:
         )
 
     def is_new(self, case: Case, output: Output) -> bool:
-        return not (self.was_learned_from(content_key(case, output, self._info.needs)) or self.is_quoted(case, output))
+        return not (self.was_learned_from(case, output) or self.is_quoted(case, output))
 
     def _starts_shown(self, case: Case, output: Output) -> list[str]:
         """Of the input and the output, as far as the judge's instructions hold them."""
@@ -60,6 +63,12 @@ class Familiar:
             return []
         starts = (_start_of(value) for value in (case.input, output.value))
         return [start for start in starts if start.strip() and start in self._instructions]
+
+
+def lesson_key(case: Case, output: Output) -> str:
+    """Of the input and the output alone, so that a row is still known when its file gains a column."""
+    texts = [loosely(normalised(each)) for each in (case.input, output.value)]
+    return digest(texts)[:12] if any(texts) else content_key(case, output, ())
 
 
 def _start_of(value: Any) -> str:
@@ -81,8 +90,12 @@ def _examples_in(settings: dict[str, Any]) -> Iterable[dict[str, str]]:
     for example in settings.get("examples") or ():
         if shown := {name: normalised(value) for name, value in example.items() if name not in ("score", "reasoning")}:
             yield shown
+
+
+def _with_members(settings: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    yield settings
     for member in (settings.get("members") or {}).values():
-        yield from _examples_in(member)
+        yield from _with_members(member)
 
 
 def _is_example(case: Case, output: Output, example: dict[str, str]) -> bool:

@@ -34,9 +34,8 @@ def save_calibration(file: Path, run: Run, agreement: Agreement, keys: Collectio
     measured = replace(
         calibration_of(info, run, agreement),
         threshold_fitted_on=info.calibration.threshold_fitted_on if info.calibration else "",
-        learned_from=spaced(info.learned_from),
         optimism=agreement.optimism,
-        chosen_on=spaced(keys) if agreement.optimism else "",
+        chosen_on=_spaced(keys) if agreement.optimism else "",
     )
     return add_calibration(file, measured, agreement.fitted and _as_fitted(measured, agreement.fitted, keys))
 
@@ -58,7 +57,7 @@ def calibration_of(info: JudgeInfo, run: Run, agreement: Agreement) -> Calibrati
     )
 
 
-def spaced(keys: Iterable[str]) -> str:
+def _spaced(keys: Iterable[str]) -> str:
     return " ".join(sorted(set(keys)))
 
 
@@ -88,7 +87,7 @@ def _as_fitted(measured: Calibration, fitted: Fitted, keys: Iterable[str]) -> Ca
         conclusion=fitted.conclusion.conclusion,
         kappa=fitted.figures.kappa,
         accuracy=fitted.figures.accuracy,
-        threshold_fitted_on=spaced(keys),
+        threshold_fitted_on=_spaced(keys),
     )
 
 

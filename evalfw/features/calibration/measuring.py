@@ -20,13 +20,15 @@ type Estimates = dict[str, Estimate | None]
 def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: float, *, fits: bool) -> Agreement:
     """Among `columns.verdicts`, those of the outputs that fitted the threshold in use become cross-validated ones."""
     judge, split = scores.source.judge, len(columns.everyone) - len(columns)
-    left_out = LeftOut(len(columns.quoted.distinct_truths) if columns.quoted else 0, len(scores.learned_from))
+    left_out = LeftOut(
+        len(scores.quoted), len(scores.learned_from), len({entry.key for entry in scores.forfeited} - scores.quoted)
+    )
     if not columns:
         return Agreement(judge, 0, split, columns.conclude(None, bar), is_the_aim=fits, left_out=left_out)
     fit = fit_judge(columns, bar) if fits else None
     is_cross_validated = (fits or columns.info.band is None) and _cross_validate(columns, bar)
-    figures = columns.figures_without_quoted(columns.verdicts)
-    deciding = columns.figures(columns.verdicts) if columns.quoted else figures
+    figures = columns.figures_of_scored(columns.verdicts)
+    deciding = columns.figures(columns.verdicts) if columns.forfeited else figures
     kinds, counts = np.unique(columns.truths, return_counts=True)
     estimates = {"accuracy": figures.accuracy, "kappa": figures.kappa}
     estimates["commonest_answer"] = columns.share(columns.truths == kinds[counts.argmax()])

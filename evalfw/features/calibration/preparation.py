@@ -24,6 +24,7 @@ from evalfw.features.calibration.label_scales import find_scale, with_threshold
 from evalfw.features.calibration.labels import written_labels
 from evalfw.features.calibration.qrels import has_peoples_grades, is_against_qrels, label_scale_of_qrels, peoples_grade
 from evalfw.pieces.datasets.results import recorded_output
+from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.store import JudgeInfo, Run, Store
 from evalfw.store.labels import LabelStore
 
@@ -51,6 +52,8 @@ class LabelPreparation(Preparation):
             if calibration := find_calibration(_calibration_files(name, spec.conf, store.folder), info):
                 # A fitted threshold moves where the judge passes, and not where people do.
                 info = replace(info, calibration=calibration, people_pass_at=calibration.people_pass_at)
+            if isinstance(settings := job.judge[name], RubricSettings) and settings.label_threshold is not None:
+                info = replace(info, people_pass_at=settings.label_threshold)
             if job.dataset.label_scale in (None, "judge"):
                 stated = with_threshold(info.as_label_scale, job.dataset.label_threshold)
                 info = replace(info, people_pass_at=stated.threshold)

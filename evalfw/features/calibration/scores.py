@@ -81,9 +81,11 @@ class LabelledScores:
     def __init__(self, run: Run, source: LabelSource, familiar: Familiar | None = None) -> None:
         self._run = run
         self._familiar = familiar
-        self.quoted: list[Entry] = []
+        self.quoted: set[str] = set()
         self.learned_from: set[str] = set()
-        """Neither the labelled outputs that the judge's instructions quote, nor these, can test it."""
+        """The keys of the labelled outputs that cannot test the judge."""
+        self.forfeited: list[Entry] = []
+        """The labelled outputs that count as disagreements: those that are quoted, and those on which it had errors."""
         self.source = source
         self.info = source.info
         self.entries: list[Entry] = []
@@ -108,10 +110,13 @@ class LabelledScores:
             if opinions := self.source.opinions(item, key):
                 said[item.rank] = self._said(opinions, score)
             if opinions and self._familiar:
-                if self._familiar.was_learned_from(key):
+                if self._familiar.was_learned_from(item.case, item.output):
                     self.learned_from.add(key)
                 elif self._familiar.is_quoted(item.case, item.output):
-                    self.quoted.append(Entry(key, cluster, item.rank, self.info.low, weight, False, opinions))
+                    self.quoted.add(key)
+                has_error = item.judgment.status is Status.JUDGE_ERROR and key not in self.learned_from
+                if has_error or key in self.quoted:
+                    self.forfeited.append(Entry(key, cluster, item.rank, self.info.low, weight, False, opinions))
             if score is None:
                 continue
             entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))
@@ -129,7 +134,7 @@ class LabelledScores:
                 self.entries[number] = replace(entry, opinions=self.source.opinions(item_of(entry.key), entry.key))
 
     def of_new_outputs(self) -> list[Entry]:
-        met = self.learned_from | {entry.key for entry in self.quoted}
+        met = self.learned_from | self.quoted
         return [entry for entry in self.entries if entry.key not in met]
 
     def disagreements(self) -> list[Disagreement]:

@@ -62,6 +62,10 @@ class RubricSettings(JudgeSettings):
     short: ShortForm | None = None
     model: AnyModel | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    label_threshold: float | None = Field(None, exclude_if=lambda mark: mark is None)
+    """From where people pass a label on this scale, if that is not the threshold."""
+    learned_from: Annotated[str, BeforeValidator(text_or_file)] = Field("", exclude_if=lambda keys: not keys)
+    """The hashes of the labelled outputs from which `align` made it, or a file of them."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
