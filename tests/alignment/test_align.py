@@ -220,3 +220,17 @@ def test_what_cannot_work_is_refused_before_any_call(model, rows, words, message
     with pytest.raises(evalfw.ConfigError, match=message):
         evalfw.align(dataset(rows), *words)
     assert not model.requests
+
+
+def test_a_judge_of_hits_is_aligned_against_qrels(model):
+    model.script = lacks_a_rule()
+    write(
+        "app.py",
+        "def search(query): return [{'id': kind, 'text': f'{kind} {query}'} for kind in ('fine', 'rude', 'refund')]",
+    )
+    write("qrels.txt", "".join(f"q{n} 0 fine 1\nq{n} 0 rude 0\nq{n} 0 refund 0\n" for n in range(60)))
+    queries = dataset([{"id": f"q{number}", "input": f"query {number}"} for number in range(60)])
+    found = alignment_of(
+        evalfw.align(queries, "dataset.qrels=qrels.txt", "target=python", "target.app=app:search", *WORDS)
+    )
+    assert found["after"]["value"] == 1 and found["improved"] and sum(found["labels"].values()) == 180

@@ -19,6 +19,7 @@ from evalfw.store.alignment import Finalist, Tried
 _MOST_MEETINGS = 3
 """Each finalist has its own chance of passing by luck, and those chances add up."""
 _SMALLEST_GAIN = 0.02
+_WORTH_FINDING = 0.1
 _DOUBTS_SHOWN = 5
 _DIFF_TONES: dict[str, Tone] = {"+": "good", "-": "bad"}
 
@@ -150,6 +151,8 @@ class Aligned(Section):
         yield Line(f"No improvement was shown: {why}. Nothing was written.", "note")
         if self.more_labels:
             yield Line(f"If that gain is real, about {self.more_labels:,} more labels would show it.")
+        elif self.gain["high"] > _WORTH_FINDING:
+            yield Line(f"So few labels cannot rule out a gain of {self.gain['high']:.2f}, so more of them might help.")
         else:
             yield Line("More labels are unlikely to change that. A stronger model or align.model might.")
 
