@@ -43,9 +43,8 @@ def _by_its_name(settings: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
     model: dict[str, Any] = settings["model"]
     with suppress(ConfigError, ValidationError):
         named = f"{model.get('provider') or model['type']}:{model['name']}"
-        preset = AlignSettings.model_validate(resolve({"model": expand_model(named, conf)})).model_dump(mode="json")[
-            "model"
-        ]
+        chosen = AlignSettings.model_validate(resolve({"model": expand_model(named, conf)}))
+        preset = chosen.model_dump(mode="json")["model"]
         if preset["type"] == model["type"]:
             return {"use": named} | changed(preset, model)
     return model
