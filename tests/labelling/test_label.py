@@ -81,7 +81,8 @@ def test_labelling_by_single_keys_with_the_verdict_hidden_until_then(page, model
         for done, key in enumerate("1111155555s", start=1):
             expect(page.locator("#choices button").first).to_be_enabled()
             page.keyboard.press(key)
-            expect(page.locator("#count")).to_have_text(f"{done} of 12 labelled")
+            # The label that first shows the agreement has to wait for SciPy to load.
+            expect(page.locator("#count")).to_have_text(f"{done} of 12 labelled", timeout=30_000)
         expect(page.locator("#figures")).to_contain_text("Corrected pass rate50%")
     page.locator("#choices button").first.click()
     expect(page.locator("#problem")).to_contain_text("not saved")
