@@ -56,8 +56,7 @@ class SplitLabels:
     def lesson(self, key: str, judgment: Judgment, sees: Iterable[str]) -> Lesson:
         item = self.items[key]
         fields = {name: field_value(name, item.case, item.output) for name in sees}
-        notes = "\n".join(each.note for each in self._scores.source.given.by_key.get(key, ()) if each.note)
-        return Lesson(fields, judgment, self.label_of(key), notes)
+        return Lesson(fields, judgment, self.label_of(key), self._scores.source.notes_on(key))
 
     def score_or_mistake(self, key: str, score: float | None) -> float:
         """An error counts as the wrong verdict, so that failing on hard cases cannot help a candidate."""

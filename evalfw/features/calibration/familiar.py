@@ -34,7 +34,7 @@ class Familiar:
         texts = (value for each in judges for key, value in each.items() if key not in ("members", "learned_from"))
         self._instructions = _spaced(_words("\n".join(leaves(list(texts)))))
         self._examples = [example for each in judges for example in _examples_in(each)]
-        self.learned_from = {key for each in judges for key in each.get("learned_from", "").split()}
+        self._learned_from = {key for each in judges for key in each.get("learned_from", "").split()}
         self._rows_with: defaultdict[str, set[str]] = defaultdict(set)
         for tries in store.tries(run.dataset) if settings else ():
             for case in tries:
@@ -44,7 +44,7 @@ class Familiar:
 
     def was_learned_from(self, case: Case, output: Output) -> bool:
         """`align` drew such rows without regard to the judge's verdicts, so the others are still a fair test."""
-        return bool(self.learned_from) and lesson_key(case, output) in self.learned_from
+        return bool(self._learned_from) and lesson_key(case, output) in self._learned_from
 
     def is_quoted(self, case: Case, output: Output) -> bool:
         if any(_is_example(case, output, example) for example in self._examples):

@@ -106,6 +106,10 @@ class LabelSource:
         labels = self._by_person(self.given.of(item.case, item.output, key))
         return Opinions(labels) if labels else None
 
+    def notes_on(self, key: str) -> str:
+        """What people wrote beside their labels in `evalfw label`."""
+        return "\n".join(each.note for each in self.given.by_key.get(key, ()) if each.note)
+
     def _by_person(self, given: list[GivenLabel]) -> dict[str, Label]:
         return {each.by: label for each in given if (label := self._read(each))}
 

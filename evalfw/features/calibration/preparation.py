@@ -150,12 +150,13 @@ class LabelledCases(Preparation):
                 )
 
     def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
-        familiar, needs_grade = Familiar(run, judge, store), is_against_qrels(run)
+        needs_grade = is_against_qrels(run)
+        familiar = None if self.asks_about_familiar else Familiar(run, judge, store)
 
         def is_asked_about(case: Case, output: Output) -> bool:
             if needs_grade and peoples_grade(case, output) is None:
                 return False
-            return self.asks_about_familiar or familiar.is_new(case, output)
+            return familiar is None or familiar.is_new(case, output)
 
         return is_asked_about
 

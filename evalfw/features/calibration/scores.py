@@ -174,9 +174,8 @@ class LabelledScores:
     def _keep_if_worst(self, item: Item, score: float, opinions: Opinions) -> None:
         case, judgment = item.case, item.judgment
         gap = abs(self.info.share_of(score) - opinions.share)
-        notes = "\n".join(each.note for each in self.source.given.by_key.get(item.key, ()) if each.note)
         scored = ScoredCase(case.id, case.input, item.output.value, score, judgment.grade, judgment.reasoning)
-        shown = Disagreement(scored, self.name_of(opinions), notes or None)
+        shown = Disagreement(scored, self.name_of(opinions), self.source.notes_on(item.key) or None)
         heapq.heappush(self._worst, (gap, -len(self.entries), shown))
         if len(self._worst) > _WORST_KEPT:
             heapq.heappop(self._worst)
