@@ -17,8 +17,8 @@ from evalfw.core.live import lending
 from evalfw.engine.judge_set import StandaloneJudge
 from evalfw.engine.progress import Progress
 from evalfw.guards.guard import Guard
-from evalfw.results.files import Report
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.recap import Recap
 
 
 def run(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
@@ -101,6 +101,6 @@ async def _run(overrides: tuple[str, ...], keywords: Keywords) -> Result:
     return await _result(keywords, lambda: evaluate(compose([*keywords.words, *overrides]), Progress()))
 
 
-async def _result(keywords: Keywords, command: Callable[[], Awaitable[Report]]) -> Result:
+async def _result(keywords: Keywords, command: Callable[[], Awaitable[Recap]]) -> Result:
     with lending(keywords.objects):
         return Result.of(await command())

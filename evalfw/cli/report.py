@@ -27,10 +27,10 @@ def main(arguments: list[str]) -> Exit:
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
     flags = parser.parse_args(arguments)
     started()
-    report = rebuild(flags.run, store, out)
-    page = report.out / "report.html"
+    recap = rebuild(flags.run, store, out)
+    page = recap.out / "report.html"
     if flags.csv:
-        write_sheet(flags.csv, result_rows(Result.of(report)))
+        write_sheet(flags.csv, result_rows(Result.of(recap)))
     elif sys.stdout.isatty() and not flags.no_open:
         webbrowser.open(page.resolve().as_uri())
     show([f"Wrote {path}" for path in (page, flags.csv) if path])

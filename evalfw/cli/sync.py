@@ -1,12 +1,11 @@
 """`evalfw sync RUN`: sends a tracker what it is missing."""
 
 from evalfw.cli.stored import parse, with_progress
-from evalfw.cli.summary import upload_problems
 from evalfw.cli.terminal import render, warn
 from evalfw.commands.stored import sync_run
 from evalfw.core.errors import Exit
 from evalfw.results.sections import View
-from evalfw.workflows.tracking.section import Uploads
+from evalfw.workflows.tracking.section import Uploads, upload_problems
 
 
 def main(arguments: list[str]) -> Exit:

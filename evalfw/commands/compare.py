@@ -8,13 +8,13 @@ from evalfw.commands.words import sets_any, split_folder
 from evalfw.core.errors import ConfigError
 from evalfw.engine.progress import Progress
 from evalfw.features.comparison.dataset import WEIGHT
-from evalfw.results.files import Report
 from evalfw.results.lookup import find_run
 from evalfw.workflows.compare import compare_scores
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.recap import Recap
 
 
-async def compare_runs(first: str, second: str, words: Sequence[str], progress: Progress) -> Report:
+async def compare_runs(first: str, second: str, words: Sequence[str], progress: Progress) -> Recap:
     if sets_any(words, "judge="):
         dataset = ["dataset=runs", f"dataset.a={first}", f"dataset.b={second}"]
         spec = composer().sweep([*dataset, *words])

@@ -14,10 +14,10 @@ from evalfw.core.settings import Settings
 from evalfw.engine.progress import Progress
 from evalfw.features.drift.settings import DriftSettings
 from evalfw.features.gate.settings import GateSettings
-from evalfw.results.files import Report
 from evalfw.results.lookup import find_run
 from evalfw.store.config import StoredDatasetSettings
 from evalfw.workflows.drift import drifting, find_drift, find_drift_in
+from evalfw.workflows.recap import Recap
 
 _OF_A_STORED_RUN = re.compile(r"(drift\.\w+|dataset\.slices|gate\.max_errors|run\.(budget_usd|max_calls|concurrency))=")
 
@@ -31,7 +31,7 @@ class _Reading(Settings):
     drift: DriftSettings = DriftSettings()
 
 
-async def drift(words: Sequence[str], progress: Progress, keywords: Keywords = NO_KEYWORDS) -> Report:
+async def drift(words: Sequence[str], progress: Progress, keywords: Keywords = NO_KEYWORDS) -> Recap:
     refuse_gates(words, "`evalfw drift` looks for a fall")
     reference, words = split_run(words)
     if reference:
@@ -42,7 +42,7 @@ async def drift(words: Sequence[str], progress: Progress, keywords: Keywords = N
     return await find_drift(with_each_job(composer(judges=keywords.judges).sweep(words), drifting), progress)
 
 
-async def _of_stored(reference: str, words: list[str], progress: Progress, keywords: Keywords) -> Report:
+async def _of_stored(reference: str, words: list[str], progress: Progress, keywords: Keywords) -> Recap:
     store_folder, words = split_folder("store", words)
     out, words = split_folder("out", words)
     if others := [word for word in words if not _OF_A_STORED_RUN.match(word)]:

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalfw.commands.explanation import explain
 from evalfw.commands.export import result_frame
-from evalfw.commands.failures import Failure, explain, failures_of
 from evalfw.core.errors import Exit
 from evalfw.core.masking import redact
 from evalfw.results.blocks import Block, Line
-from evalfw.results.files import Report, read_lines
+from evalfw.results.files import read_lines
 from evalfw.results.render.fragment import to_fragment
-from evalfw.results.summary import Summary
-from evalfw.results.sweep import SweepSummary
-from evalfw.store import UnstartedJob
+from evalfw.workflows.failures import Failure
+from evalfw.workflows.recap import Recap
 
 if TYPE_CHECKING:
     import pandas
@@ -32,16 +31,9 @@ class Result:
     _failures: tuple[Failure, ...] = field(default=(), repr=False, compare=False)
 
     @classmethod
-    def of(cls, report: Report) -> Result:
-        out, summary = report
-        written = summary.json()
-        if not isinstance(summary, SweepSummary):
-            return cls(out, written, (), _blocks_of(summary), tuple(failures_of(summary)))
-        jobs = [
-            cls(out / str(number), own, (), _blocks_of(job), tuple(failures_of(job)))
-            for (number, job), own in zip(summary.jobs.items(), written["jobs"], strict=True)
-        ]
-        return cls(out, written, tuple(jobs), _blocks_of(summary))
+    def of(cls, recap: Recap) -> Result:
+        blocks = (*(Line(warning, "bad") for warning in recap.warnings), *recap.blocks)
+        return cls(recap.out, recap.summary, tuple(map(cls.of, recap.jobs)), blocks, tuple(recap.failures))
 
     @property
     def id(self) -> str:
@@ -74,9 +66,3 @@ class Result:
 
     def _repr_html_(self) -> str:
         return to_fragment([*self._blocks, Line(f"Files: {self.out}")])
-
-
-def _blocks_of(found: Summary | UnstartedJob) -> tuple[Block, ...]:
-    if isinstance(found, UnstartedJob):
-        return (Line(found.cause, "bad"),)
-    return (*(Line(warning, "bad") for warning in found.warnings), *found.blocks())

@@ -16,13 +16,13 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.job import USUAL_STORE, TrackingSettings
 from evalfw.core.settings import USUAL_MODEL_TIMEOUT_S, asks_for_flex
 from evalfw.engine.progress import Progress
-from evalfw.results.files import Report
 from evalfw.results.lookup import find_runs
 from evalfw.results.summary import RunSummary
 from evalfw.store import Run, UnstartedJob
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.recap import Recap
 from evalfw.workflows.rerun import rerun, snapshot_of_config, snapshot_of_run
-from evalfw.workflows.resume import Amendments, resume, sync
+from evalfw.workflows.resume import Amendments, recap_if_done, resume, sync
 
 # How the work is done, and not what is measured.
 _MAY_CHANGE = re.compile(
@@ -38,7 +38,7 @@ async def resume_run(
     words: Sequence[str],
     progress: Progress,
     keywords: Keywords = NO_KEYWORDS,
-) -> Report:
+) -> Recap:
     launcher, words = split_launcher(words)
     with find_runs(reference, store_folder, whole_sweep=True) as found:
         for word in words:
@@ -49,6 +49,8 @@ async def resume_run(
                 raise ConfigError(f"This run stopped early for the gate that it had, so {word} needs a new run.")
         compose = composer().sweep
         keywords.check_used([run.config for run in found.runs])
+        if not words and (recap := recap_if_done(found, progress)):
+            return recap
         amendments = Amendments(
             lambda config: compose(words, keywords.put_back(config)).jobs[0].job, launcher, sets_any(words, "out=")
         )
@@ -74,7 +76,7 @@ async def rerun_run(
     words: Sequence[str],
     progress: Progress,
     keywords: Keywords = NO_KEYWORDS,
-) -> Report:
+) -> Recap:
     """Past the verdict cache. `reference` is a run, a sweep or a `config.yaml`."""
     if (file := Path(reference)).is_file():
         config = read_yaml(file)
@@ -101,7 +103,7 @@ async def rerun_run(
     return await rerun(SweepSpec(again, len(again) > 1, specs[0].launcher), earlier, progress)
 
 
-async def rejudge_run(reference: str, store_folder: Path | None, words: Sequence[str], progress: Progress) -> Report:
+async def rejudge_run(reference: str, store_folder: Path | None, words: Sequence[str], progress: Progress) -> Recap:
     """Other judges or models on a run's stored outputs, with no call of the target."""
     return await evaluate(rejudging_spec(reference, store_folder, words), progress)
 

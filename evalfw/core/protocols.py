@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from evalfw.core.records import Case, Failure, JudgeResult, Output, Step, Usage, Verdict
 from evalfw.core.settings import FeatureSettings, JudgeSettings, ModelSettings, TargetSettings
 
+MOST_ROW_BYTES = 10_000_000
+
 
 class Row(NamedTuple):
     place: str

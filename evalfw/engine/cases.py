@@ -1,7 +1,7 @@
 """Takes a job's cases from its dataset into the store."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain, islice
@@ -165,8 +165,16 @@ class CaseLoader:
         for preparation in self._preparations:
             if (cases := preparation.read(reading)) is not None:
                 return cases
-        cases = read_cases(reading.table, reading.columns, reading.needs)
+        is_weighted = "weight" in reading.columns
+        cases = _weighted_cases(reading) if is_weighted else read_cases(reading.table, reading.columns, reading.needs)
         return gather_tries(cases, reading.table.name, reading.store_folder) if "repeat" in reading.columns else cases
+
+
+def _weighted_cases(reading: DatasetReading) -> Iterator[Case]:
+    with spooling(reading.store_folder) as rows:
+        for row in reading.table.rows:
+            rows.add(row)
+        yield from read_cases(replace(reading.table, rows=rows), reading.columns, reading.needs)
 
 
 def _tracker_types(job: Job) -> list[str]:

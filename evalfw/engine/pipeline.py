@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,8 @@ from evalfw.store import Record, Run, Store
 
 _TICK_S = 0.25
 _CASES_BETWEEN_PAUSES = 16
+_MOST_BYTES_IN_FLIGHT = 16_000_000
+"""Of cases as they are stored. A case that is being judged takes several times that in memory."""
 
 
 async def run_jobs(jobs: list[PreparedRun], store: Store, progress: Progress) -> None:
@@ -56,12 +59,14 @@ class Pipeline:
             prepared.run.id: Account(prepared.run, store, prepared.job.run.is_capped) for prepared in jobs
         }
         self._target_slots = asyncio.Semaphore(self._first.job.target.concurrency)
+        self._bytes_in_flight = 0
+        self._case_ended = asyncio.Event()
 
     def workers(self) -> list[Coroutine[Any, Any, None]]:
         order = next((prepared.stop_rule.order for prepared in self._jobs if prepared.stop_rule), None)
         records = zip(*(self._records(prepared.run, order) for prepared in self._jobs), strict=True)
-        count = min(max(prepared.job.run.concurrency for prepared in self._jobs), self._first.run.size)
-        return [self._work(records) for _ in range(count)]
+        workers = min(max(prepared.job.run.concurrency for prepared in self._jobs), self._first.run.size)
+        return [self._work(records) for _ in range(workers)]
 
     def _records(self, run: Run, order: list[int] | None) -> Iterator[Record]:
         if order is None:
@@ -69,27 +74,47 @@ class Pipeline:
         return (record for position in order for record in self._store.repeats_at(run, position))
 
     async def _work(self, records: Iterator[tuple[Record, ...]]) -> None:
-        for done, stored in enumerate(records, start=1):
+        for done in count(1):
             if not done % _CASES_BETWEEN_PAUSES:  # With recorded outputs and cached verdicts, nothing else waits.
                 await asyncio.sleep(0)
-            wanted = [
-                (prepared, record)
-                for prepared, record in zip(self._jobs, stored, strict=True)
-                if await self._is_wanted(prepared, record.position)
-            ]
-            if not wanted:
+            while self._bytes_in_flight > _MOST_BYTES_IN_FLIGHT:
+                self._case_ended.clear()
+                await self._case_ended.wait()
+            if not await self._take_next(records):
                 break
-            record = _as_given(stored[0])
-            record.trial = record.trial or await self._try(record)
-            going_on = [(prepared, own) for prepared, own in wanted if not prepared.run.stopped_by]
-            if not (record.trial and going_on):
-                break
-            await _together(
-                [self._judge_case(prepared, replace(record, judgments=own.judgments)) for prepared, own in going_on]
-            )
+            self._store.flush_if_full()
         for prepared in self._jobs:
             if prepared.stop_rule:
                 prepared.stop_rule.wake()  # After an outage, others may be waiting for a case that will never come.
+
+    async def _take_next(self, records: Iterator[tuple[Record, ...]]) -> bool:
+        """Tells whether to go on."""
+        if (stored := next(records, None)) is None:
+            return False
+        self._bytes_in_flight += stored[0].case_bytes
+        try:
+            return await self._take(stored)
+        finally:
+            self._bytes_in_flight -= stored[0].case_bytes
+            self._case_ended.set()
+
+    async def _take(self, stored: tuple[Record, ...]) -> bool:
+        wanted = [
+            (prepared, record)
+            for prepared, record in zip(self._jobs, stored, strict=True)
+            if await self._is_wanted(prepared, record.position)
+        ]
+        if not wanted:
+            return False
+        record = _as_given(stored[0])
+        record.trial = record.trial or await self._try(record)
+        going_on = [(prepared, own) for prepared, own in wanted if not prepared.run.stopped_by]
+        if not (record.trial and going_on):
+            return False
+        for _, own in going_on:
+            own.case, own.trial, own.masks = record.case, record.trial, record.masks
+        await _together([self._judge_case(prepared, own) for prepared, own in going_on])
+        return True
 
     async def _is_wanted(self, prepared: PreparedRun, position: int) -> bool:
         return not prepared.stop_rule or await prepared.stop_rule.allows(position)

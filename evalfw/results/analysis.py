@@ -51,6 +51,9 @@ class Analysis:
     def files(self) -> Iterable[tuple[str, Iterable[bytes]]]:
         return ()
 
+    def cache(self) -> None:
+        """Saves in the store what spares a later command from reading the records again."""
+
     def keep(self, summary: RunSummary) -> RunSummary:
         """Saves what later runs will want. It is called when a run ends, and not when its report is written again."""
         return summary

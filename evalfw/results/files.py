@@ -3,12 +3,9 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from evalfw.core.errors import Outage
-from evalfw.core.files import explaining_write, write_atomically
 from evalfw.core.yaml_text import dump
 from evalfw.results import folder
 from evalfw.results.analysis import RunReader
@@ -23,14 +20,7 @@ from evalfw.results.render.markdown import to_markdown
 from evalfw.results.sections import Json
 from evalfw.results.summary import RunSummary, Summary
 from evalfw.results.sweep import AnalysedRun, SweepSummary
-from evalfw.store.pages import page_file
-
-
-class Report(NamedTuple):
-    """A summary, and the folder that it was written to."""
-
-    out: Path
-    summary: Summary
+from evalfw.store.pages import page_file, save_json
 
 
 def write_results(reader: RunReader, out: Path) -> AnalysedRun:
@@ -52,6 +42,7 @@ def write_results(reader: RunReader, out: Path) -> AnalysedRun:
     for analysis in reader.analyses:
         for name, chunks in analysis.files():
             folder.write(out, name, chunks)
+        analysis.cache()
     _write_summary(summary, out)
     return AnalysedRun(reader, summary, index.contents, WrittenLines(out, starts, index.plain_rows))
 
@@ -62,38 +53,36 @@ def write_index(reader: RunReader) -> AnalysedRun:
         for row in reader.rows():
             index.add(row)
         index.finish((summary := reader.summary()).selections())
+    for analysis in reader.analyses:
+        analysis.cache()
     return AnalysedRun(reader, summary, index.contents)
 
 
-def write_pages(summary: RunSummary | SweepSummary, out: Path, runs: Sequence[AnalysedRun]) -> Report:
+def write_pages(summary: RunSummary | SweepSummary, out: Path, runs: Sequence[AnalysedRun]) -> None:
     """Of a run, or of a sweep and each of its jobs."""
     if isinstance(summary, SweepSummary):
         for job in runs:
             write_pages(job.summary, job.out, [job])
     listings = _listings_of(summary, runs)
-    report = write_report(summary, out, listings, keep_page(summary, runs))
+    write_report(summary, out, listings, keep_page(summary, runs))
     folder.write(out, "junit.xml", [to_junit(summary)])
-    return report
 
 
-def write_report(summary: Summary, out: Path, listings: Listings, page: Json) -> Report:
+def write_report(summary: Summary, out: Path, listings: Listings, page: Json) -> None:
     for name, chunks in summary.files():
         folder.check(out, [name])
         folder.write(out, name, chunks)
     _write_summary(summary, out)
     folder.write(out, "summary.md", [to_markdown(summary).encode()])
     folder.write(out, "report.html", to_report(page, Excerpt(listings)))
-    return Report(out, summary)
 
 
 def keep_page(summary: Summary, runs: Sequence[AnalysedRun]) -> Json:
     """Saves a run's or a sweep's page in the store, so that `evalfw view` need not work it out again."""
     page = page_json(summary, _listings_of(summary, runs))
     if runs:
-        path = page_file(runs[0].reader.store.folder, summary.id)
         kept = {"versions": [job.contents.version for job in runs], "page": page}
-        with explaining_write(path, Outage):
-            write_atomically(path, to_json(kept, inf_nan_mode="null"), durable=False)
+        save_json(page_file(runs[0].reader.store.folder, summary.id), kept)
     return page
 
 

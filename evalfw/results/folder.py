@@ -54,6 +54,17 @@ def owner(out: Path) -> tuple[str, Path] | None:
     return (manifest["run"], follow(manifest["store"], out)) if manifest else None
 
 
+def manifest_of(out: Path) -> tuple[str | None, dict[str, str]]:
+    """The run whose folder this is, and the checksum of each file that was written for it."""
+    manifest = _manifest(out)
+    return manifest.get("run"), manifest.get("files", {})
+
+
+def is_intact(out: Path) -> bool:
+    _, files = manifest_of(out)
+    return all((out / name).is_file() and checksum(out / name) == written for name, written in files.items())
+
+
 def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
     """A reader never finds half a file."""
     with explaining_write(out / name, Outage), replacing(out / name, durable=False) as scratch:

@@ -12,6 +12,7 @@ from evalfw.results.judges import JudgeSummary
 from evalfw.results.layout import answers_about, commonest_errors, footer, in_places, score_table
 from evalfw.results.sections import Answer, Chart, Json, Place, Section, Selection, View, merged, present
 from evalfw.results.spending import Spending
+from evalfw.results.target import TargetSummary
 from evalfw.store import Run
 
 FORMAT = 1
@@ -97,6 +98,12 @@ class RunSummary(Summary):
         if self.run.status != "finished":
             return [self.run.stopped_by or "The run was interrupted."]
         return [problem for section in self.sections for problem in section.problems()]
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether the target or a judge failed on any case."""
+        crashes = any(target.crashes.records for target in self.all(TargetSummary))
+        return crashes or any(judge.with_errors for judge in self.judges.values())
 
     def cases_behind_problems(self) -> Cases | None:
         """For a run that was stopped, its errors, or else the cases that it did not reach."""

@@ -1,14 +1,16 @@
 """The SQLite record of every run, and the cache of model replies."""
 
 import hashlib
+import math
 import sqlite3
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -32,8 +34,21 @@ from evalfw.store.rows import (
 )
 
 _PAGE = 500
+_PAGE_BYTES = 4_000_000
+_MOST_UNWRITTEN_BYTES = 16_000_000
 _BETWEEN_TRIES = b"\n"
 """A case with recorded tries is stored as one line of JSON for each."""
+
+type _Body = tuple[int, int, bytes]
+"""A row's position, its repeat and its JSON."""
+
+
+class _Page(NamedTuple):
+    """All that is stored of some neighbouring cases of a run."""
+
+    cases: list[_Body]
+    trials: list[_Body]
+    judgments: list[_Body]
 
 
 class Store:
@@ -49,6 +64,7 @@ class Store:
         self._runs: dict[str, Run] = {}
         self._texts: dict[str, str] = {}
         self._text_keys: dict[str, str] = {}
+        self._unwritten_bytes = 0
         self._first_tries: dict[int, Sequence[int]] = {}
 
     def close(self) -> None:
@@ -105,11 +121,10 @@ class Store:
         if run.dataset.tries and start:
             first_position = bisect_right(self._first_records(run), start) - 1
             skipped = start - self.first_record(run, first_position)
-        pages = self._pages(run.dataset, first_position, max(1, _PAGE // run.repeats))
-        return islice((record for page in pages for record in self._records(run, page)), skipped, None)
+        return islice(self._records(run, first_position, max(1, _PAGE // run.repeats)), skipped, None)
 
     def repeats_at(self, run: Run, position: int) -> list[Record]:
-        return list(self._records(run, next(self._pages(run.dataset, position, 1))))
+        return list(self._records_in(run, self._page(run, position, 1)))
 
     def first_record(self, run: Run, position: int) -> int:
         """How many records come before the case at this position."""
@@ -125,37 +140,69 @@ class Store:
             self._first_tries[dataset.id] = array("I", accumulate(counts, initial=0))
         return self._first_tries[dataset.id]
 
-    def _records(self, run: Run, page: list[tuple[int, bytes]]) -> Iterator[Record]:
-        span = page[0][0], page[-1][0]
-        query = "SELECT position, repeat, CAST(body AS BLOB) FROM trials WHERE outputs = ? AND position BETWEEN ? AND ?"
-        trials = {(position, repeat): body for position, repeat, body in self.read(query, run.outputs, *span)}
-        query = "SELECT position, repeat, body FROM judgments WHERE run = ? AND position BETWEEN ? AND ?"
+    def _records(self, run: Run, position: int, page_size: int) -> Iterator[Record]:
+        while (page := self._page(run, position, page_size)).cases:
+            yield from self._records_in(run, page)
+            position = page.cases[-1][0] + 1
+
+    def _page(self, run: Run, position: int, most_cases: int) -> _Page:
+        """It has fewer cases where they, their outputs or their judgments are large."""
+        if not (cases := self._cases_from(run.dataset, position, most_cases)):
+            return _Page([], [], [])
+        last: float = cases[-1][0]
+        select = "SELECT position, repeat, CAST(body AS BLOB) FROM"
+        span = "position BETWEEN ? AND ? ORDER BY position, repeat"
+        trials, end = self._read_some(f"{select} trials WHERE outputs = ? AND {span}", run.outputs, position, last)
+        last = min(last, end)
+        judgments, end = self._read_some(f"{select} judgments WHERE run = ? AND {span}, rowid", run.id, position, last)
+        return _Page([row for row in cases if row[0] <= min(last, end)], trials, judgments)
+
+    def _records_in(self, run: Run, page: _Page) -> Iterator[Record]:
+        trials = {(position, repeat): body for position, repeat, body in page.trials}
         judgments: dict[tuple[int, int], list[bytes]] = {}
-        for position, repeat, body in self.read(f"{query} ORDER BY position, repeat, rowid", run.id, *span):
+        for position, repeat, body in page.judgments:
             judgments.setdefault((position, repeat), []).append(body)
-        for position, body in page:
-            rows = [(self._load(Case, line), masks_in(line)) for line in body.split(_BETWEEN_TRIES)]
-            if not run.dataset.tries:
-                rows *= run.repeats
-            for repeat, (row, masks) in enumerate(rows):
+        repeats = 1 if run.dataset.tries else run.repeats
+        for position, _, body in page.cases:
+            rows = [
+                (self._load(Case, line), masks_in(line), len(line)) for line in body.split(_BETWEEN_TRIES)
+            ] * repeats
+            for repeat, (row, masks, size) in enumerate(rows):
                 case = row if row.repeat == repeat else replace(row, repeat=repeat)
                 own = [self._load(Judgment, each) for each in judgments.pop((position, repeat), ())]
-                record = Record(position, case, None, own, masks, len(rows))
+                record = Record(position, case, None, own, masks, len(rows), size)
                 if trial := trials.get((position, repeat)):
                     record.trial = self._load(Trial, trial)
                     record.masks = [*record.masks, *masks_in(trial)]
                 yield record
 
     def _bodies(self, dataset: StoredDataset) -> Iterator[tuple[int, bytes]]:
-        for page in self._pages(dataset, 0, max(1, _PAGE // dataset.tries.most) if dataset.tries else _PAGE):
-            yield from page
+        start = 0
+        while page := self._cases_from(dataset, start, _PAGE):
+            yield from ((position, body) for position, _, body in page)
+            start = page[-1][0] + 1
 
-    def _pages(self, dataset: StoredDataset, position: int, size: int) -> Iterator[list[tuple[int, bytes]]]:
-        """No cursor stays open between pages, so writes can go on."""
-        query = "SELECT position, CAST(body AS BLOB) FROM cases WHERE dataset = ? AND position >= ? ORDER BY 1 LIMIT ?"
-        while page := self.read(query, dataset.id, position, size):
-            yield page
-            position = page[-1][0] + 1
+    def _cases_from(self, dataset: StoredDataset, position: int, most: int) -> list[_Body]:
+        query = "SELECT position, 0, CAST(body AS BLOB) FROM cases WHERE dataset = ? AND position >= ? ORDER BY 1"
+        return self._read_some(f"{query} LIMIT ?", dataset.id, position, most)[0]
+
+    def _read_some(self, query: str, *values: Any) -> tuple[list[_Body], float]:
+        """The first rows, until they fill a page, and the position up to which none is left out.
+
+        No cursor stays open between pages, so writes can go on.
+        """
+        rows: list[_Body] = []
+        size = 0
+        try:
+            with closing(self.db.execute(query, values)) as cursor:
+                for row in cursor:
+                    if size > _PAGE_BYTES and row[0] > rows[-1][0]:
+                        return rows, row[0] - 1
+                    rows.append(row)
+                    size += len(row[2])
+        except sqlite3.Error as error:
+            raise damaged(self.folder, error) from None
+        return rows, math.inf
 
     def save_run(self, run: Run) -> None:
         self.save_run_later(run)
@@ -178,6 +225,9 @@ class Store:
         query = "SELECT body FROM runs WHERE ? IN (id, json_extract(CAST(body AS TEXT), '$.sweep')) ORDER BY number"
         return [self._load(Run, body) for [body] in self.read(query, name)]
 
+    def runs_before(self, run_id: str) -> int:
+        return int(self._one("SELECT count(*) FROM runs WHERE number < (SELECT number FROM runs WHERE id = ?)", run_id))
+
     def save_sweep(self, sweep: Sweep) -> None:
         self.write("REPLACE INTO sweeps VALUES (?, ?)", sweep.id, to_stored(sweep))
 
@@ -195,11 +245,14 @@ class Store:
         self.write("REPLACE INTO uploads VALUES (?, ?, ?)", run, tracker, to_stored(upload))
 
     def add_trial(self, outputs: str, position: int, repeat: int, trial: Trial) -> None:
-        self._trials.append((outputs, position, repeat, to_stored(trial)))
+        body = to_stored(trial)
+        self._trials.append((outputs, position, repeat, body))
+        self._unwritten_bytes += len(body)
 
     def add_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
         body = to_stored(judgment, key_of=self.keep_text)
         self._judgments.append((run, position, repeat, judgment.judge, judgment.part, body))
+        self._unwritten_bytes += len(body)
 
     def copy_judgment(self, run: str, position: int, repeat: int, judgment: Judgment) -> None:
         """Adds one that was read from the store."""
@@ -226,6 +279,10 @@ class Store:
     def cache_reply(self, key: str, reply: Reply) -> None:
         self._replies[key] = reply
 
+    def flush_if_full(self) -> None:
+        if self._unwritten_bytes > _MOST_UNWRITTEN_BYTES:
+            self.flush()
+
     def flush(self) -> None:
         if not (self._trials or self._judgments or self._replies or self._runs or self.batches.has_changes):
             return
@@ -241,6 +298,7 @@ class Store:
             self.batches.write_changes()
         self.batches.forget_changes()
         self._trials, self._judgments, self._replies, self._runs, self._texts = [], [], {}, {}, {}
+        self._unwritten_bytes = 0
 
     def _one(self, query: str, key: str) -> Any:
         if not (rows := self.read(query, key)):

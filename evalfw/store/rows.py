@@ -1,7 +1,7 @@
 """What the store holds, beside the records that flow through a run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -225,13 +225,14 @@ class Record:
     """Those that stand for secrets in the case and the trial."""
     repeats: int = 1
     """How many records its case has."""
+    case_bytes: int = 0
 
     def unmasked(self) -> Record:
         """As the dataset and the target gave it. Raises `LookupError` if this machine lacks one of the secrets."""
         if not self.masks:
             return self
         trial = self.trial and _unmasked(self.trial, self.masks)
-        return Record(self.position, _unmasked(self.case, self.masks), trial, self.judgments, repeats=self.repeats)
+        return replace(self, case=_unmasked(self.case, self.masks), trial=trial, masks=())
 
     @property
     def output(self) -> Output | None:

@@ -19,6 +19,7 @@ from evalfw.features.calibration.preparation import LabelledCases, LabelPreparat
 from evalfw.features.calibration.tracking import AgreementScores
 from evalfw.features.calibration.trust import trust_of_jobs
 from evalfw.features.comparison.consensus import find_consensus
+from evalfw.features.comparison.kept_scores import KeptScores
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
 from evalfw.features.conversations import Conversations
@@ -119,6 +120,7 @@ WORKFLOWS = {
             GateChecks,
             Kinship,
             Trend,
+            KeptScores,
         ],
         sweep_analyses=[race_result, find_winners, *_OF_EVERY_SWEEP],
     ),

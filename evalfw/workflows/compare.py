@@ -11,28 +11,30 @@ from evalfw.features.calibration.difference import corrected_differences
 from evalfw.features.calibration.differing import PairedRuns
 from evalfw.features.comparison.changed_cases import ChangedCases
 from evalfw.features.comparison.flips import Side
-from evalfw.features.comparison.scorecard import Scorecard
+from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.scorecard_file import read_scorecard
 from evalfw.features.comparison.two_runs import Comparison
 from evalfw.results import folder
 from evalfw.results.browsing.index import RunListing, read_contents
 from evalfw.results.browsing.listing import Listings
 from evalfw.results.browsing.page import page_json
-from evalfw.results.files import Report, write_index, write_report
+from evalfw.results.files import write_index, write_report
 from evalfw.results.lookup import find_run
 from evalfw.store import Run, Store
 from evalfw.store.pages import version_of
 from evalfw.workflows.catalogue import METRICS, WORKFLOWS
+from evalfw.workflows.recap import Recap
 
 
-def compare_scores(first: str, second: str, store_folder: Path | None, out: Path | None) -> Report:
+def compare_scores(first: str, second: str, store_folder: Path | None, out: Path | None) -> Recap:
     with _side(first, store_folder) as (a, store_of_a), _side(second, store_folder) as (b, store_of_b):
         comparison = comparison_of(a, b)
         home = store_of_b or store_of_a or store_folder or USUAL_STORE
         out = out or home / "comparisons" / comparison.id
         folder.claim(out, comparison.id, home)
         listings: Listings = {None: changed_cases(comparison, a, b)}
-        return write_report(comparison, out, listings, page_json(comparison, listings))
+        write_report(comparison, out, listings, page_json(comparison, listings))
+        return Recap.of(comparison, out)
 
 
 def comparison_of(a: Side, b: Side) -> Comparison:
@@ -71,5 +73,5 @@ def _side(reference: str, store_folder: Path | None) -> Iterator[tuple[Side, Pat
         yield Side(read_scorecard(Path(reference), "nor a run's folder"), None), None
         return
     with find_run(reference, store_folder) as (store, run):
-        card = Scorecard.of(run, store, METRICS)
+        card = scorecard_of(run, store, METRICS)
         yield Side(card, (store, run)), store.folder

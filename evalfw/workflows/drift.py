@@ -22,11 +22,13 @@ from evalfw.features.drift.section import Drift, FallFound
 from evalfw.features.drift.settings import DriftSettings
 from evalfw.features.gate.settings import GateSettings
 from evalfw.results import folder
-from evalfw.results.files import Report, write_pages, write_results
+from evalfw.results.files import write_pages, write_results
 from evalfw.results.summary import RunSummary
+from evalfw.results.sweep import AnalysedRun
 from evalfw.store import Recheck, Record, Run, Store
 from evalfw.workflows.catalogue import WORKFLOWS
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.recap import Recap
 from evalfw.workflows.tracking.section import Uploads
 
 _CHANGES_TO_SEE = 20
@@ -52,24 +54,25 @@ def drifting(job: Job) -> Job:
     return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
 
 
-async def find_drift(spec: SweepSpec, progress: Progress) -> Report:
+async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
     if spec.is_sweep:
         raise ConfigError("`evalfw drift` takes one run. For several judges, write judge=a,b without -m.")
-    report, job = await evaluate(spec, progress), spec.jobs[0].job
-    [summary] = report.summary.runs
+    analysed: list[AnalysedRun] = []
+    recap = await evaluate(spec, progress, analysed.append)
+    job, summary = spec.jobs[0].job, analysed[0].summary
     with closing(Store(summary.store_folder)) as store:
         budget = Budget(job.run.budget_usd, job.run.max_calls)
         if budget.is_capped:
             budget.count(spent_by_family([summary.run], store))
         if not await _recheck(summary, lambda: job, store, budget, progress):
-            return report
+            return recap
         store.save_run(summary.run)
-        return _write(summary.run, store, report.out, summary.all(Uploads))
+        return _write(summary.run, store, recap.out, summary.all(Uploads))
 
 
 async def find_drift_in(
     run: Run, job_of: Callable[[], Job], store: Store, out: Path | None, progress: Progress
-) -> Report:
+) -> Recap:
     """The run's own record stays as it is. `job_of` is called only if its judges are to be asked again."""
     if run.status != "finished" or run.settled:
         raise ConfigError(f"{run.id} did not judge all of its cases. Finish it first: evalfw resume {run.id}")
@@ -84,10 +87,11 @@ async def find_drift_in(
     return _write(run, store, out)
 
 
-def _write(run: Run, store: Store, out: Path, uploads: Iterable[Uploads] = ()) -> Report:
+def _write(run: Run, store: Store, out: Path, uploads: Iterable[Uploads] = ()) -> Recap:
     analysed = write_results(WORKFLOWS["drift"].reader(run, store), out)
     analysed.summary = analysed.summary.adding(*uploads)
-    return write_pages(analysed.summary, out, [analysed])
+    write_pages(analysed.summary, out, [analysed])
+    return Recap.of(analysed.summary, out)
 
 
 async def _recheck(

@@ -18,11 +18,12 @@ from evalfw.engine.progress import Progress, Resumable
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
 from evalfw.results import folder
-from evalfw.results.files import Report, write_pages, write_results
+from evalfw.results.files import write_results
 from evalfw.results.sweep import AnalysedRun, SweepJobs, SweepSummary
 from evalfw.store import Run, Store, Sweep, UnstartedJob, in_use, working_on
 from evalfw.store.deletion import delete_cases_without_run
 from evalfw.workflows.catalogue import WORKFLOWS, Workflow
+from evalfw.workflows.recap import Recap, publish
 from evalfw.workflows.tracking.sync import TrackerSync
 
 _ASK_ABOVE_USD = 10
@@ -32,7 +33,7 @@ type Amend = Callable[[AnalysedRun], None]
 """Adds to a job's summary before it is shown."""
 
 
-async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = None) -> Report:
+async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = None) -> Recap:
     first, run_id = spec.jobs[0].job, new_id()
     workflow, jobs = WORKFLOWS[first.mode], [each.job for each in spec.jobs]
     if len({(job.store, job.out, job.run.budget_usd, job.run.max_calls) for job in jobs}) > 1:
@@ -86,7 +87,7 @@ class Evaluation:
                 admitted.append(prepared)
         return admitted
 
-    async def complete(self, runs: list[PreparedRun], sweep: Sweep | None, amend: Amend | None = None) -> Report:
+    async def complete(self, runs: list[PreparedRun], sweep: Sweep | None, amend: Amend | None = None) -> Recap:
         """Does what is left of these runs, and writes their files."""
         store, due = self._store, [prepared for prepared in runs if prepared.run.status != "finished"]
         if sweep:
@@ -105,9 +106,9 @@ class Evaluation:
             if amend:
                 amend(job)
         if sweep is None:
-            return write_pages(analysed[0].summary, analysed[0].out, analysed)
+            return publish(analysed[0].summary, analysed[0].out, analysed)
         summary = SweepSummary.of(sweep, store.folder, analysed, self._workflow.sweep_analyses)
-        return write_pages(summary, folder.follow(sweep.out, store.folder), analysed)
+        return publish(summary, folder.follow(sweep.out, store.folder), analysed)
 
     async def _confirm_spending(self, runs: list[PreparedRun]) -> None:
         pool = self._pool

@@ -1,4 +1,4 @@
-"""Writes a stored run's files again, with whatever labels it has by now."""
+"""Writes a stored run's files again, with whatever labels it has by now, unless they would come out the same."""
 
 import json
 from contextlib import suppress
@@ -8,34 +8,37 @@ from pydantic import TypeAdapter
 
 from evalfw.features.comparison.changes import Changes
 from evalfw.results import folder
-from evalfw.results.files import Report, write_pages, write_results
-from evalfw.results.lookup import find_runs
+from evalfw.results.files import write_results
+from evalfw.results.lookup import Found, find_runs
 from evalfw.results.sections import Section
 from evalfw.results.sweep import AnalysedRun, SweepSummary
 from evalfw.store import Run, Store, working_on
 from evalfw.workflows.catalogue import WORKFLOWS
 from evalfw.workflows.compare import compare_scores
+from evalfw.workflows.recap import Recap, current_recap, publish
 from evalfw.workflows.tracking.section import Uploads, UploadStatus
 
 
-def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Report:
+def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Recap:
     if (owned := folder.owner(Path(reference))) and ".." in owned[0]:
         first, _, second = owned[0].partition("..")
         return compare_scores(first, second, store_folder or owned[1], out or Path(reference))
-    with (
-        find_runs(reference, store_folder) as (store, runs, sweep),
-        working_on(store.folder, runs[0].sweep or runs[0].id),
-    ):
+    with find_runs(reference, store_folder) as found:
+        store, runs, sweep = found
         whole = sweep or runs[0]
-        home = out or _own_folder(whole.id, folder.follow(whole.out, store.folder), store)
-        if sweep is None:
-            job = _analyse(runs[0], home, store)
-            return write_pages(job.summary, home, [job])
-        folder.claim(home, sweep.id, store.folder)
-        jobs = [_analyse(run, home / str(run.job), store) for run in runs]
-        return write_pages(
-            SweepSummary.of(sweep, store.folder, jobs, WORKFLOWS[runs[0].mode].sweep_analyses), home, jobs
-        )
+        with working_on(store.folder, runs[0].sweep or runs[0].id):
+            home = out or _own_folder(whole.id, folder.follow(whole.out, store.folder), store)
+            return current_recap(found, home) or _write(found, home)
+
+
+def _write(found: Found, out: Path) -> Recap:
+    store, runs, sweep = found
+    if sweep is None:
+        job = _analyse(runs[0], out, store)
+        return publish(job.summary, out, [job])
+    folder.claim(out, sweep.id, store.folder)
+    jobs = [_analyse(run, out / str(run.job), store) for run in runs]
+    return publish(SweepSummary.of(sweep, store.folder, jobs, WORKFLOWS[runs[0].mode].sweep_analyses), out, jobs)
 
 
 def _own_folder(run_id: str, out: Path, store: Store) -> Path:

@@ -9,16 +9,17 @@ from evalfw.config.spec import SweepSpec
 from evalfw.core.errors import ConfigError
 from evalfw.engine.progress import Progress
 from evalfw.features.comparison.changes import Changes, Snapshot, case_results
-from evalfw.results.files import Report, read_lines
+from evalfw.results.files import read_lines
 from evalfw.results.lookup import existing_store
 from evalfw.results.sections import Json
 from evalfw.results.sweep import AnalysedRun
 from evalfw.store import Run, Store
 from evalfw.workflows.catalogue import WORKFLOWS
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.recap import Recap
 
 
-async def rerun(spec: SweepSpec, earlier: Sequence[Snapshot | None], progress: Progress) -> Report:
+async def rerun(spec: SweepSpec, earlier: Sequence[Snapshot | None], progress: Progress) -> Recap:
     """`earlier` has, for each job, the results to compare it with."""
 
     def add_changes(job: AnalysedRun) -> None:

@@ -15,14 +15,16 @@ from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.retry import with_children
 from evalfw.engine.scheduling.budget import Budget
-from evalfw.results.files import Report
-from evalfw.results.folder import pointer
+from evalfw.results.folder import follow, pointer
 from evalfw.results.lookup import Found
 from evalfw.results.summary import RunSummary
 from evalfw.store import Run, Store, Sweep, in_use, working_on
 from evalfw.workflows.catalogue import WORKFLOWS
 from evalfw.workflows.evaluate import Evaluation
+from evalfw.workflows.recap import Recap, current_recap
 from evalfw.workflows.tracking.sync import TrackerSync
+
+_NOTHING_TO_DO = "The run is finished, with no errors to retry."
 
 
 class Amendments(NamedTuple):
@@ -34,7 +36,20 @@ class Amendments(NamedTuple):
     moves_out: bool
 
 
-async def resume(found: Found, amendments: Amendments, progress: Progress) -> Report:
+def recap_if_done(found: Found, progress: Progress) -> Recap | None:
+    """A quick way out, where there is no case to judge, no error to retry and no file to write."""
+    store, runs, sweep = found
+    if runs[0].mode != "run":  # A calibration or an alignment also saves files outside its folder.
+        return None
+    with working_on(store.folder, runs[0].sweep or runs[0].id):
+        recap = current_recap(found, follow((sweep or runs[0]).out, store.folder))
+    if recap is None or recap.has_work_left:
+        return None
+    progress.say(_NOTHING_TO_DO)
+    return recap
+
+
+async def resume(found: Found, amendments: Amendments, progress: Progress) -> Recap:
     """Of one run, or the jobs of one sweep. If all are finished, those with errors each get a child run."""
     store, runs, sweep = found
     with ExitStack() as locks:
@@ -75,7 +90,7 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             if sweep:
                 taken_up += await evaluation.admit(unstarted, sweep)
             if all(prepared.run.status == "finished" for prepared in taken_up):
-                progress.say("It is finished, with no errors to retry.")
+                progress.say(_NOTHING_TO_DO)
             return await evaluation.complete(taken_up, sweep)
 
 

@@ -15,7 +15,7 @@ from evalfw.features.ranking.metrics import QRELS, is_ranking, judged_grades
 from evalfw.pieces.datasets.cells import structure_in
 from evalfw.pieces.datasets.turns import GOAL, TURNS
 from evalfw.results.design import SampleDesign, slices_of
-from evalfw.results.metrics import Metric, MetricCatalogue
+from evalfw.results.metrics import Metric, MetricCatalogue, RunMetrics
 from evalfw.results.reducers import MEAN
 from evalfw.stats.means import Estimate
 from evalfw.store import Record, Run, Store
@@ -98,36 +98,9 @@ class Scorecard:
         records: Iterable[Record] | None = None,
     ) -> Scorecard:
         """`like` names the metrics of a scorecard that it is to be compared with. `records` are by default all."""
-        metrics, columns = catalogue.of(run, store, like), run.settings.dataset.slices
-        kept = {number: metric for number, metric in enumerate(metrics.metrics) if metric.is_compared}
-        graders = dict.fromkeys(each.judge for each in kept.values() if each.judge != QRELS and is_ranking(each.name))
-        cases, grading, of_each_try = {}, Grading(run), _of_each_try(run, store)
-        expecting = _expecting_columns(run)
-        for _, same_case in groupby(records or store.records(run), key=lambda record: record.position):
-            repeats = list(same_case)
-            case, series = repeats[0].case, list(zip(*map(metrics.measure, repeats), strict=True))
-            values = [
-                _rounded(metric, metric.of_case(series[number], errors_fail=errors_fail))
-                for number, metric in kept.items()
-            ]
-            cases[case.id] = CaseScores(
-                content=_content(replace(case, **of_each_try) if of_each_try else case, case.qrels),
-                expects=_expectations(case, expecting),
-                values=values,
-                group=case.group,
-                weight=case.weight,
-                slices=slices_of(case, columns),
-                hits={name: _hits(run, name, repeats, errors_fail) for name in graders},
-                graded=_graded(grading, repeats, errors_fail) if run.settings.dataset.qrels else None,
-                repeats={
-                    str(metric): [round(value, 6) for value in series[number] if math.isfinite(value)]
-                    for number, metric in kept.items()
-                    if metric.reduce is not MEAN and len(repeats) > 1
-                },
-            )
-        config = {key: value for key, value in run.config.items() if key not in _NOT_MEASURED}
-        bounded = [_bound(metric, number, cases.values()) for number, metric in enumerate(kept.values())]
-        return cls(run.id, config, sources_of(run), bounded, cases)
+        scorer = CaseScorer(run, store, catalogue.of(run, store, like), errors_fail=errors_fail)
+        by_case = groupby(records or store.records(run), key=lambda record: record.position)
+        return scorer.card(dict(scorer.score(list(repeats)) for _, repeats in by_case))
 
     def copy_of(self, ids: Iterable[str]) -> Scorecard:
         """With those of these cases that it has. Pairing the copy, which may change its values, leaves it as it is."""
@@ -140,6 +113,53 @@ class Scorecard:
             design.add(case.group, case.weight)
         values = (case.values[number] for case in self.cases.values())
         return metric.reduce.estimate(values, design, self.metrics[number].bounds)
+
+
+class CaseScorer:
+    """Makes a scorecard of a run, one case at a time."""
+
+    def __init__(self, run: Run, store: Store, metrics: RunMetrics, *, errors_fail: bool = False) -> None:
+        self._run = run
+        self._metrics = metrics
+        self._errors_fail = errors_fail
+        self._compared = {number: metric for number, metric in enumerate(metrics.metrics) if metric.is_compared}
+        of_rankings = (metric for metric in self._compared.values() if is_ranking(metric.name))
+        self._graders = dict.fromkeys(metric.judge for metric in of_rankings if metric.judge != QRELS)
+        self._slice_columns = run.settings.dataset.slices
+        self._grading = Grading(run) if run.settings.dataset.qrels else None
+        self._of_each_try = _of_each_try(run, store)
+        self._expecting = _expecting_columns(run)
+
+    def score(self, repeats: list[Record]) -> tuple[str, CaseScores]:
+        """Gives the case's id too."""
+        case, errors_fail = repeats[0].case, self._errors_fail
+        series = list(zip(*map(self._metrics.measure, repeats), strict=True))
+        scores = CaseScores(
+            content=_content(replace(case, **self._of_each_try) if self._of_each_try else case, case.qrels),
+            expects=_expectations(case, self._expecting),
+            values=[
+                _rounded(metric, metric.of_case(series[number], errors_fail=errors_fail))
+                for number, metric in self._compared.items()
+            ],
+            group=case.group,
+            weight=case.weight,
+            slices=slices_of(case, self._slice_columns),
+            hits={name: _hits(self._run, name, repeats, errors_fail) for name in self._graders},
+            graded=_graded(self._grading, repeats, errors_fail) if self._grading else None,
+        )
+        if len(repeats) > 1:
+            scores.repeats = {
+                str(metric): [round(value, 6) for value in series[number] if math.isfinite(value)]
+                for number, metric in self._compared.items()
+                if metric.reduce is not MEAN
+            }
+        return case.id, scores
+
+    def card(self, cases: dict[str, CaseScores]) -> Scorecard:
+        run = self._run
+        config = {key: value for key, value in run.config.items() if key not in _NOT_MEASURED}
+        bounded = [_bound(metric, number, cases.values()) for number, metric in enumerate(self._compared.values())]
+        return Scorecard(run.id, config, sources_of(run), bounded, cases)
 
 
 def sources_of(run: Run) -> dict[str, Source]:
@@ -197,7 +217,7 @@ def _expecting_columns(run: Run) -> list[str]:
 
 
 def _expectations(case: Case, columns: list[str]) -> str | None:
-    cells = {column: normalised(structure_in(case.extra.get(column))) for column in columns}
+    cells = {column: normalised(structure_in(case.extra[column])) for column in columns if column in case.extra}
     return digest(filled)[:10] if (filled := {name: cell for name, cell in cells.items() if cell}) else None
 
 

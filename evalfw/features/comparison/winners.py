@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evalfw.features.comparison.conclusions import Concluded, conclude
+from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.pooling import add_pooled_metrics
 from evalfw.features.comparison.scorecard import Scorecard, Source, sources_of
@@ -105,7 +106,7 @@ def find_winners(jobs: SweepJobs) -> Iterator[Section]:
     for judge, rivals in _rivals(jobs):
         for number, job in rivals.items():
             if number not in cards:
-                cards[number] = Scorecard.of(job.reader.run, job.reader.store, job.reader.catalogue)
+                cards[number] = scorecard_of(job.reader.run, job.reader.store, job.reader.catalogue)
         if pooled := add_pooled_metrics([cards[number] for number in rivals], judge):
             for number, job in rivals.items():
                 _show_pooled(job, cards[number], pooled)

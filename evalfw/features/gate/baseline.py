@@ -4,6 +4,7 @@ from pathlib import Path
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.files import explaining_write, write_atomically
+from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.pairing import incomparable
 from evalfw.features.comparison.scorecard import Scorecard, sources_of
 from evalfw.features.comparison.scorecard_file import dump_scorecard, read_scorecard
@@ -83,4 +84,4 @@ def _whole_card(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard
         problems.append("It mixes two versions of your code.")
     if problems or not sources_of(run):
         raise ConfigError(f"{run.id} cannot be a baseline. {' '.join(problems) or 'It has no scores.'}")
-    return Scorecard.of(run, store, catalogue)
+    return scorecard_of(run, store, catalogue)

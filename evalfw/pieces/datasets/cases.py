@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.messages import is_conversation
-from evalfw.core.protocols import Row, Table
+from evalfw.core.protocols import MOST_ROW_BYTES, Row, Table
 from evalfw.core.records import Case
 from evalfw.core.text import as_number, as_text, digest, fold, is_blank
 from evalfw.core.values import within_depth
@@ -19,13 +19,13 @@ from evalfw.pieces.datasets.turns import GOAL, TURNS
 from evalfw.pieces.datasets.weights import read_weights
 
 MOST_ROWS = 2_000_000
-MOST_ROW_BYTES = 10_000_000
 # An empty output or context is a result to be failed; any other empty field that is needed is a hole in the data.
 MAY_BE_BLANK = {"output", "output_b", "context", "tool_calls"}
 _TOOL_CALL_ENDINGS = ("tool_calls", "tools_called", "expected_tools")
 
 
 def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str]) -> Iterator[Case]:
+    """With a column of weights, it goes through the table's rows twice."""
     roles = {column: [role for role, name in mapping.items() if fold(name) == fold(column)] for column in table.columns}
     required = {field: who for field, who in needs.items() if field not in MAY_BE_BLANK}
     has_alternatives = fold(mapping.get("reference", "")) == "references"
@@ -34,9 +34,8 @@ def read_cases(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str
     has_tries = "repeat" in mapping
     places: dict[str | tuple[str, int], str] = {}
     inputs_seen: Counter[str] = Counter()
-    rows = filled_rows(table)
-    weights = read_weights(table.name, rows := list(rows), mapping["weight"]) if "weight" in mapping else None
-    for place, values in rows:
+    weights = read_weights(table.name, filled_rows(table), mapping["weight"]) if "weight" in mapping else None
+    for place, values in filled_rows(table):
         where = f"{table.name}, {place}"
         values = _storable(values, where, len(places))
         fields: dict[str, Any] = {}
@@ -113,6 +112,8 @@ def _storable(values: dict[str, Any], where: str, rows_before: int) -> dict[str,
         raise ConfigError(f"{where}: this row cannot be stored as JSON: {error}") from None
     if len(encoded) > MOST_ROW_BYTES:
         raise ConfigError(f"{where}: a row may have {MOST_ROW_BYTES // 10**6} MB, and this one has more.")
+    if not any(isinstance(value, dict | list) for value in values.values()):
+        return values
     text = encoded.decode()
     shallow = within_depth(text)
     return values if shallow == text else dict(from_json(shallow))

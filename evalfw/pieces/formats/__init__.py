@@ -26,7 +26,7 @@ _FORMATS = {
     ".txt": _Format("delimited", 1000),
     ".jsonl": _Format("json_lines", 1000),
     ".ndjson": _Format("json_lines", 1000),
-    ".json": _Format("json_document", 200),
+    ".json": _Format("json_document", 1000),
     ".yaml": _Format("yaml_document", 20),
     ".yml": _Format("yaml_document", 20),
     ".xlsx": _Format("workbook", 100, is_text=False),
@@ -79,7 +79,7 @@ def read_table(
     if sheet is not None and reader != "workbook":
         raise ConfigError(f"{key}.sheet is set, but {name} is not a workbook.")
     source = Source(path, name, key, expected, sheet, encoding, headerless)
-    source.check_size(most_mb, ending, "Split it. CSV, JSON Lines and Parquet may have the most, which is 1,000 MB.")
+    source.check_size(most_mb, ending, "Split it. CSV, JSON and Parquet may have the most, which is 1,000 MB.")
     with source.explaining_errors():
         table: Table = import_module(f"evalfw.pieces.formats.{reader}").read(source)
     return table

@@ -10,9 +10,10 @@ import chardet
 
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Table
+from evalfw.pieces.formats.compressed import open_unpacked
 from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
 from evalfw.pieces.formats.headerless import first_headerless_row
-from evalfw.pieces.formats.source import Line, Source
+from evalfw.pieces.formats.source import MB, Line, Source
 from evalfw.pieces.formats.tab_quotes import are_quotes_text, may_be_several_rows
 
 _SEPARATORS = ",;\t|"
@@ -20,6 +21,7 @@ _NO_SEPARATOR = "\x1f"
 # Each further candidate makes a short file likelier to be misread.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _LONGEST_CELL = 10_000_000
+_MORE_BYTES_TO_DETECT_BY = 4 * MB
 _HOW_TO_QUOTE = 'Text with quotes in it is written as "say ""hello""".'
 
 
@@ -34,10 +36,9 @@ class _Dialect:
 
 def read(source: Source) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    content = source.read_bytes()
-    encoding = (source.encoding or _detect(content)).lower()
+    encoding = (source.encoding or _detect(_telling_part(source))).lower()
     details = {} if encoding in ("utf-8", "utf-8-sig", "ascii") else {"encoding": encoding}
-    if b'"' in content and are_quotes_text(source, encoding):
+    if are_quotes_text(source, encoding):
         candidates = [_Dialect(encoding, "\t", has_quoting=False)]
         details["quotes"] = "kept as text"
     else:
@@ -54,6 +55,15 @@ def read(source: Source) -> Table:
     if len(cells) < 2:
         dialect = replace(dialect, separator=_NO_SEPARATOR)
     return to_table(source, head, _lines(source, dialect), "line", details)
+
+
+def _telling_part(source: Source) -> bytes:
+    """Plain ASCII says nothing of the encoding, however much of it comes first."""
+    with open_unpacked(source.path) as file:
+        while chunk := file.read(MB):
+            if not chunk.isascii():
+                return chunk + file.read(_MORE_BYTES_TO_DETECT_BY)
+    return source.read_bytes(MB)
 
 
 def _detect(content: bytes) -> str:

@@ -1,38 +1,71 @@
 """JSON: a list of rows, an object that holds one such list, or one object after another."""
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from evalfw.core.messages import is_conversation
-from evalfw.core.protocols import Row, Table
+from evalfw.core.protocols import MOST_ROW_BYTES, Row, Table
 from evalfw.core.text import fold
-from evalfw.pieces.formats.json_text import storable_json
-from evalfw.pieces.formats.source import Source, columns_of
-
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
-_DECODER = json.JSONDecoder()
+from evalfw.pieces.formats.json_stream import JsonStream, TooLong
+from evalfw.pieces.formats.source import MB, Source, columns_of
 
 
 def read(source: Source) -> Table:
+    return Table(source.name, columns_of(_rows(source)), _rows(source))
+
+
+def _rows(source: Source) -> Iterator[Row]:
     with source.open_unicode() as file:
-        text = storable_json(file.read())
+        stream = JsonStream(source, file)
+        try:
+            while first := stream.peek():
+                if first == "[":
+                    yield from (source.row(f"line {stream.line}", stream.take()) for _ in stream.inside())
+                else:
+                    yield from _rows_of_object(source, stream)
+        except TooLong:
+            raise _too_large(source, stream.line) from None
+
+
+def _rows_of_object(source: Source, stream: JsonStream) -> Iterator[Row]:
+    """It is one row, or it holds the list of rows."""
+    line = stream.line
     try:
-        rows = list(_rows(source, text))
-    except json.JSONDecodeError as error:
-        raise source.error(f"line {error.lineno}", f"not valid JSON: {error.msg}.") from None
-    return Table(source.name, columns_of(rows), rows)
+        value = stream.take()
+    except TooLong:
+        if stream.peek() != "{":
+            raise
+        yield from _rows_of_large_object(source, stream)
+        return
+    if key := key_of_rows(value, source):
+        yield from (source.row(f"item {number} of {key}", item) for number, item in enumerate(value[key], 1))
+    else:
+        yield source.row(f"line {line}", value)
 
 
-def _rows(source: Source, text: str) -> Iterator[Row]:
-    for line, start, value in _values(text, 0):
-        if isinstance(value, list):
-            yield from (source.row(f"line {number}", item) for number, _, item in _values(text, start + 1))
-        elif key := key_of_rows(value, source):
-            yield from (source.row(f"item {number} of {key}", item) for number, item in enumerate(value[key], 1))
-        else:
-            yield source.row(f"line {line}", value)
+def _rows_of_large_object(source: Source, stream: JsonStream) -> Iterator[Row]:
+    """It is too large to be a row, so it must hold them. Its outline, with one item of each list, shows if it does."""
+    line, outline = stream.line, dict[str, Any]()
+    for _ in stream.inside():
+        key = str(stream.take())
+        if stream.peek() != "[":
+            outline[key] = stream.take()
+            continue
+        for number, _ in enumerate(stream.inside(), start=1):
+            item = stream.take()
+            outline.setdefault(key, [item])
+            if number == 1 and key_of_rows(outline, source) != key:
+                raise _too_large(source, line)
+            yield source.row(f"item {number} of {key}", item)
+    if not key_of_rows(outline, source):
+        raise _too_large(source, line)
+
+
+def _too_large(source: Source, line: int) -> Exception:
+    return source.error(
+        f"line {line}",
+        f"a row may have {MOST_ROW_BYTES // MB} MB, and this one has more. If it holds the rows, keep only their list.",
+    )
 
 
 def key_of_rows(value: Any, source: Source) -> str | None:
@@ -44,14 +77,3 @@ def key_of_rows(value: Any, source: Source) -> str | None:
         known.discard("conversations")  # It names one row's turns, but may as well name a list of rows.
     lists = [key for key, item in value.items() if isinstance(item, list) and item]
     return lists[0] if len(lists) == 1 and known.isdisjoint(map(fold, value)) else None
-
-
-def _values(text: str, position: int) -> Iterator[tuple[int, int, Any]]:
-    """Each value from `position` to the end of its list, with its line and its offset."""
-    line, counted = 1, 0
-    while (gap := _BETWEEN_VALUES.match(text, position)) and (start := gap.end()) < len(text):
-        if position and text[start] == "]":
-            return
-        line, counted = line + text.count("\n", counted, start), start
-        value, position = _DECODER.raw_decode(text, start)
-        yield line, start, value

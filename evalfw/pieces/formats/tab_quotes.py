@@ -32,8 +32,8 @@ def may_be_several_rows(cells: list[str]) -> bool:
 
 
 def _is_plain_grid(source: Source, encoding: str) -> bool:
-    """Whether all lines below any titles have as many tabs, with no quoted header and no doubled quote."""
-    tabs = 0
+    """Whether all lines below any titles have as many tabs, with some quote but no quoted header or doubled one."""
+    tabs, has_quotes = 0, False
     with source.open_text(encoding) as file:
         for number, line in enumerate(filter(str.strip, file)):
             if not tabs:
@@ -42,4 +42,5 @@ def _is_plain_grid(source: Source, encoding: str) -> bool:
                 tabs = line.count("\t")
             if line.count("\t") != tabs or '""' in line:
                 return False
-    return tabs > 0
+            has_quotes = has_quotes or '"' in line
+    return tabs > 0 and has_quotes

@@ -69,13 +69,13 @@ class IndexWriter:
     def add(self, row: Row) -> None:
         record, contents = row.record, self.contents
         case, output = record.case, record.output or Output()
-        given = _searchable([[hit.id, hit.fields] for hit in record.hits] or output.value)
+        given = _text([[hit.id, hit.fields] for hit in record.hits] or output.value)
         turns = [[turn.text, [vars(call) for call in turn.tool_calls]] for turn in output.transcript or ()]
         others = [case.id, case.input, case.output_b, case.reference, output.context_for(case), output.tool_calls]
-        self._write(given + b"\n" + _searchable(*others, turns or None))
+        self._write(_searchable(given, *others, turns or None))
         contents.positions.append(record.position)
         contents.repeats.append(case.repeat)
-        contents.outputs.append(zlib.crc32(given))
+        contents.outputs.append(zlib.crc32(given.encode(errors="replace")))
         is_plain = not has_turns(case, output)
         for line in row.lines:
             self._add_line(line, case.weight)
@@ -120,8 +120,11 @@ def _said_in(judgments: Iterable[Judgment]) -> Iterator[str | None]:
 
 
 def _searchable(*values: Any) -> bytes:
-    texts = [each if isinstance(each, str) else "\n".join(leaves(each)) for each in values if each is not None]
-    return "\n".join(texts).lower().encode(errors="replace")
+    return "\n".join([_text(value) for value in values if value is not None]).lower().encode(errors="replace")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else "\n".join(leaves(value))
 
 
 @contextmanager
