@@ -22,7 +22,7 @@ from evalfw.store import Record, Run, Store
 
 _TICK_S = 0.25
 _CASES_BETWEEN_PAUSES = 16
-_MOST_BYTES_IN_FLIGHT = 16_000_000
+_MOST_BYTES_IN_FLIGHT = 8_000_000
 """Of cases as they are stored. A case that is being judged takes several times that in memory."""
 
 

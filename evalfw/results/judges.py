@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, digest
 from evalfw.results.blocks import Cases, Cell, Line, Tone, clip, dollars
+from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, shortened
 from evalfw.results.metrics import ERROR
 from evalfw.results.sections import Chart, Column, Json, JudgeCell, Section, Selection, View, as_json, merged, of_judge
 from evalfw.results.spending import CallCounter, Latency, Spending
@@ -289,6 +290,8 @@ class JudgeCounter:
             case = scored_case(record, top)
             if self._favours_b:  # It is B's output that lost.
                 case = case._replace(output=record.case.output_b)
+            if record.case_bytes > LARGEST_WHOLE_CASE:
+                case = case._replace(input=shortened(case.input), output=shortened(case.output))
             bisect.insort(self._worst, case, key=lambda case: self._merit(case.score))
             del self._worst[_WORST_KEPT:]
 

@@ -35,7 +35,7 @@ from evalfw.store.rows import (
 
 _PAGE = 500
 _PAGE_BYTES = 4_000_000
-_MOST_UNWRITTEN_BYTES = 16_000_000
+_MOST_UNWRITTEN_BYTES = 4_000_000
 _BETWEEN_TRIES = b"\n"
 """A case with recorded tries is stored as one line of JSON for each."""
 

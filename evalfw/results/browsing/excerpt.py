@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pydantic_core import from_json, to_json
 
 from evalfw.results.browsing.listing import Found, Listing, Listings, Texts, placed
-from evalfw.results.browsing.shown import shortened
+from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, shortened
 from evalfw.results.sections import Json
 
 MOST_LINES = 5000
 MOST_BYTES = 12_000_000
-_LARGEST_WHOLE_LINE = 1_000_000
 
 
 class Excerpt:
@@ -31,7 +30,7 @@ class Excerpt:
                 continue
             listing = self._listings[found.job]
             line = listing.line(found.row, self._texts)
-            if len(line) > _LARGEST_WHOLE_LINE:
+            if len(line) > LARGEST_WHOLE_CASE:
                 line = to_json(shortened(from_json(line)) | {"is_cut": True})
             if size + len(line) <= MOST_BYTES:
                 count, size = count + 1, size + len(line)

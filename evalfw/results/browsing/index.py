@@ -33,6 +33,8 @@ from evalfw.store.pages import Version, index_file, version_of
 
 _START_OF_CONTENTS = struct.Struct("<Q")
 _INDEXES_KEPT = 16
+_LOWERED_AT_ONCE = 100_000
+"""Beyond ASCII, `str.lower` takes twelve bytes of memory for each character."""
 
 
 def _numbers() -> array[int]:
@@ -120,7 +122,9 @@ def _said_in(judgments: Iterable[Judgment]) -> Iterator[str | None]:
 
 
 def _searchable(*values: Any) -> bytes:
-    return "\n".join([_text(value) for value in values if value is not None]).lower().encode(errors="replace")
+    text = "\n".join([_text(value) for value in values if value is not None])
+    pieces = [text[start : start + _LOWERED_AT_ONCE] for start in range(0, len(text), _LOWERED_AT_ONCE)]
+    return b"".join([piece.lower().encode(errors="replace") for piece in pieces])
 
 
 def _text(value: Any) -> str:

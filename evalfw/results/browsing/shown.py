@@ -19,6 +19,8 @@ _OUTCOMES = {
     Status.NOT_APPLICABLE: "not applicable",
     Status.SKIPPED: "not judged",
 }
+LARGEST_WHOLE_CASE = 1_000_000
+"""In bytes. A summary and an offline page show a larger one `shortened`."""
 _LONGEST_TEXT = 5000
 _LONGEST_LIST = 50
 
@@ -76,7 +78,6 @@ def _name_instructions(verdicts: Sequence[Json], judgments: Sequence[Judgment], 
 
 
 def shortened(value: Any) -> Any:
-    """For a list of cases, and for a line that is too large for an offline page."""
     if isinstance(value, str) and len(value) > _LONGEST_TEXT:
         return f"{value[:_LONGEST_TEXT]} [cut here; `evalfw view` and results.jsonl have all of it]"
     if isinstance(value, list):
