@@ -224,4 +224,4 @@ def _describe(dataset: StoredDataset) -> str:
     cases = "1 case" if dataset.size == 1 else f"{dataset.size:,} cases"
     if dataset.tries:
         cases += f" with {dataset.tries.total:,} tries"
-    return f"{cases} from {dataset.name} ({', '.join(found)})"
+    return f"{cases} from {dataset.name}" + (f" ({', '.join(found)})" if found else "")

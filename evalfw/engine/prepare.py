@@ -70,6 +70,11 @@ def new_id() -> str:
     return time.strftime("r%Y%m%d-%H%M%S-") + secrets.token_hex(2)
 
 
+def uses_batches(prepared: PreparedRun, store: Store) -> bool:
+    """A run that is resumed with `run.batch=false` still has to take what it has paid for."""
+    return prepared.job.run.batch or store.batches.has_work_of(prepared.run.id)
+
+
 def sharing_outputs(runs: Iterable[PreparedRun]) -> list[list[PreparedRun]]:
     groups: dict[str, list[PreparedRun]] = {}
     for prepared in runs:

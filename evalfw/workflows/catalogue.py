@@ -7,34 +7,23 @@ from typing import Protocol
 from evalfw.engine.hooks import Preparation
 from evalfw.engine.prepare import PreparedRun
 from evalfw.engine.resources import ResourcePool
-from evalfw.features.alignment.analysis import Aligning
-from evalfw.features.alignment.follow_up import AlignmentSearch
-from evalfw.features.alignment.preparation import AlignPreparation
 from evalfw.features.app_usage.analysis import AppUsages
 from evalfw.features.app_usage.metrics import AppUsage
 from evalfw.features.calibration.analysis import Calibrating, Labels
-from evalfw.features.calibration.choice import allow_for_choosing, choose_judges
 from evalfw.features.calibration.metrics import LabelMetrics
 from evalfw.features.calibration.preparation import LabelledCases, LabelPreparation
-from evalfw.features.calibration.tracking import AgreementScores
 from evalfw.features.calibration.trust import trust_of_jobs
 from evalfw.features.comparison.consensus import find_consensus
 from evalfw.features.comparison.kept_scores import KeptScores
 from evalfw.features.comparison.winners import find_winners
 from evalfw.features.composed import ComposedJudges, Preferences
 from evalfw.features.conversations import Conversations
-from evalfw.features.drift.analysis import Drifts
-from evalfw.features.drift.guards import BlockRates
-from evalfw.features.drift.preparation import DriftPreparation
 from evalfw.features.gate.abstentions import judges_that_fail_abstentions
 from evalfw.features.gate.analysis import ErrorLimit, GateChecks
 from evalfw.features.gate.preparation import GatePreparation
 from evalfw.features.gate.section import gate_of_sweep
 from evalfw.features.gate.settings import gated_names
-from evalfw.features.probes.analysis import ProbeEffects, SelfPreference
-from evalfw.features.probes.headline import biases_of_jobs
 from evalfw.features.probes.kinship import Kinship
-from evalfw.features.probes.probed import Probing
 from evalfw.features.query_log.clusters import RepeatClusters
 from evalfw.features.query_log.preparation import QueryLog
 from evalfw.features.query_log.traffic import Traffic
@@ -94,8 +83,14 @@ class Workflow:
 
 _OF_EVERY_SWEEP: list[SweepAnalysis] = [rankings_of_jobs, pass_rate_grid, find_consensus, trust_of_jobs, gate_of_sweep]
 
-WORKFLOWS = {
-    "run": Workflow(
+
+def workflow_of(mode: str) -> Workflow:
+    """By the `mode` that a job's config has. What only one mode needs is imported with it, to keep start-up short."""
+    return {"run": _run, "calibrate": _calibrate, "align": _align, "probe": _probe, "drift": _drift}[mode]()
+
+
+def _run() -> Workflow:
+    return Workflow(
         title="run",
         preparations=[
             Conversations(),
@@ -123,8 +118,15 @@ WORKFLOWS = {
             KeptScores,
         ],
         sweep_analyses=[race_result, find_winners, *_OF_EVERY_SWEEP],
-    ),
-    "calibrate": Workflow(
+    )
+
+
+def _calibrate() -> Workflow:
+    from evalfw.features.calibration.choice import allow_for_choosing, choose_judges
+    from evalfw.features.calibration.tracking import AgreementScores
+    from evalfw.features.probes.analysis import SelfPreference
+
+    return Workflow(
         title="calibration",
         preparations=[
             Conversations(),
@@ -140,8 +142,15 @@ WORKFLOWS = {
         sweep_analyses=[race_result, *_OF_EVERY_SWEEP, choose_judges],
         tracker_scores=[AgreementScores],
         sweep_review=allow_for_choosing,
-    ),
-    "align": Workflow(
+    )
+
+
+def _align() -> Workflow:
+    from evalfw.features.alignment.analysis import Aligning
+    from evalfw.features.alignment.follow_up import AlignmentSearch
+    from evalfw.features.alignment.preparation import AlignPreparation
+
+    return Workflow(
         title="alignment",
         preparations=[
             Conversations(),
@@ -157,8 +166,15 @@ WORKFLOWS = {
         analyses=[MatchingIds, Aligning, ErrorLimit, GateChecks],
         sweep_analyses=[],
         follow_up=AlignmentSearch(),
-    ),
-    "probe": Workflow(
+    )
+
+
+def _probe() -> Workflow:
+    from evalfw.features.probes.analysis import ProbeEffects
+    from evalfw.features.probes.headline import biases_of_jobs
+    from evalfw.features.probes.probed import Probing
+
+    return Workflow(
         title="probe",
         preparations=[
             Conversations(),
@@ -172,12 +188,17 @@ WORKFLOWS = {
         ],
         analyses=[Weights, Searches, MatchingIds, Preferences, Labels, ProbeEffects, ErrorLimit, Kinship],
         sweep_analyses=[biases_of_jobs, *_OF_EVERY_SWEEP],
-    ),
-    "drift": Workflow(
+    )
+
+
+def _drift() -> Workflow:
+    from evalfw.features.drift.analysis import Drifts
+    from evalfw.features.drift.guards import BlockRates
+    from evalfw.features.drift.preparation import DriftPreparation
+
+    return Workflow(
         title="search for drift",
         preparations=[Conversations(), LabelPreparation(), RepeatClusters(), DriftPreparation()],
         analyses=[Labels, ErrorLimit, Drifts, BlockRates],
         sweep_analyses=[],
-    ),
-}
-"""By the `mode` that a job's config has."""
+    )

@@ -22,7 +22,7 @@ from evalfw.results.files import write_index, write_report
 from evalfw.results.lookup import find_run
 from evalfw.store import Run, Store
 from evalfw.store.pages import version_of
-from evalfw.workflows.catalogue import METRICS, WORKFLOWS
+from evalfw.workflows.catalogue import METRICS, workflow_of
 from evalfw.workflows.recap import Recap
 
 
@@ -53,7 +53,7 @@ def listing_of(run: Run, store: Store) -> RunListing:
     """From its index, which is made now if it is missing or out of date."""
     contents = read_contents(run, store)
     if contents is None or contents.version != version_of(run, store.folder) or run.status == "running":
-        contents = write_index(WORKFLOWS[run.mode].reader(run, store)).contents
+        contents = write_index(workflow_of(run.mode).reader(run, store)).contents
     return RunListing(run, store, contents)
 
 

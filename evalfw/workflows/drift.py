@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -18,6 +19,7 @@ from evalfw.engine.accounts import charge_of, spent_by_family
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
+from evalfw.features.drift.guards import is_of_decisions
 from evalfw.features.drift.section import Drift, FallFound
 from evalfw.features.drift.settings import DriftSettings
 from evalfw.features.gate.settings import GateSettings
@@ -26,7 +28,8 @@ from evalfw.results.files import write_pages, write_results
 from evalfw.results.summary import RunSummary
 from evalfw.results.sweep import AnalysedRun
 from evalfw.store import Recheck, Record, Run, Store
-from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.store.deletion import delete_runs
+from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.evaluate import evaluate
 from evalfw.workflows.recap import Recap
 from evalfw.workflows.tracking.section import Uploads
@@ -61,6 +64,7 @@ async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
     recap = await evaluate(spec, progress, analysed.append)
     job, summary = spec.jobs[0].job, analysed[0].summary
     with closing(Store(summary.store_folder)) as store:
+        _delete_earlier_checks(summary.run, store)
         budget = Budget(job.run.budget_usd, job.run.max_calls)
         if budget.is_capped:
             budget.count(spent_by_family([summary.run], store))
@@ -68,6 +72,19 @@ async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
             return recap
         store.save_run(summary.run)
         return _write(summary.run, store, recap.out, summary.all(Uploads))
+
+
+def _delete_earlier_checks(run: Run, store: Store) -> None:
+    """Each has a copy of a guard's decisions. Made every hour, they would fill the disk and outlive `keep_days`."""
+    if run.status != "finished" or not is_of_decisions(run):
+        return
+    earlier = [each for each in store.runs() if each.started < run.started and each.status == "finished"]
+    if replaced := [each for each in earlier if _watched(each) == _watched(run)]:
+        delete_runs(store, replaced)
+
+
+def _watched(run: Run) -> object:
+    return run.mode, run.config["dataset"], sorted(run.judges)
 
 
 async def find_drift_in(
@@ -80,7 +97,7 @@ async def find_drift_in(
         raise ConfigError(f"{run.id} has no judge whose scores to watch. Add one with `evalfw rejudge`.")
     run = replace(run, rechecks={}, config=run.config | {"mode": "drift"})
     limits = run.settings.run
-    summary = WORKFLOWS["drift"].reader(run, store).read()
+    summary = workflow_of("drift").reader(run, store).read()
     out = out or store.folder / "drift" / run.id
     folder.claim(out, run.id, store.folder)
     await _recheck(summary, job_of, store, Budget(limits.budget_usd, limits.max_calls), progress)
@@ -88,7 +105,7 @@ async def find_drift_in(
 
 
 def _write(run: Run, store: Store, out: Path, uploads: Iterable[Uploads] = ()) -> Recap:
-    analysed = write_results(WORKFLOWS["drift"].reader(run, store), out)
+    analysed = write_results(workflow_of("drift").reader(run, store), out)
     analysed.summary = analysed.summary.adding(*uploads)
     write_pages(analysed.summary, out, [analysed])
     return Recap.of(analysed.summary, out)
@@ -102,6 +119,7 @@ async def _recheck(
     falls = {each.judge: each.fall for each in summary.all(Drift) if each.fall and run.judges[each.judge].model}
     if not falls or chosen == 0 or run.status != "finished":
         return False
+    started = time.time()
     async with ResourcePool(store.folder, progress, budget) as pool:  # It has no cache, and so leaves that as it is.
         for name, fall in falls.items():
             records = _sample(run, name, store, fall, chosen)
@@ -110,6 +128,7 @@ async def _recheck(
                 run.rechecks[name] = await _judge_again(records, name, job_of(), pool)
             except EvalError as error:
                 run.rechecks[name] = Recheck({}, Charge(), redact(str(error)).rstrip("."))
+    run.seconds += time.time() - started
     return True
 
 

@@ -14,7 +14,7 @@ from evalfw.features.gate.settings import GateSettings
 from evalfw.features.racing.preparation import obstacle_to_racing
 from evalfw.results.stopping import heaviest_weight
 from evalfw.store import Run, Store, Sweep
-from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.evaluate import opened
 
 _MARGINS = (0.1, 0.03)
@@ -43,7 +43,7 @@ class Forecast(NamedTuple):
 
 async def forecast(spec: SweepSpec, progress: Progress) -> Forecast:
     first = spec.jobs[0].job
-    preparations = WORKFLOWS[first.mode].preparations
+    preparations = workflow_of(first.mode).preparations
     for preparation in preparations:
         preparation.check_sweep(spec)
     async with opened(first, progress) as (store, pool):

@@ -10,10 +10,9 @@ from evalfw.core.job import Job
 from evalfw.core.masking import redact
 from evalfw.core.records import Charge
 from evalfw.engine.batching.checks import check_workflow
-from evalfw.engine.batching.rounds import run_in_rounds, uses_batches
 from evalfw.engine.estimate import estimate
 from evalfw.engine.pipeline import run_jobs
-from evalfw.engine.prepare import PreparedRun, Preparer, new_id
+from evalfw.engine.prepare import PreparedRun, Preparer, new_id, uses_batches
 from evalfw.engine.progress import Progress, Resumable
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
@@ -22,7 +21,7 @@ from evalfw.results.files import write_results
 from evalfw.results.sweep import AnalysedRun, SweepJobs, SweepSummary
 from evalfw.store import Run, Store, Sweep, UnstartedJob, in_use, working_on
 from evalfw.store.deletion import delete_cases_without_run
-from evalfw.workflows.catalogue import WORKFLOWS, Workflow
+from evalfw.workflows.catalogue import Workflow, workflow_of
 from evalfw.workflows.recap import Recap, publish
 from evalfw.workflows.tracking.sync import TrackerSync
 
@@ -35,7 +34,7 @@ type Amend = Callable[[AnalysedRun], None]
 
 async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = None) -> Recap:
     first, run_id = spec.jobs[0].job, new_id()
-    workflow, jobs = WORKFLOWS[first.mode], [each.job for each in spec.jobs]
+    workflow, jobs = workflow_of(first.mode), [each.job for each in spec.jobs]
     if len({(job.store, job.out, job.run.budget_usd, job.run.max_calls) for job in jobs}) > 1:
         raise ConfigError("The jobs of a sweep share one `store`, one `out` and one budget.")
     for preparation in workflow.preparations:
@@ -147,6 +146,8 @@ class Evaluation:
             else:
                 pool.progress.start(sum(prepared.run.size for prepared in runs))
                 if any(uses_batches(prepared, self._store) for prepared in runs):
+                    from evalfw.engine.batching.rounds import run_in_rounds  # Few runs need all that it loads.
+
                     await run_in_rounds(runs, pool, self._store)
                 else:
                     await run_jobs(runs, self._store, pool.progress)

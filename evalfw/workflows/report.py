@@ -13,7 +13,7 @@ from evalfw.results.lookup import Found, find_runs
 from evalfw.results.sections import Section
 from evalfw.results.sweep import AnalysedRun, SweepSummary
 from evalfw.store import Run, Store, working_on
-from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.compare import compare_scores
 from evalfw.workflows.recap import Recap, current_recap, publish
 from evalfw.workflows.tracking.section import Uploads, UploadStatus
@@ -38,7 +38,7 @@ def _write(found: Found, out: Path) -> Recap:
         return publish(job.summary, out, [job])
     folder.claim(out, sweep.id, store.folder)
     jobs = [_analyse(run, out / str(run.job), store) for run in runs]
-    return publish(SweepSummary.of(sweep, store.folder, jobs, WORKFLOWS[runs[0].mode].sweep_analyses), out, jobs)
+    return publish(SweepSummary.of(sweep, store.folder, jobs, workflow_of(runs[0].mode).sweep_analyses), out, jobs)
 
 
 def _own_folder(run_id: str, out: Path, store: Store) -> Path:
@@ -48,7 +48,7 @@ def _own_folder(run_id: str, out: Path, store: Store) -> Path:
 
 
 def _analyse(run: Run, out: Path, store: Store) -> AnalysedRun:
-    workflow = WORKFLOWS[run.mode]
+    workflow = workflow_of(run.mode)
     folder.claim(out, run.id, store.folder, workflow.file_names)
     kept = _not_in_the_store(out, run)
     job = write_results(workflow.reader(run, store), out)

@@ -14,7 +14,7 @@ from evalfw.results.lookup import existing_store
 from evalfw.results.sections import Json
 from evalfw.results.sweep import AnalysedRun
 from evalfw.store import Run, Store
-from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.evaluate import evaluate
 from evalfw.workflows.recap import Recap
 
@@ -34,7 +34,7 @@ async def rerun(spec: SweepSpec, earlier: Sequence[Snapshot | None], progress: P
 
 
 def snapshot_of_run(run: Run, store: Store) -> Snapshot:
-    reader = WORKFLOWS[run.mode].reader(run, store)
+    reader = workflow_of(run.mode).reader(run, store)
     cases = case_results(line.fields for row in reader.rows() for line in row.lines)
     return Snapshot.of(run.config, reader.summary().json(), cases)
 

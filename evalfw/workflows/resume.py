@@ -19,7 +19,7 @@ from evalfw.results.folder import follow, pointer
 from evalfw.results.lookup import Found
 from evalfw.results.summary import RunSummary
 from evalfw.store import Run, Store, Sweep, in_use, working_on
-from evalfw.workflows.catalogue import WORKFLOWS
+from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.evaluate import Evaluation
 from evalfw.workflows.recap import Recap, current_recap
 from evalfw.workflows.tracking.sync import TrackerSync
@@ -73,7 +73,7 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
 
         async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
-            evaluation, taken_up = Evaluation(WORKFLOWS[runs[0].mode], amendments.launcher, pool, store), []
+            evaluation, taken_up = Evaluation(workflow_of(runs[0].mode), amendments.launcher, pool, store), []
             for job, run in zip(jobs, runs, strict=True):
                 earlier_target, run.config = run.config["target"], job.snapshot()
                 prepared = evaluation.preparer.take_up(job, run)
@@ -97,7 +97,7 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
 async def sync(found: Found, trackings: Sequence[TrackingSettings], progress: Progress) -> list[RunSummary]:
     """`trackings` has the trackers of each run."""
     store, runs, _ = found
-    workflow = WORKFLOWS[runs[0].mode]
+    workflow = workflow_of(runs[0].mode)
     with working_on(store.folder, runs[0].sweep or runs[0].id):
         async with ResourcePool(store.folder, progress, Budget()) as pool:
             trackers, summaries = TrackerSync(pool, store, workflow.tracker_scores), []

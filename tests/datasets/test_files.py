@@ -6,7 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 import evalfw
@@ -157,6 +157,7 @@ CELLS = st.text(st.sampled_from([*"ab ,;|\t\"'\n\r\\{}é羊😀\x1b", "\r\n"]).m
     st.sampled_from(",;\t|"),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
+@example([("", "\n\t")], ",", "utf-8")
 def test_whatever_a_csv_writer_wrote_is_read_back(rows, separator, encoding):
     # With both a tab and a line break in its cells, a row of a TSV file may be refused as ambiguous.
     assume(separator != "\t" or not any("\t" in a + b and {*"\r\n"} & {*a, *b} for a, b in rows))

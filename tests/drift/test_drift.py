@@ -169,6 +169,20 @@ def test_a_redacted_output_does_not_pass_the_rule_that_it_broke(pattern):
     assert (found["has_fallen"], found["before"], found["after"]) == (True, 1, 0)
 
 
+def test_a_check_of_a_guard_replaces_only_earlier_checks_of_the_same_decisions():
+    words = "judge=regex", "judge.regex.pattern=ok"
+    with evalfw.guard(*words) as guard:
+        for number in range(60):
+            guard.check(input=f"q{number}", output="ok")
+    ordinary = evalfw.run("dataset=decisions", *words)
+    first, other, second = (
+        evalfw.drift("dataset=decisions", *words, *more) for more in ([], ["dataset.guard=regex"], [])
+    )
+    listed = cli("runs").stdout
+    assert [each.id in listed for each in (ordinary, first, other, second)] == [True, False, True, True]
+    assert not first.out.exists()
+
+
 def test_a_spent_budget_leaves_the_judge_unchecked(model):
     model.script = lambda asked: verdict(int(" 1\n</output>" in asked.prompt))
     result = evalfw.drift(dataset(stream((100, 1), (50, 0))), "judge=relevance", OPENAI, "run.max_calls=152")

@@ -133,7 +133,12 @@ def test_context_recall_does_not_depend_on_the_answer(reader):
     row = ROW | {"reference": "Returns are free. Delivery is free."}
     result = judge([row, row | {"output": ""}, row | {"context": []}], "judge=context_recall")
     assert column(result, "score") == [0.5, 0.5, 0]
-    assert len(reader.requests) == 1 and "Parking" not in reader.requests[0].prompt
+    assert len(reader.requests) == 2 and not any("Parking" in asked.prompt for asked in reader.requests)
+
+
+def test_finding_nothing_for_a_question_with_no_answer_is_no_fail(reader):
+    rows = [ROW | {"reference": reference, "context": []} for reference in ("I don't know.", "Returns are free.")]
+    assert column(judge(rows, "judge=context_recall"), "status") == ["not_applicable", "scored"]
 
 
 def test_any_one_reference_will_do(reader):

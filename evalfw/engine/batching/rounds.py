@@ -16,16 +16,11 @@ from evalfw.engine.batching.checks import schedulers_of
 from evalfw.engine.batching.pipeline import PipelineInRounds
 from evalfw.engine.batching.sender import Sender
 from evalfw.engine.pipeline import run_together
-from evalfw.engine.prepare import PreparedRun, sharing_outputs
+from evalfw.engine.prepare import PreparedRun, sharing_outputs, uses_batches
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.scheduler import Scheduler
 from evalfw.pieces.datasets.spool import spooling
 from evalfw.store import Store
-
-
-def uses_batches(prepared: PreparedRun, store: Store) -> bool:
-    """A run that is resumed with `run.batch=false` still has to take what it has paid for."""
-    return prepared.job.run.batch or store.batches.has_work_of(prepared.run.id)
 
 
 async def run_in_rounds(jobs: list[PreparedRun], pool: ResourcePool, store: Store) -> None:

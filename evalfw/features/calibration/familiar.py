@@ -16,7 +16,8 @@ from evalfw.store import Run, Store
 
 _UNSPACED = "\u0e00-\u0e7f\u2e80-\u9fff"
 """In these scripts a line may be wrapped anywhere, so each character counts as a word."""
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
+"""It is slow to compile, and few runs need it."""
 _START = 16
 """So many words stand for a text, since people cut a long one short when they paste it."""
 _CHARACTERS_READ = 400
@@ -79,7 +80,7 @@ def _start_of(value: Any) -> str:
 
 def _words(text: str) -> list[str]:
     """Without the case, the punctuation, and the escapes that text has when it is copied from JSON."""
-    return _WORD.findall(re.sub(r"\\[nt]", " ", unicodedata.normalize("NFKC", text).casefold()))
+    return re.findall(_WORD, re.sub(r"\\[nt]", " ", unicodedata.normalize("NFKC", text).casefold()))
 
 
 def _spaced(words: list[str]) -> str:

@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,6 +23,9 @@ _NO_SEPARATOR = "\x1f"
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _LONGEST_CELL = 10_000_000
 _MORE_BYTES_TO_DETECT_BY = 4 * MB
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_BLOCK_BYTES = 1000
+"""It is even, so that no character of UTF-16 is cut in two."""
 _HOW_TO_QUOTE = 'Text with quotes in it is written as "say ""hello""".'
 
 
@@ -38,14 +42,12 @@ def read(source: Source) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     encoding = (source.encoding or _detect(_telling_part(source))).lower()
     details = {} if encoding in ("utf-8", "utf-8-sig", "ascii") else {"encoding": encoding}
-    if are_quotes_text(source, encoding):
-        candidates = [_Dialect(encoding, "\t", has_quoting=False)]
-        details["quotes"] = "kept as text"
-    else:
-        candidates = [_Dialect(encoding, separator) for separator in _SEPARATORS]
-
+    quotes_tabs = not are_quotes_text(source, encoding)
+    candidates = [_Dialect(encoding, each, has_quoting=each != "\t" or quotes_tabs) for each in _SEPARATORS]
     heads = {dialect: _head(source, dialect) for dialect in candidates}
     dialect = max(candidates, key=lambda dialect: _merit(source, heads[dialect]))
+    if not dialect.has_quoting:
+        details["quotes"] = "kept as text"
     head = heads[dialect]
     number, cells = first_headerless_row(head, source) or best_header(head, source.expected)[1]
     # Only a header typed as `a, b` says that the spaces after separators are not part of the text.
@@ -61,8 +63,9 @@ def _telling_part(source: Source) -> bytes:
     """Plain ASCII says nothing of the encoding, however much of it comes first."""
     with open_unpacked(source.path) as file:
         while chunk := file.read(MB):
-            if not chunk.isascii():
-                return chunk + file.read(_MORE_BYTES_TO_DETECT_BY)
+            if not chunk.isascii() and (first := _NOT_ASCII.search(chunk)):
+                start = first.start() - first.start() % _BLOCK_BYTES
+                return chunk[start:] + file.read(_MORE_BYTES_TO_DETECT_BY)
     return source.read_bytes(MB)
 
 

@@ -82,8 +82,6 @@ class ContextRecall(_ShareSupported):
     async def judge(self, case: Case, output: Output) -> JudgeResult:
         if (passages := output.context_for(case)) is None:
             return Failure(NO_CONTEXT)
-        if is_blank(passages):
-            return Verdict(0, "The context is empty, so it holds nothing that the reference needs.")
         if len(references := _alternatives(case.reference)) == 1:
             return await self._share(references, passages, case, "reference")
 

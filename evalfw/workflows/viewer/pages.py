@@ -25,7 +25,7 @@ from evalfw.results.sections import Json
 from evalfw.results.sweep import SweepSummary
 from evalfw.store import Run, Store, status_of
 from evalfw.store.pages import Version, page_file, version_of
-from evalfw.workflows.catalogue import METRICS, WORKFLOWS
+from evalfw.workflows.catalogue import METRICS, workflow_of
 from evalfw.workflows.compare import comparison_of, listing_of
 from evalfw.workflows.viewer.slow_work import SlowWork
 
@@ -128,7 +128,7 @@ def _make_page(folder: Path, page_id: str) -> Json:
             whole = found_by_id(store, runs[0].sweep)
             if any(run.id == page_id for run in whole.runs):  # A child run may have taken its place.
                 _, runs, sweep = whole
-        workflow = WORKFLOWS[runs[0].mode]
+        workflow = workflow_of(runs[0].mode)
         jobs = [write_index(_reader_of(run, store)) for run in runs]
         pages = {}
         if sweep:
@@ -139,7 +139,7 @@ def _make_page(folder: Path, page_id: str) -> Json:
 
 def _reader_of(run: Run, store: Store) -> RunReader:
     """A run that is going on has no conclusions yet, and its calls in flight are not broken off."""
-    workflow, status = WORKFLOWS[run.mode], status_of(run, store.folder)
+    workflow, status = workflow_of(run.mode), status_of(run, store.folder)
     if status == "running":
         so_far = replace(run, stopped_by="It is still running. Reload for its latest results.", unrecorded=Charge())
         return RunReader(so_far, store, METRICS, [], workflow.title)
