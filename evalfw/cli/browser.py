@@ -15,7 +15,7 @@ from evalfw.workflows.viewer.server import Routes, serving
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=0, help="by default a free one")
+    parser.add_argument("--port", type=int, default=0, help="the port to listen on (default: any free port)")
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
 
 

@@ -1,10 +1,9 @@
 """`evalfw estimate [key=value ...]`."""
 
-import argparse
 import math
 from collections.abc import Iterator
 
-from evalfw.cli.main import VERBS
+from evalfw.cli.main import command_parser
 from evalfw.cli.stored import with_progress, words_of
 from evalfw.cli.terminal import Styled, show, table
 from evalfw.commands.judge_tests import calibration_spec
@@ -15,13 +14,22 @@ from evalfw.engine.scheduling.forecast import USUAL_REPLY_TOKENS
 from evalfw.results.blocks import dollars, plural
 from evalfw.workflows.estimate import Forecast, forecast
 
+_HELP = """\
+Predicts how many model calls and tokens a run would take, what they would cost, and how long they
+would take. Verdicts that are already cached cost nothing. The command needs no API key and spends
+nothing. To estimate a calibration, write `calibrate` before the settings.
+
+examples:
+  evalfw estimate dataset.path=data/support.csv judge=correctness model=openai:gpt-6-luna
+  evalfw estimate calibrate dataset.path=labelled.csv judge=correctness model=openai:gpt-6-luna"""
+
 
 def main(arguments: list[str]) -> Exit:
-    parser = argparse.ArgumentParser("evalfw estimate", description=VERBS["estimate"])
+    parser = command_parser("estimate", _HELP)
     parser.add_argument(
-        "words", nargs="*", metavar="key=value", help="as for the run itself, or `calibrate` and its words"
+        "words", nargs="*", metavar="key=value", help="the settings of the run, as `evalfw --help` describes them"
     )
-    parser.add_argument("-m", "--multirun", action="store_true", help="of a sweep")
+    parser.add_argument("-m", "--multirun", action="store_true", help="estimate a sweep over each value in key=a,b,c")
     flags = parser.parse_intermixed_args(arguments)
     words = list(words_of(flags))
     if "calibrate" in words:
@@ -71,7 +79,10 @@ def _savings(found: Forecast) -> Iterator[str]:
 
 def _assumptions(found: Forecast) -> Iterator[str]:
     yield from dict.fromkeys([*found.cost.notes, *(each.basis for each in found.durations if not found.is_batched)])
-    yield f"A reply is taken as {USUAL_REPLY_TOKENS} tokens, or as the cached ones are. Thinking adds more."
+    yield (
+        f"The estimate assumes {USUAL_REPLY_TOKENS} tokens for each reply, or the length of any cached replies. "
+        "A reasoning model uses more."
+    )
 
 
 def _time(seconds: float) -> str:

@@ -1,9 +1,8 @@
 """`evalfw judgments RUN FILE`."""
 
-import argparse
 from pathlib import Path
 
-from evalfw.cli.main import VERBS, started
+from evalfw.cli.main import command_parser, started
 from evalfw.cli.terminal import show
 from evalfw.commands.words import split_folder, split_value
 from evalfw.core.errors import Exit
@@ -11,14 +10,27 @@ from evalfw.features.ranking.qrels_rows import JUDGE, PERSON
 from evalfw.results.blocks import clip, plural
 from evalfw.workflows.judgments import write_judgments
 
+_HELP = """\
+Saves the relevance grades of a search run to a CSV file that you can commit and correct by hand.
+The file is a judgment list, also called qrels: it has one grade for each query and document, from
+the judge or from people's labels. Later runs with dataset.qrels=FILE are measured against it.
+
+settings:
+  judge=NAME              whose grades to write, if the run has several judges
+  store=FOLDER            the folder in which runs are stored (default: .evalfw)
+
+examples:
+  # Run the retail search demo, and save its grades.
+  evalfw
+  evalfw judgments latest judgments.csv"""
+
 
 def main(arguments: list[str]) -> Exit:
     store_folder, arguments = split_folder("store", arguments)
     judge, arguments = split_value("judge", arguments)
-    epilog = "store=FOLDER chooses the store, and judge=NAME whose grades to write if the run has several judges."
-    parser = argparse.ArgumentParser("evalfw judgments", description=VERBS["judgments"], epilog=epilog)
-    parser.add_argument("run", help="a run's or a sweep's id, `latest`, or its out folder")
-    parser.add_argument("file", type=Path, help="the CSV file to write or to update, such as judgments.csv")
+    parser = command_parser("judgments", _HELP)
+    parser.add_argument("run", metavar="RUN", help="the id of a run or a sweep, `latest`, or the run's out folder")
+    parser.add_argument("file", metavar="FILE", type=Path, help="the CSV file to write or to update")
     parsed = parser.parse_args(arguments)
     started()
     update, notes = write_judgments(parsed.run, parsed.file.expanduser(), judge, store_folder)

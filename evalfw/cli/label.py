@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evalfw.cli import browser
-from evalfw.cli.main import VERBS, started
+from evalfw.cli.main import command_parser, started
 from evalfw.cli.terminal import show, warn
 from evalfw.commands.words import split_folder
 from evalfw.core.command_line import command_line
@@ -31,6 +31,21 @@ from evalfw.workflows.viewer.app import app_routes
 from evalfw.workflows.viewer.labelling import GIVEN
 
 _QUEUE = "queue"
+
+_HELP = """\
+Shows you a random sample of a run's outputs to grade yourself, in the browser or in a spreadsheet.
+Your grades are called labels. `evalfw calibrate` uses them to measure the judge, `evalfw align`
+uses them to improve it, and the run's summary uses them to correct the judge's pass rate.
+
+settings:
+  store=FOLDER            the folder in which runs are stored (default: .evalfw)
+
+examples:
+  # Label in the browser.
+  evalfw label latest --judge correctness
+  # Or write a spreadsheet, fill in its label column, and read it back.
+  evalfw label latest --judge correctness --sheet sample.csv
+  evalfw label latest --judge correctness --import sample.csv"""
 
 
 class _Work(NamedTuple):
@@ -112,18 +127,16 @@ def _import(path: Path, session: LabelSession, label_store: LabelStore, by: str 
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "evalfw label", description=VERBS["label"], epilog="store=FOLDER chooses the store."
-    )
+    parser = command_parser("label", _HELP)
     add, add_file = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("run", help=f"a run's id, `latest` or its out folder; or `{_QUEUE}`, for what guards escalated")
-    add("later", nargs="?", help="a second run, to label only the outputs or hits on which the two differ")
-    add("--judge", metavar="NAME", help="whose rubric to label by, where there are several")
-    add("--by", metavar="NAME", help="who is labelling, who then gets what others have labelled too")
-    add("--size", type=_positive, default=USUAL_GOAL, metavar="N", help="how many to aim for (100)")
-    add("--doubtful", action="store_true", help="take the scores nearest the threshold first, which is not random")
+    add("run", metavar="RUN", help=f"a run's id, `latest` or its out folder; or `{_QUEUE}`, for what guards escalated")
+    add("later", nargs="?", metavar="RUN_B", help="a second run, to label only the outputs on which the two differ")
+    add("--judge", metavar="NAME", help="the judge whose rubric you label by, if the run has several")
+    add("--by", metavar="NAME", help="who is labelling; you then also get outputs that other people have labelled")
+    add("--size", type=_positive, default=USUAL_GOAL, metavar="N", help="how many labels to aim for (default: 100)")
+    add("--doubtful", action="store_true", help="start with scores near the pass threshold, instead of a random sample")
     add_file("--sheet", type=Path, metavar="FILE", help="write the sample to an .xlsx or a .csv file, to be filled in")
-    add_file("--import", dest="returned", type=Path, metavar="FILE", help="take in a filled sheet, or an exported file")
+    add_file("--import", dest="returned", type=Path, metavar="FILE", help="read a filled-in sheet or an exported file")
     add_file("--export", type=Path, metavar="FILE", help="write all of this judge's labels to a .jsonl file, for git")
     browser.add_options(parser)
     return parser

@@ -1,16 +1,25 @@
 """`evalfw list [group]`: what can be chosen, each with the comment that opens its file."""
 
-import argparse
 from pathlib import Path
 
+from evalfw.cli.main import command_parser
 from evalfw.cli.terminal import Styled, show, table
 from evalfw.config.files import GROUPS, ConfFolders
 from evalfw.core.errors import ConfigError, Exit, suggest
 
+_HELP = """\
+Lists the choices for each part of a run, with a line about each. You select one with GROUP=NAME,
+as in judge=correctness. The list includes your own files in ./conf, which are marked "(yours)" and
+are described by the comment on their first line.
+
+examples:
+  evalfw list
+  evalfw list judge"""
+
 
 def main(arguments: list[str]) -> Exit:
-    parser = argparse.ArgumentParser("evalfw list")
-    parser.add_argument("group", nargs="?", help=f"one of {', '.join(GROUPS)}")
+    parser = command_parser("list", _HELP)
+    parser.add_argument("group", nargs="?", help=f"list only this group: one of {', '.join(GROUPS)}")
     wanted = parser.parse_args(arguments).group
     if wanted and wanted.removesuffix("s") not in GROUPS:
         raise ConfigError(f"No group named {wanted!r}. {suggest(wanted, GROUPS)}")

@@ -1,5 +1,6 @@
 """The entry point: picks the verb, and turns expected errors into a message and an exit code."""
 
+import argparse
 import gc
 import io
 import os
@@ -12,26 +13,39 @@ from evalfw.cli.terminal import warn
 from evalfw.core.env_file import load_env_file
 from evalfw.core.errors import ConfigError, EvalError, Exit, suggest
 
-VERBS = {
-    "init": "write a small working conf/ to start from",
-    "list": "show the targets, datasets, judges, models and experiments to choose from",
-    "estimate": "show the calls, tokens and dollars that a run would take, and spend nothing",
-    "calibrate": "measure judges against people's labels, and fit their thresholds",
-    "align": "improve a judge's rubric from labels, and test the result on labels that were held out",
-    "probe": "measure a judge's biases by changing your own outputs in controlled ways",
-    "compare": "tell whether one run is better or worse than another, case by case",
-    "drift": "tell whether quality has fallen over time, since when, and why",
-    "baseline": "write a run's scores to a small file for git, to gate later runs against",
-    "judgments": "write a search's grades and people's labels to a CSV file for git, to use as qrels",
-    "view": "read, compare and label the stored runs in the browser",
-    "report": "write a stored run's report again and open it, or export its results for a spreadsheet",
-    "label": "label a run's outputs in the browser or in a spreadsheet, to measure and correct the judge",
-    "runs": "list the stored runs, or delete some",
-    "resume": "finish a stored run, or retry the errors of a finished one",
-    "rerun": "repeat a stored run or a config.yaml past the cache, and show what differs",
-    "rejudge": "put a stored run's outputs to other judges or models",
-    "sync": "send a stored run to its trackers, or what they are missing of it",
+VERBS_BY_TASK = {
+    "get started": {
+        "init": "write a small example project into the current folder",
+        "list": "list the targets, datasets, judges, models and experiments that you can choose",
+        "estimate": "predict the model calls, cost and time of a run, without spending anything",
+    },
+    "read results": {
+        "view": "browse, compare and label the stored runs in your browser",
+        "report": "open a run's HTML report, or export its results to a spreadsheet",
+    },
+    "manage runs": {
+        "runs": "list the stored runs, or delete some",
+        "resume": "finish an interrupted run, or retry the errors of a finished one",
+        "rerun": "repeat a run without the cache, and show what changed",
+        "rejudge": "score a run's stored outputs with other judges or models",
+        "sync": "upload a stored run to LangSmith or Weave",
+    },
+    "earn trust in a judge": {
+        "label": "grade a sample of a run's outputs yourself, in the browser or a spreadsheet",
+        "calibrate": "measure how well a judge agrees with people's labels",
+        "align": "improve a judge's rubric from people's labels",
+        "probe": "test a judge for biases, such as a preference for long answers",
+    },
+    "compare and gate": {
+        "compare": "tell whether one run is better or worse than another",
+        "baseline": "save a run's scores to a file, so that CI can fail a later run that is worse",
+        "judgments": "save the relevance grades of a search's hits to a CSV file, for later runs",
+    },
+    "watch production": {
+        "drift": "tell whether quality has fallen over time, since when, and why",
+    },
 }
+VERBS = [verb for verbs in VERBS_BY_TASK.values() for verb in verbs]
 
 
 def main() -> NoReturn:
@@ -77,6 +91,14 @@ def started() -> None:
     gc.freeze()
     gc.set_threshold(100_000)  # Calls in flight hold thousands of young objects, which are not garbage either.
     gc.enable()
+
+
+def command_parser(verb: str, help_text: str) -> argparse.ArgumentParser:
+    """The first paragraph of `help_text` is shown above the list of arguments, and the rest below it."""
+    description, _, epilog = help_text.partition("\n\n")
+    return argparse.ArgumentParser(
+        f"evalfw {verb}", description=description, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
 
 
 def dispatch(arguments: list[str]) -> Exit:

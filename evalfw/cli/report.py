@@ -1,11 +1,10 @@
 """`evalfw report RUN`."""
 
-import argparse
 import sys
 import webbrowser
 from pathlib import Path
 
-from evalfw.cli.main import VERBS, started
+from evalfw.cli.main import command_parser, started
 from evalfw.cli.terminal import show
 from evalfw.commands.export import result_rows
 from evalfw.commands.result import Result
@@ -14,15 +13,32 @@ from evalfw.core.errors import Exit
 from evalfw.pieces.formats.writing import write_sheet
 from evalfw.workflows.report import rebuild
 
+_HELP = """\
+Writes the files of a stored run again, and opens its report.html in your browser. The report is a
+single file that works offline, so you can send it to others. The command calls no model.
+
+settings:
+  out=FOLDER              where the report and the other files go
+  store=FOLDER            the folder in which runs are stored (default: .evalfw)
+
+examples:
+  evalfw report
+  evalfw report latest --csv results.csv"""
+
 
 def main(arguments: list[str]) -> Exit:
     store, arguments = split_folder("store", arguments)
     out, arguments = split_folder("out", arguments)
-    epilog = "store=FOLDER chooses the store, and out=FOLDER where the files go."
-    parser = argparse.ArgumentParser("evalfw report", description=VERBS["report"], epilog=epilog)
-    parser.add_argument("run", nargs="?", default="latest", help="a run's or a sweep's id, `latest`, or an out folder")
+    parser = command_parser("report", _HELP)
     parser.add_argument(
-        "--csv", "--export", type=Path, metavar="FILE", help="write the results to a .csv or an .xlsx file"
+        "run",
+        nargs="?",
+        default="latest",
+        metavar="RUN",
+        help="the id of a run or a sweep, the run's out folder, or `latest` (the default)",
+    )
+    parser.add_argument(
+        "--csv", "--export", type=Path, metavar="FILE", help="also export the results to a new .csv or .xlsx file"
     )
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
     flags = parser.parse_args(arguments)

@@ -1,10 +1,11 @@
 """`evalfw [key=value ...]`: a run or a sweep."""
 
 import argparse
+import textwrap
 from importlib.metadata import version
 from pathlib import Path
 
-from evalfw.cli.main import VERBS
+from evalfw.cli.main import VERBS_BY_TASK
 from evalfw.cli.stored import with_progress, words_of
 from evalfw.cli.summary import conclude
 from evalfw.cli.terminal import show
@@ -15,15 +16,52 @@ from evalfw.core.errors import ConfigError, Exit
 from evalfw.core.yaml_text import dump
 from evalfw.workflows.evaluate import evaluate
 
-_EXAMPLES = """examples:
-  evalfw                          the retail demo, which needs no key
-  evalfw dataset.path=qa.csv judge=correctness,conciseness model=openai:gpt-6-luna
-  evalfw -m judge=relevance_1to5,relevance_0to3
-  evalfw experiment=NAME          a file in ./conf/experiment
+_INTRODUCTION = """\
+evalfw measures the quality of a search or an LLM app. It sends test cases (the dataset) through
+your app (the target), has a model or a rule (the judge) score each output, and stores the results.
 
-common keys:
-  dataset.path, dataset.columns.ROLE, judge.NAME.threshold, run.limit, run.repeats,
-  run.concurrency, run.cache, gate.max_errors, store, out (--cfg job shows them all)"""
+To start, type:
+  evalfw init                 writes a small example project into the current folder
+  evalfw experiment=starter   runs it on a local model (no API key; a 3.1 GB download at first)
+  evalfw view                 shows the results in your browser
+
+With no command, evalfw starts a run, which you describe with key=value settings.
+`evalfw COMMAND --help` explains each of the commands below."""
+
+_RUN_HELP = """\
+main settings of a run (`evalfw --cfg job` shows them all):
+  dataset.path=FILE            the test cases, such as a CSV, JSON Lines or xlsx file
+  dataset.columns.ROLE=COLUMN  which column holds the input, output, reference, context or id
+  target=NAME                  the app to call; leave it out if the dataset has the outputs
+  judge=NAME,NAME              the judges that score each output
+  judge.NAME.threshold=SCORE   the lowest score that passes
+  model=PROVIDER:NAME          the model that the judges use (default: local)
+  experiment=NAME              take the settings from conf/experiment/NAME.yaml
+  run.limit=N                  use a random sample of N cases
+  run.repeats=N                run and judge each case N times
+  run.concurrency=N            the most requests open to one model at a time (default: 64)
+  run.cache=false              ask the model again, even where its verdict is cached
+  run.budget_usd=DOLLARS       stop when the judges' calls have cost this much
+  gate.pass_rate=0.8           exit with 1 if less than this share of the cases passes
+  gate.baseline=FILE           exit with 1 if the run is worse than a saved baseline
+  gate.max_errors=N            how many cases a judge may be unable to score (default: 0)
+  store=FOLDER                 the folder in which runs are stored (default: .evalfw)
+  out=FOLDER                   where this run's report and other files go
+
+examples (the files are those that `evalfw init` writes):
+  # Run the retail search demo, which needs no API key.
+  evalfw
+  # Score the answers in a file with two judges.
+  evalfw dataset.path=data/support.csv judge=correctness,conciseness model=openai:gpt-6-luna
+  # Sweep: make one run, called a job, for each model, and show them in one table.
+  evalfw -m experiment=starter model=openai:gpt-6-luna,openai:gpt-6-sol
+
+In the results, "95% CI" is the 95% confidence interval: the range in which the true value is
+likely to lie, given that your cases are only a sample.
+
+exit codes:
+  0  success          2  bad settings or input    4  the results are saved, but not uploaded
+  1  the gate failed  3  the run is incomplete    130  interrupted"""
 
 
 def main(arguments: list[str]) -> Exit:
@@ -45,15 +83,14 @@ def main(arguments: list[str]) -> Exit:
 
 
 def _parser() -> argparse.ArgumentParser:
-    description = "Runs a target over a dataset, and has judges score what it gives."
     parser = argparse.ArgumentParser(
-        "evalfw", "evalfw [command] [options] [key=value ...]", description, add_help=False
+        "evalfw", "evalfw [command] [options] [key=value ...]", add_help=False, color=False
     )
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
-    add("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
-    add("-c", "--cfg", nargs="?", const="job", choices=["job", "all"], help="show the whole config, and do not run")
-    add("-p", "--package", metavar="KEY", help="with --cfg, show only this part")
+    add("-m", "--multirun", action="store_true", help="sweep: make one run for each value in key=a,b,c")
+    add("-c", "--cfg", nargs="?", const="job", choices=["job", "all"], help="print all the settings, and do not run")
+    add("-p", "--package", metavar="KEY", help="with --cfg, print only the settings under this key")
     add("--resolve", action="store_true", help=argparse.SUPPRESS)  # The config is always shown resolved.
     add(
         "-i",
@@ -61,18 +98,23 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         const="defaults",
         choices=["defaults", "defaults-tree", "searchpath"],
-        help="show how Hydra composes it",
+        help="show which config files Hydra loads, and do not run",
     )
-    add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of configs to use before ./conf")
+    add("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder of config files to search before ./conf")
     add("-h", "--help", action="store_true", help="show this help")
     add("--version", action="store_true", help="show the version")
     return parser
 
 
 def _help(parser: argparse.ArgumentParser, composer: Composer) -> str:
-    commands = [f"  {verb:9} {purpose}" for verb, purpose in VERBS.items()]
-    choices = [f"  {group}={', '.join(names)}" for group in GROUPS if (names := composer.conf.options(group))]
-    return "\n".join([parser.format_help(), "commands:", *commands, "", "choices:", *choices, "", _EXAMPLES])
+    lines = [_INTRODUCTION, ""]
+    for task, verbs in VERBS_BY_TASK.items():
+        lines += [f"{task}:", *(f"  {verb:10} {purpose}" for verb, purpose in verbs.items()), ""]
+    lines += [parser.format_help(), _RUN_HELP, "", "choices (`evalfw list` describes them):"]
+    for group in GROUPS:
+        if names := composer.conf.options(group):
+            lines += textwrap.wrap(f"  {group}={', '.join(names)}", 100, subsequent_indent="    ")
+    return "\n".join(lines)
 
 
 def _config(config: object, package: str | None) -> str:
@@ -80,6 +122,6 @@ def _config(config: object, package: str | None) -> str:
         return dump(config)
     for key in package.split("."):
         if not isinstance(config, dict) or key not in config:
-            raise ConfigError(f"The config has no {package}.")
+            raise ConfigError(f"The config has no {package}. `evalfw --cfg job` shows every key.")
         config = config[key]
     return dump(config)

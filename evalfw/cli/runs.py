@@ -1,10 +1,9 @@
 """`evalfw runs [delete RUN ... | clear-cache]`."""
 
-import argparse
 import time
 from pathlib import Path
 
-from evalfw.cli.main import VERBS
+from evalfw.cli.main import command_parser
 from evalfw.cli.terminal import show, table
 from evalfw.commands.words import split_folder
 from evalfw.core.errors import Exit
@@ -14,14 +13,35 @@ from evalfw.results.lookup import existing_store, find_runs
 from evalfw.store import Run, Store, status_of, working_on
 from evalfw.store.deletion import clear_cache, delete_runs
 
+_HELP = """\
+Lists the stored runs, with the ids that other commands take. It can also delete runs, or empty the
+cache of verdicts, which spares a later run from asking a model the same question again.
+
+settings:
+  store=FOLDER            the folder in which runs are stored (default: .evalfw)
+
+examples:
+  evalfw runs
+  evalfw runs delete latest"""
+
 
 def main(arguments: list[str]) -> Exit:
     folder, arguments = split_folder("store", arguments)
-    parser = argparse.ArgumentParser("evalfw runs", description=VERBS["runs"], epilog="store=FOLDER chooses the store.")
+    parser = command_parser("runs", _HELP)
     actions = parser.add_subparsers(dest="action")
-    deleting = actions.add_parser("delete", help="delete runs, and their files in the store")
-    deleting.add_argument("runs", nargs="+", metavar="RUN", help="a run's or a sweep's id, `latest`, or its out folder")
-    actions.add_parser("clear-cache", help="forget every cached verdict")
+    deleting = actions.add_parser(
+        "delete",
+        help="delete runs, and their files in the store",
+        description="Deletes runs, and their files in the store. Cached verdicts and people's labels are kept.",
+    )
+    deleting.add_argument(
+        "runs", nargs="+", metavar="RUN", help="the id of a run or a sweep, `latest`, or an out folder"
+    )
+    actions.add_parser(
+        "clear-cache",
+        help="delete every cached verdict",
+        description="Deletes every cached verdict, so that later runs ask the model again. Stored runs are kept.",
+    )
     flags = parser.parse_args(arguments)
     if flags.action == "delete":
         for reference in flags.runs:

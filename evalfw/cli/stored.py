@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalfw.cli.main import VERBS, started
+from evalfw.cli.main import command_parser, started
 from evalfw.cli.progress import ShownProgress
 from evalfw.cli.terminal import command, confirm
 from evalfw.commands.words import split_folder
@@ -21,22 +21,22 @@ class Arguments(NamedTuple):
     words: list[str]
 
 
-def parse(verb: str, arguments: list[str], words_help: str) -> Arguments:
-    parser = argparse.ArgumentParser(f"evalfw {verb}", description=VERBS[verb])
-    parser.add_argument("run", help="a run's or a sweep's id, `latest`, or its out folder")
-    parser.add_argument("words", nargs="*", metavar="key=value", help=f"store=FOLDER; {words_help}")
+def parse(verb: str, arguments: list[str], help_text: str) -> Arguments:
+    parser = command_parser(verb, help_text)
+    parser.add_argument("run", metavar="RUN", help="the id of a run or a sweep, `latest`, or the run's out folder")
+    parser.add_argument("words", nargs="*", metavar="key=value", help="the settings below")
     parser.add_argument("-m", "--multirun", action="store_true", help=argparse.SUPPRESS)
     parsed = parser.parse_intermixed_args(arguments)
     store, words = split_folder("store", words_of(parsed))
     return Arguments(parsed.run, store, words)
 
 
-def parse_words(verb: str, arguments: list[str], run_help: str) -> list[str]:
+def parse_words(verb: str, arguments: list[str], help_text: str) -> list[str]:
     """For a verb that takes the words of a run, perhaps after a stored run."""
-    usage = f"evalfw {verb} [RUN] [-m] [key=value ...]"
-    parser = argparse.ArgumentParser(f"evalfw {verb}", usage, VERBS[verb], f"RUN is {run_help}.")
-    parser.add_argument("words", nargs="*", metavar="key=value", help="as for a run")
-    parser.add_argument("-m", "--multirun", action="store_true", help="sweep over values separated by commas")
+    parser = command_parser(verb, help_text)
+    parser.usage = f"evalfw {verb} [RUN] [-m] [key=value ...]"
+    parser.add_argument("words", nargs="*", metavar="key=value", help="the settings of a run; the main ones are below")
+    parser.add_argument("-m", "--multirun", action="store_true", help="sweep: make one run for each value in key=a,b,c")
     parsed = parser.parse_intermixed_args(arguments)
     return words_of(parsed)
 

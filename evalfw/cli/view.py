@@ -1,10 +1,9 @@
 """`evalfw view [RUN]`."""
 
-import argparse
 from contextlib import ExitStack
 
 from evalfw.cli import browser
-from evalfw.cli.main import VERBS, started
+from evalfw.cli.main import command_parser, started
 from evalfw.commands.words import split_folder
 from evalfw.core.errors import Exit
 from evalfw.features.labelling.labeller import Labeller
@@ -12,12 +11,25 @@ from evalfw.results.lookup import existing_store, find_runs
 from evalfw.store.labels import LabelStore
 from evalfw.workflows.viewer.app import app_routes
 
+_HELP = """\
+Opens the stored runs in your browser, where you can read each case, compare two runs and label
+outputs. The command starts a web server that only this machine can reach, and runs until Ctrl-C.
+
+settings:
+  store=FOLDER            the folder in which runs are stored (default: .evalfw)
+
+examples:
+  evalfw view
+  evalfw view latest --port 8765 --no-open"""
+
 
 def main(arguments: list[str]) -> Exit:
     folder, arguments = split_folder("store", arguments)
-    parser = argparse.ArgumentParser("evalfw view", description=VERBS["view"], epilog="store=FOLDER chooses the store.")
-    parser.add_argument("run", nargs="?", help="a run or a sweep to open first: its id, `latest`, or its out folder")
-    parser.add_argument("--by", metavar="NAME", help="who is labelling; by default your login")
+    parser = command_parser("view", _HELP)
+    parser.add_argument(
+        "run", nargs="?", metavar="RUN", help="a run or a sweep to open first: its id, `latest`, or its out folder"
+    )
+    parser.add_argument("--by", metavar="NAME", help="the name to save with your labels (default: your login)")
     browser.add_options(parser)
     flags = parser.parse_intermixed_args(arguments)
     started()
