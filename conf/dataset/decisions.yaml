@@ -1,2 +1,2 @@
-# what your guards decided: dataset.only=failed, escalated, errors or passed
+# the outputs that your guards judged in production: dataset.only=failed, escalated, errors or passed
 type: decisions

@@ -1,2 +1,2 @@
-# a cheap judge, and a dear one for doubtful cases: judge.cascade.members=CHEAP,DEAR
+# a cheap judge that sends doubtful cases to an expensive one: judge.cascade.members=CHEAP,EXPENSIVE
 type: cascade

@@ -1,4 +1,4 @@
-# does the answer agree with the reference? 0 to 1, pass at 0.5
+# does the answer agree with the reference (the expected answer)? 0 to 1, pass at 0.5
 sees: [input, reference, output]
 rubric: >
   Judge whether the output gives the same answer to the input as the reference does. Wording, length and extra detail do

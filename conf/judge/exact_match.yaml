@@ -1,2 +1,2 @@
-# rule: the output equals the reference, or `text`
+# rule (no model): the output equals the reference, or judge.exact_match.text
 type: exact_match

@@ -1,2 +1,2 @@
-# rule: the output matches judge.regex.pattern=PATTERN
+# rule (no model): the output matches judge.regex.pattern=PATTERN
 type: regex

@@ -1,2 +1,2 @@
-# a JSON endpoint: target.url=URL
+# your app's HTTP endpoint, which takes and returns JSON: target.url=URL
 type: http

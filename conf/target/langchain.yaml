@@ -1,2 +1,2 @@
-# a Runnable or graph (target.app=MODULE:NAME), or a prompt and a model
+# a LangChain Runnable or LangGraph graph (target.app=MODULE:NAME), or a prompt and a model
 type: langchain

@@ -1,2 +1,2 @@
-# the outputs are already in the dataset
+# no app is called, as the outputs are already in the dataset
 type: recorded

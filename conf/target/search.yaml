@@ -1,2 +1,2 @@
-# the embedded hybrid search over your file: target.documents=FILE
+# evalfw's embedded hybrid search (keywords and vectors) over your documents: target.documents=FILE
 type: search

@@ -1,2 +1,2 @@
-# hits on file, as a TREC run: target.path=FILE
+# search results that are saved in a TREC run file: target.path=FILE
 type: trec_run

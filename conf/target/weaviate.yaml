@@ -1,2 +1,2 @@
-# a search of your collection: target.collection=NAME
+# a search of your Weaviate collection: target.collection=NAME
 type: weaviate

@@ -1,2 +1,2 @@
-# a LangSmith experiment, with LANGSMITH_API_KEY
+# uploads each run as a LangSmith experiment, with LANGSMITH_API_KEY
 type: langsmith

@@ -1,2 +1,2 @@
-# a Weave evaluation, with WANDB_API_KEY
+# uploads each run as a Weave evaluation, with WANDB_API_KEY
 type: weave

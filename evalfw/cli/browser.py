@@ -27,7 +27,7 @@ def serve(routes: Routes, settings: Json, flags: argparse.Namespace, verb: str) 
 
 async def _serve(routes: Routes, settings: Json, port: int, verb: str, *, opens: bool) -> None:
     async with serving(routes, settings, port) as link:
-        show([f"{verb} at {link}", "Each label is saved at once. Ctrl-C ends."])
+        show([f"{verb} at {link}", "Each label is saved at once. Ctrl-C ends the server."])
         with TemporaryDirectory() as private:
             if opens:  # Through a file, since other users can read a browser's command line, and so the token.
                 page = Path(private, "evalfw.html")

@@ -62,7 +62,9 @@ def main(arguments: list[str]) -> Exit:
     arguments = [f"--{word}" if word.startswith(("judge=", "by=")) else word for word in arguments]
     flags = _parser().parse_intermixed_args(arguments)
     if flags.later and flags.doubtful:
-        raise ConfigError("--doubtful takes one run. Only labels that are drawn at random can correct a difference.")
+        raise ConfigError(
+            "--doubtful takes one run. Only labels that are drawn at random can correct a difference between two runs."
+        )
     started()
     queue, folder, command, next_step = _work(flags, folder)
     label_store, judge = LabelStore(folder), queue.form.judge
@@ -101,7 +103,7 @@ def _work(flags: argparse.Namespace, folder: Path | None) -> _Work:
         judge = queue.form.judge
         labelled = [run.id, f"only={judge}"] if len(run.judges) > 1 else [run.id]
         words = [run.id, *naming(judge, run)]
-    next_step = f"For the whole picture: {command_line('calibrate', *labelled, store=folder)}"
+    next_step = f"To measure the judge against these labels: {command_line('calibrate', *labelled, store=folder)}"
     return _Work(queue, folder, partial(command_line, "label", *words, store=folder), next_step)
 
 

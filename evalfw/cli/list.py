@@ -7,6 +7,15 @@ from evalfw.cli.terminal import Styled, show, table
 from evalfw.config.files import GROUPS, ConfFolders
 from evalfw.core.errors import ConfigError, Exit, suggest
 
+_PURPOSES = {
+    "target": "The app that gives the outputs",
+    "dataset": "Where the test cases come from",
+    "judge": "What scores each output",
+    "model": "The model that the judges use",
+    "tracker": "Where the results are uploaded",
+    "experiment": "Saved settings for a run",
+}
+
 _HELP = """\
 Lists the choices for each part of a run, with a line about each. You select one with GROUP=NAME,
 as in judge=correctness. The list includes your own files in ./conf, which are marked "(yours)" and
@@ -27,7 +36,7 @@ def main(arguments: list[str]) -> Exit:
     lines: list[str | Styled] = []
     for group in [wanted.removesuffix("s")] if wanted else GROUPS:
         if rows := [[f"  {name}", _about(file)] for name, file in conf.options(group).items()]:
-            lines += [*table([[f"{group}=", ""], *rows], left_aligned=2), ""]
+            lines += [*table([[f"{group}=", _PURPOSES[group]], *rows], left_aligned=2), ""]
     show(lines[:-1] or ["There are none yet. `evalfw init` writes some to start from."])
     return Exit.DONE
 

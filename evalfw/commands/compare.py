@@ -22,7 +22,10 @@ async def compare_runs(first: str, second: str, words: Sequence[str], progress: 
             if "weight" in later.dataset.columns:
                 spec = composer().sweep([*dataset, f"dataset.columns.weight={WEIGHT}", *words])
         if not any(leaf.type == "pairwise" for judge in spec.jobs[0].job.judge.values() for leaf in judge.leaves()):
-            raise ConfigError("Only a pairwise judge compares two outputs. For another, use `evalfw rejudge` on each.")
+            raise ConfigError(
+                "Only a pairwise judge compares two outputs. For another judge, use `evalfw rejudge` on each run, "
+                "and compare the new runs."
+            )
         return await evaluate(spec, progress)
     store_folder, words = split_folder("store", words)
     out, words = split_folder("out", words)

@@ -46,7 +46,10 @@ async def _of_stored(reference: str, words: list[str], progress: Progress, keywo
     store_folder, words = split_folder("store", words)
     out, words = split_folder("out", words)
     if others := [word for word in words if not _OF_A_STORED_RUN.match(word)]:
-        raise ConfigError(f"{others[0]} would change what the run measured. Give `evalfw drift` all the words instead.")
+        raise ConfigError(
+            f"{others[0]} would change what the run measured. "
+            "Leave out the stored run, and give `evalfw drift` all the key=value words instead."
+        )
     with find_run(reference, store_folder) as (store, run):
         reading = composer().part_of_stored(_Reading, words, run.config)
         changed = reading.model_dump(mode="json")

@@ -108,7 +108,7 @@ def _refuse_conflicts(words: Sequence[str], keywords: dict[str, object]) -> None
     for word in words:
         if not isinstance(word, str):
             raise ConfigError(
-                f"Words are text such as 'run.limit=10', not a {type(word).__name__}. "
+                f"Words (the positional arguments) are text such as 'run.limit=10', not a {type(word).__name__}. "
                 "Pass objects by keyword: dataset=, target= or judge=."
             )
         for name, value in keywords.items():
@@ -119,7 +119,10 @@ def _refuse_conflicts(words: Sequence[str], keywords: dict[str, object]) -> None
 def _refuse_other_functions(words: Sequence[str], judges: ChosenJudges) -> None:
     for name, fields in judges.items():
         if isinstance(fields, dict) and "function" in fields and f"judge.{name}.function" in map(key_of, words):
-            raise ConfigError(f"The keyword judge= and the word judge.{name}.function both give it. Give only one.")
+            raise ConfigError(
+                f"The keyword judge= and the word judge.{name}.function both give it, so the judge has two functions. "
+                "Give only one."
+            )
 
 
 def _type_of_target(target: object) -> str:

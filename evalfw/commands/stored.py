@@ -93,7 +93,7 @@ async def rerun_run(
     configs = [keywords.put_back(config) | {"out": None, "store": str(folder)} for config in configs]
     specs = [compose(["run.cache=false", *words], _without_usual_timeout(config)) for config in configs]
     if any(spec.is_sweep for spec in specs):
-        raise ConfigError("A rerun repeats a run. To sweep, run the jobs afresh or use `evalfw rejudge -m`.")
+        raise ConfigError("A rerun repeats a run. To sweep, start a new run with -m, or use `evalfw rejudge -m`.")
     again = [
         replace(spec.jobs[0], varied=own, earlier=before.run if before else None)
         for spec, own, before in zip(specs, varied, earlier, strict=True)

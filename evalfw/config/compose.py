@@ -63,7 +63,7 @@ class Composer:
         alternatives = self._alternatives(texts)
         swept = [words[0].key for words in alternatives if len(words) > 1]
         if shared := [key for key in swept if key in _ONE_FOR_A_SWEEP]:
-            raise ConfigError(f"{shared[0]} cannot be swept: it holds for a sweep as a whole.")
+            raise ConfigError(f"{shared[0]} cannot be swept: it holds for a sweep as a whole. Give it one value.")
         jobs = [self._job(words, swept, stored) for words in itertools.product(*alternatives)]
         judges = [leaf for spec in jobs for judge in spec.job.judge.values() for leaf in judge.leaves()]
         sweeps_model = any(key.partition(".")[0] == "model" for key in swept)

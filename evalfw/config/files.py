@@ -67,7 +67,9 @@ class ConfFolders:
             raise self.unknown(group, name)
         file = next((file for file in files if file not in extended_by), None)
         if file is None:
-            raise ConfigError(f"{extended_by[-1]}: `extends: {name}` goes round in a circle.")
+            raise ConfigError(
+                f"{extended_by[-1]}: `extends: {name}` goes round in a circle, so the file would extend itself."
+            )
         config = read_yaml(file)
         judges = config.get("judge")
         for fields in [config, config.get("target"), *(judges.values() if isinstance(judges, dict) else ())]:

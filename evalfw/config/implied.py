@@ -59,7 +59,10 @@ def choose_judges(
     if "judge" in choices or "judge" in config or own:
         return
     if demo_judges is None:
-        raise ConfigError(f"Choose a judge, as in judge=relevance. {suggest('', conf.options('judge'))}")
+        raise ConfigError(
+            "Choose a judge, as in judge=relevance. The judge scores each output, and `evalfw list judge` describes "
+            f"the choices. {suggest('', conf.options('judge'))}"
+        )
     config["judge"] = {name: {} for name in demo_judges}
 
 
@@ -92,7 +95,7 @@ def expand_members(judge: Any, key: str, conf: ConfFolders) -> None:
     if not isinstance(judge, dict) or not (members := judge.get("members")):
         return
     if key.count(".members.") > _DEEPEST_PANEL:
-        raise ConfigError(f"{key.partition('.members')[0]} is a member of itself.")
+        raise ConfigError(f"{key.partition('.members')[0]} is a member of itself. Take it out of its own `members`.")
     if not isinstance(members, dict):
         names = members.split(",") if isinstance(members, str) else members
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
@@ -171,7 +174,7 @@ def _preset(files: list[Any], conf: ConfFolders) -> Config:
     try:
         return expand_model(preset, conf)
     except RecursionError:
-        raise ConfigError(f"{files[0]}: `extends` goes round in a circle.") from None
+        raise ConfigError(f"{files[0]}: `extends` goes round in a circle, so the file would extend itself.") from None
 
 
 def _lay_over(base: Config, fields: Config) -> Config:

@@ -23,7 +23,10 @@ class BackgroundLoop:
     def wait_for[T](self, coroutine: Coroutine[Any, Any, T]) -> T:
         if threading.current_thread().name == self._name:
             coroutine.close()
-            raise EvalError("An async function that evalfw calls would wait for itself. Await arun, ascore or acheck.")
+            raise EvalError(
+                "An async function that evalfw calls would wait for itself, as it made a blocking call to evalfw. "
+                "Await arun, ascore or acheck."
+            )
         future = self.submit(coroutine)
         try:
             while os.name == "nt" and not wait([future], timeout=0.2).done:

@@ -183,7 +183,7 @@ def _check_recorded_tries(job: Job, demands: Demands) -> None:
     if job.run.repeats > 1:
         raise ConfigError(f"{subject}, and those are the run's repeats. Leave out run.repeats.")
     if job.dataset.query_log:
-        raise ConfigError(f"{subject}, which dataset.query_log would merge. Leave one out.")
+        raise ConfigError(f"{subject}, which dataset.query_log would merge. Leave out one of the two settings.")
 
 
 def _reader(job: Job) -> Reader:

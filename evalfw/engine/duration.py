@@ -55,7 +55,11 @@ def _of_model(scheduler: Scheduler, calls: int, tokens: int, concurrency: int, t
     else:
         each_s, source = _USUAL_FLEX_CALL_S if scheduler.settings.is_flex else _USUAL_CALL_S, "which is a guess"
     waves = max(1, calls / at_once)
-    bounds = [Duration(each_s * waves, f"A call of {label} takes {each_s:.2g} s, {source}, {at_once} at a time.")]
+    bounds = [
+        Duration(
+            each_s * waves, f"A call of {label} takes {each_s:.2g} s, {source}, and calls are made {at_once} at a time."
+        )
+    ]
     if limit := limits.requests_per_minute:
         bounds.append(Duration(60 * calls / limit, f"The limit of {label} is {limit:,g} requests a minute."))
     if limit := limits.tokens_per_minute:
@@ -67,7 +71,7 @@ def _of_target(prepared: PreparedRun, times: list[float]) -> Duration:
     if not times:
         return Duration(0, "The time leaves out the target, which has not been run lately.")
     at_once, each_s = min(prepared.job.run.concurrency, prepared.job.target.concurrency), fmean(times)
-    basis = f"The target takes {each_s:.2g} s a case, as in its last run, {at_once} at a time."
+    basis = f"The target takes {each_s:.2g} s a case, as in its last run, and cases are run {at_once} at a time."
     return Duration(each_s * max(1, prepared.run.size / at_once), basis)
 
 

@@ -76,7 +76,7 @@ async def estimate(
             if target and target.traits.is_free:
                 await pool.open(target)
             elif target:
-                found.notes.append(f"The target is not called: {_assumption(first)}.")
+                found.notes.append(f"The target is not called for this estimate: {_assumption(first)}.")
             for record in islice(store.records(first.run), 0, None, step):
                 if record.trial:
                     output = record.output or Output()

@@ -21,7 +21,7 @@ class KeptCases:
         self._run = run
         then, now = run.settings.run, spec.job.run
         if then.limit == run.dataset.size and (now.limit, now.seed) != (then.limit, then.seed):
-            raise self._needs_rows("Only a sample of them is stored, and this would draw another")
+            raise self._needs_rows("Only a sample of them is stored, and this would draw another sample")
         try:
             rows = (record for record in store.records(run) if run.dataset.tries or record.case.repeat == 0)
             self._cases = [record.unmasked().case for record in rows]

@@ -102,7 +102,7 @@ class Pipeline:
                 return None
             try:
                 if record.masks and first.target.piece.gives:
-                    raise Outage(f"The case {record.case.id} cannot be put to the target: {_lacking(record)}.")
+                    raise Outage(f"The case {record.case.id} cannot be sent to the target: {_lacking(record)}.")
                 attempt = play if is_played(first.target, record.case) else try_target
                 with PAYER.set(self._accounts[first.run.id].charge_simulated_user if first.target.user else None):
                     trial = await attempt(first.target, record.case, first.job.target.timeout_s)

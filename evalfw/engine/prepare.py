@@ -247,6 +247,8 @@ def check_prices(schedulers: list[Scheduler]) -> None:
 def _check_stored_outputs(run: Run, store: Store, needs: dict[str, str]) -> None:
     for record in store.records(run):
         if record.trial is None:
-            fix = "It stopped early." if run.settled else f"Finish it first: evalfw resume {run.id}"
+            fix = (
+                "It stopped early. Run it again in full." if run.settled else f"Finish it first: evalfw resume {run.id}"
+            )
             raise ConfigError(f"{run.id} lacks some outputs. {fix}")
         check_filled(record.case, needs)

@@ -39,7 +39,9 @@ class SimulatedUser:
         self.max_turns = settings.max_turns
         self._model = resources.model(settings.model)
         if self._model.small:
-            raise ConfigError("target.user.model cannot be the local model, which does not write. Name a chat model.")
+            raise ConfigError(
+                "target.user.model cannot be the local model, which does not write text. Name a chat model."
+            )
         persona = f"\nThis is who you are: {settings.persona.strip()}\n" if settings.persona else ""
         self._instructions = _INSTRUCTIONS.format(persona=persona)
 

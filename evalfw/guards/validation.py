@@ -28,7 +28,7 @@ def validate_guard(config: GuardConfig, judge_set: JudgeSet, *, names_model: boo
             )
     for name, judge in judge_set.judges.items():
         if "output_b" in judge.piece.needs:
-            raise ConfigError(f"judge.{name} compares two outputs, and a guard has one. Choose another judge.")
+            raise ConfigError(f"judge.{name} compares two outputs, and a guard has only one. Choose another judge.")
     if side_checked(config, judge_set) == "input":
         validate_for_inputs(config.guard, judge_set)
     if config.guard.on_fail == "redact" and not private_rules(config, judge_set):

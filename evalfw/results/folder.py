@@ -33,7 +33,8 @@ def check(out: Path, further_files: Iterable[str] = ()) -> None:
         for name in [*_FILES, *further_files]:
             if (out / name).exists() and not _is_ours(out, name):
                 raise ConfigError(
-                    f"{out / name} is not as evalfw wrote it, so it is left alone. Set out= another folder."
+                    f"{out / name} is not as evalfw wrote it, so it is left alone rather than overwritten. "
+                    "Choose another folder with out=FOLDER."
                 )
 
 
@@ -85,7 +86,7 @@ def _explaining(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ConfigError(f"Cannot write to {out}: {error.strerror}. Set out= another folder.") from None
+        raise ConfigError(f"Cannot write to {out}: {error.strerror}. Choose another folder with out=FOLDER.") from None
 
 
 def _is_ours(out: Path, name: str) -> bool:

@@ -15,7 +15,10 @@ from evalfw.store import FILE, Run, Store, Sweep
 def existing_store(folder: Path | None) -> Iterator[Store]:
     folder = (folder or USUAL_STORE).expanduser()
     if not (folder / FILE).is_file():
-        raise ConfigError(f"There is no store at {folder}. Run this where you ran evalfw, or add store=FOLDER.")
+        raise ConfigError(
+            f"There is no store at {folder}, so there are no runs to read. "
+            "Run this where you ran evalfw, or add store=FOLDER."
+        )
     with closing(Store(folder)) as store:
         yield store
 

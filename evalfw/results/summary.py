@@ -125,7 +125,8 @@ class RunSummary(Summary):
         yield from self.run.notes
         if calls := self.run.unrecorded.calls:
             yield (
-                f"The cost includes {calls:,} calls that were broken off. Each counts at its likely cost if unanswered."
+                f"The cost includes {calls:,} calls that were broken off. "
+                "Each counts at its likely cost if unanswered, since the provider may still bill it."
             )
         if calls := self.run.in_batches.calls:
             yield f"The cost includes {calls:,} calls in batches that have given no verdict yet. A resume uses them."

@@ -94,7 +94,7 @@ def working_on(folder: Path, run_id: str) -> Iterator[None]:
     """Refuses a run or sweep that another process is working on. The system frees the lock when its holder dies."""
     with closing(_open_lock(folder, run_id, 0.2)) as lock:
         if not _take(lock):
-            raise ConfigError(f"Another process is working on {run_id}.")
+            raise ConfigError(f"Another process is working on {run_id}. Wait for it to finish, or stop it.")
         yield
 
 

@@ -46,7 +46,7 @@ def drifting(job: Job) -> Job:
     dataset = job.dataset
     if dataset.type == "decisions":
         if dict(dataset)["only"] != "all":
-            raise ConfigError("Drift is in all of a guard's decisions, so leave dataset.only out.")
+            raise ConfigError("Drift is measured on all of a guard's decisions, so leave dataset.only out.")
         dataset = dataset.model_copy(update={"with_verdicts": True})
     job = job.model_copy(update={"mode": "drift", "dataset": dataset})
     return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))

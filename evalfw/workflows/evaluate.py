@@ -36,7 +36,9 @@ async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = No
     first, run_id = spec.jobs[0].job, new_id()
     workflow, jobs = WORKFLOWS[first.mode], [each.job for each in spec.jobs]
     if len({(job.store, job.out, job.run.budget_usd, job.run.max_calls) for job in jobs}) > 1:
-        raise ConfigError("The jobs of a sweep share one `store`, one `out` and one budget.")
+        raise ConfigError(
+            "The jobs of a sweep share one `store`, one `out` and one budget. These settings cannot be swept."
+        )
     for preparation in workflow.preparations:
         preparation.check_sweep(spec)
     out = (first.out or first.store / "runs" / run_id).expanduser()

@@ -75,7 +75,7 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             if sweep:
                 taken_up += await evaluation.admit(unstarted, sweep)
             if all(prepared.run.status == "finished" for prepared in taken_up):
-                progress.say("It is finished, with no errors to retry.")
+                progress.say("The run is finished, with no errors to retry.")
             return await evaluation.complete(taken_up, sweep)
 
 

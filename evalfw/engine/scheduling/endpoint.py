@@ -207,7 +207,7 @@ class Endpoint:
 
     def _do_without(self, feature: str) -> None:
         self._unsupported |= {feature}
-        self._note(f"{self.settings.label} does not take {feature}, so it was asked without.")
+        self._note(f"{self.settings.label} does not take {feature}, so it was asked without it.")
         if feature == PREFIX_MARKS:
             self.prefixes.cache = None
 

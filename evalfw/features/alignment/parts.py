@@ -53,15 +53,16 @@ def shortage(outputs: Iterable[Labelled], parts: Mapping[str, Part]) -> str | No
         passes = sum(is_good.values())
         rarer, count = min(("passes", passes), ("fails", len(is_good) - passes), key=lambda each: each[1])
         return (
-            f"Too few labels to align: only {count:,} of the {len(is_good):,} are {rarer}, and each of the three parts "
-            f"needs {_FEWEST_OF_A_KIND}. It would take about {max(5, 15 - count)} more {rarer}."
+            f"Too few labels to align: only {count:,} of the {len(is_good):,} are {rarer}, and each of the three "
+            f"parts needs {_FEWEST_OF_A_KIND} (one part to learn from, one to choose on and one to test on). "
+            f"It would take about {max(5, 15 - count)} more {rarer}."
         )
     more = rounded_up(max((_FEWEST[part] - sizes[part]) / SHARES[part] for part in Part) * 1.2)
     return (
         f"Too few labels to align: the {len(is_good):,} split by group into {sizes[Part.LEARN]} to learn from, "
         f"{sizes[Part.CHOOSE]} to choose on and {sizes[Part.TEST]} to test on, and it needs "
         f"{_FEWEST[Part.LEARN]}, {_FEWEST[Part.CHOOSE]} and {_FEWEST[Part.TEST]}. "
-        f"It would take about {more:,} more, on other inputs and in other groups. "
+        f"It would take about {more:,} more labels, on other inputs and in other groups. "
         "An output that is repeated in several groups mostly goes to the first part."
     )
 

@@ -33,7 +33,7 @@ class Plan:
         self.judge = judge
         self.context, model = pool.model(settings.model or judge.model or job.model, "align.model", job)
         if model.small and settings.model:
-            raise ConfigError("align.model cannot be the local model, which does not write. Name a chat model.")
+            raise ConfigError("align.model cannot be the local model, which does not write text. Name a chat model.")
         if job.run.budget_usd is not None:
             check_prices([model])
         self.reviser = None if model.small else model
@@ -43,7 +43,10 @@ class Plan:
         is_small = any(scheduler.small for scheduler in prepared.schedulers)
         self.tries_examples = not is_small
         if settings.short_forms and not is_small:
-            raise ConfigError("align.short_forms are for the local model, and a chat model would read the rubric.")
+            raise ConfigError(
+                "align.short_forms are for the local model, and a chat model would read the rubric instead. "
+                "Leave the setting out."
+            )
         self.short_forms = [self._with_short_form(question) for question in settings.short_forms]
 
     async def announce_cost(self, store: Store) -> float:

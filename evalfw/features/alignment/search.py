@@ -81,7 +81,7 @@ class Search:
             if self._best.kappa < 1 and self._mistakes(self._best):
                 await self._round(number)
         if self._failures and not self._revisions:
-            raise Outage(f"No revision of the rubric could be had: {self._failures[0]}")
+            raise Outage(f"No revision of the rubric could be had from the model: {self._failures[0]}")
         if plan.tries_examples and self._best.kappa < 1 and (examples := list(self._examples(self._best))):
             best = self._best
             given = [example.model_dump() for example in best.settings.examples]

@@ -91,7 +91,7 @@ class Aligned(Section):
         if self.improved and self._errors > self.max_errors * (count if self.max_errors < 1 else 1):
             yield (
                 f"The new judge had errors on {self._errors:,} of {count:,} labels, so it was not saved; "
-                f"gate.max_errors is {self.max_errors}. The same command asks again about those alone."
+                f"gate.max_errors is {self.max_errors}. Run the same command again to retry only those."
             )
 
     def outcome(self) -> str:
@@ -105,7 +105,8 @@ class Aligned(Section):
         if self.finalist and self.needs_fresh_labels:
             yield (
                 f"The test part has now met {self.finalist.meetings} different judges, so one of them may pass by "
-                "luck. It needs fresh labels: label new outputs before you trust this result."
+                "luck. The test part is the labels that are held out to test each new judge. It needs fresh labels: "
+                "label new outputs before you trust this result."
             )
 
     def blocks(self, view: View) -> Blocks:
@@ -127,6 +128,7 @@ class Aligned(Section):
         judges = [("Before", self.before), *([(f"After ({self.finalist.what})", self.after)] if self.finalist else [])]
         rows: list[list[Cell]] = [[name, Figure(each.kappa, ".2f"), Figure(each.accuracy)] for name, each in judges]
         yield Table(["Judge", "Kappa (95% CI)", "Agreement"], rows)
+        yield Line("Kappa measures agreement with people beyond chance: 0 is guessing, and 1 is perfect.")
         if self.forfeited:
             yield Line(
                 f"Left out: {plural(self.forfeited, 'label')} that the old rubric quotes, or on which it had errors. "
@@ -139,7 +141,7 @@ class Aligned(Section):
     def _advice(self) -> Blocks:
         gain = f"the gain in kappa is {Figure(self.gain, '+.2f')}"
         if self.improved:
-            yield Line(f"Improved: {gain}.", "good")
+            yield Line(f"Improved: {gain}. Its whole 95% confidence interval is above zero.", "good")
             conclusion = self.after.conclusion
             yield Line(conclusion.in_words(self.after.kappa), TONES.get(conclusion.conclusion, "note"))
             if self.file:
@@ -152,7 +154,9 @@ class Aligned(Section):
         if self.more_labels:
             yield Line(f"If that gain is real, about {self.more_labels:,} more labels would show it.")
         elif self.gain["high"] > _WORTH_FINDING:
-            yield Line(f"So few labels cannot rule out a gain of {self.gain['high']:.2f}, so more of them might help.")
+            yield Line(
+                f"So few labels cannot rule out a gain of {self.gain['high']:.2f} in kappa, so more of them might help."
+            )
         else:
             yield Line("More labels are unlikely to change that. A stronger model or align.model might.")
 

@@ -29,7 +29,7 @@ class AppFigures(Section):
     def blocks(self, view: View) -> Blocks:
         if parts := [self._in_words(metric, estimate) for metric, estimate in self.found.items()]:
             whose = "The target" if view.job is None else f"Job {view.job}'s target"
-            yield Line(f"{whose}: {'; '.join(parts)}")
+            yield Line(f"{whose}: {'; '.join(parts)}. The ranges are 95% confidence intervals.")
 
     def notes(self) -> Sequence[str]:
         return self.remarks

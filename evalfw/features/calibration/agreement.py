@@ -169,12 +169,17 @@ class Agreement(Section):
         yield Heading(f"{self.judge} against {plural(self.labels, 'label')}{split}")
         if self.is_cross_validated:
             yield Line(
-                "Its threshold or band was fitted on these labels, so its passes and fails here are cross-validated."
+                "The judge's threshold or band was fitted on these labels, so its passes and fails here are "
+                "cross-validated: each label is tested with a fit that left it out."
             )
         yield from self._allowances()
         if self.estimates:
             yield self._table()
             yield from (confusion.table(view) for confusion in self.confusions.values())
+        if "kappa" in self.estimates:
+            yield Line("Kappa measures agreement beyond chance: 0 is what guessing would get, and 1 is perfect.")
+        if "auc" in self.estimates:
+            yield Line("AUC is the chance that the judge scores a good output above a bad one.")
         if self.behind and self.confusions and not view.is_brief:
             yield from self._ways_to_cases(self.behind)
         if self.is_the_aim and view.is_brief and self.disagreements:
@@ -187,7 +192,7 @@ class Agreement(Section):
         if verdicts != self.labels:
             yield Line(f"The matrix counts {verdicts:,} verdicts, as an output that was repeated has several.")
         if disagreeing := len(behind.disagreeing.records):
-            text = f"It disagrees with people on {disagreeing:,} of {plural(verdicts, 'verdict')}."
+            text = f"The judge disagrees with people on {disagreeing:,} of {plural(verdicts, 'verdict')}."
             yield Line(text, cases=Cases(behind.disagreeing.key))
         if self.split:
             yield Line(f"People are split on {self.split:,} more.", cases=Cases(behind.split.key))
@@ -196,19 +201,25 @@ class Agreement(Section):
         behind = self.behind
         if quoted := self.left_out.quoted:
             yield Line(
-                f"Left out: {plural(quoted, 'label')} whose text is in its rubric or its examples. The conclusion "
-                "counts each as a disagreement. `evalfw align` improves a rubric without spoiling labels in this way.",
+                f"Left out: {plural(quoted, 'label')} whose text is in the judge's rubric or its examples. "
+                "The conclusion counts each as a disagreement. "
+                "`evalfw align` improves a rubric without spoiling labels in this way.",
                 "note",
                 cases=behind and Cases(behind.quoted.key),
             )
         if errors := self.left_out.errors:
-            text = f"It had errors on {plural(errors, 'label')}, and the conclusion counts each as a disagreement."
+            text = (
+                f"The judge had errors on {plural(errors, 'label')}, and the conclusion counts each as a disagreement."
+            )
             yield Line(text, "note", cases=behind and Cases(behind.errors.key))
         if learned_from := self.left_out.learned_from:
             text = f"Left out: {plural(learned_from, 'label')} from which `evalfw align` made this judge."
             yield Line(text, cases=behind and Cases(behind.learned_from.key))
         if self.optimism:
-            yield Line(f"It was picked from rivals on these labels, so {self.optimism:.2f} is taken off its kappa.")
+            yield Line(
+                f"This judge was picked from rivals on these labels, which flatters it, so {self.optimism:.2f} is "
+                "taken off its kappa."
+            )
 
     def _table(self) -> Table:
         header, rows = ["Measure", "Judge and people (95% CI)"], dict[str, list[Cell]]()
@@ -243,14 +254,15 @@ class Advice(Section):
         yield Line(found.conclusion.in_words(found.kappa), TONES.get(found.conclusion.conclusion, "note"))
         if found.people and (kappa := found.people.kappa):
             yield Line(
-                f"People agree with each other at kappa {kappa['value']:.2f}, which is about the most to expect."
+                f"People agree with each other at kappa {kappa['value']:.2f}, which is about the most to expect of a "
+                "judge."
             )
         if found.fitted and found.fitted.figures.kappa:
             yield from self._on_band(found.fitted) if found.fitted.band else self._on_threshold(found.fitted)
         if self.saved_in:
             yield Line(f"Saved in {self.saved_in}, for later runs to show.")
         elif self.is_outweighed:
-            yield Line("Not saved: the earlier calibration has more labels, and stays.", "note")
+            yield Line("Not saved: the earlier calibration has more labels, so it is kept.", "note")
 
     def _on_threshold(self, fitted: Fitted) -> Blocks:
         found, threshold, kappa = self.agreement, fitted.threshold, fitted.figures.kappa
@@ -268,14 +280,19 @@ class Advice(Section):
         assert fitted.escalated
         assert fitted.dear_alone
         own, dear, band = fitted.figures, fitted.dear_alone, f"[{fitted.band[0]!r},{fitted.band[1]!r}]"
-        kappas = f"kappa is {Figure(own.kappa, '.2f')}, against {Figure(dear.kappa, '.2f')} for the dear judge alone"
+        kappas = (
+            f"kappa is {Figure(own.kappa, '.2f')}, against {Figure(dear.kappa, '.2f')} for the expensive judge alone"
+        )
         sent = f"{fitted.escalated['value']:.0%}"
-        yield Line(f"The labels fit the band {band}. Cross-validated, it sends on {sent} of cases, and {kappas}.")
+        yield Line(
+            f"The labels fit the band {band}. Cross-validated, it sends on {sent} of cases to the expensive judge, "
+            f"and {kappas}."
+        )
         if own.usd_per_1000 is not None and dear.usd_per_1000:
             saved = 1 - own.usd_per_1000 / dear.usd_per_1000
             costs = f"{dollars(own.usd_per_1000)} against {dollars(dear.usd_per_1000)}"
             yield Line(f"1,000 cases cost {costs}, which {'saves' if saved >= 0 else 'adds'} {abs(saved):.0%}.")
             if saved <= 0:
-                yield Line("The cheap judge saves nothing here: use the dear one alone.")
+                yield Line("The cheap judge saves nothing here: use the expensive one alone.")
                 return
         yield Line(f"To use it, set it in the judge's file, or add 'judge.{self.agreement.judge}.band={band}'.")

@@ -55,15 +55,16 @@ class Choice(NamedTuple):
     def blocks(self, names: JobNames) -> Blocks:
         if not self.ranked:
             yield Heading("These jobs cannot be ranked")
-            fix = "Give all one label column and one dataset.label_threshold."
+            fix = "Give all the jobs one label column and one dataset.label_threshold."
             yield Line(f"People's passes and fails differ between them. {fix}", "note")
             return
         yield Heading("Agreement with people, best first")
         yield self._table(names)
         if (best := self.ranked[0]).agreement.optimism:
             yield Line(
-                f"Job {best.job} measured {best.kappa:.2f}, but was picked on these very labels. The table has its "
-                "kappa with that choice cross-validated, and credits no job with more."
+                f"Job {best.job} measured {best.kappa:.2f}, but was picked on these very labels, which flatters it. "
+                "The table has its kappa with that choice cross-validated, which takes the luck out, and credits no "
+                "job with more."
             )
         within, unsure = f"within {MARGIN} kappa of the best", ", ".join(map(str, self.undecided))
         if chosen := self.chosen:

@@ -26,18 +26,21 @@ class Conclusion(NamedTuple):
     def in_words(self, kappa: Estimate | None) -> str:
         found = f"kappa is {Figure(kappa, '.2f')}"
         if self.conclusion == "trusted":
-            return f"Trusted: {found}, which is {self.bar:g} or more throughout."
+            return f"Trusted: {found}, which is {self.bar:g} or more throughout its 95% confidence interval."
         if self.conclusion == "not trusted":
-            return f"Not trusted: {found}, which is under {self.bar:g} throughout."
+            return f"Not trusted: {found}, which is under {self.bar:g} throughout its 95% confidence interval."
         if self.is_nearly_uniform:
             why = "nearly all the labels are the same"
         elif self.is_lopsided:
-            why = f"at least {FEWEST_OF_A_KIND} must differ from the commonest label"
+            why = f"at least {FEWEST_OF_A_KIND} must differ from the commonest label before kappa can be judged"
         elif kappa is None:
             why = "kappa cannot be measured yet"
         else:
-            why = f"{found} against a bar of {self.bar:g}"
-        return f"Too few labels to tell: {why}. It would take about {self.more_labels:,} more."
+            why = (
+                f"{found} against a bar of {self.bar:g}, which its whole 95% confidence interval must reach on at "
+                f"least {FEWEST_LABELS} labels"
+            )
+        return f"Too few labels to tell: {why}. It would take about {self.more_labels:,} more labels."
 
 
 def conclude(kappa: Estimate | None, truths: Iterable[float], bar: float) -> Conclusion:

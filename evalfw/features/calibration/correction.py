@@ -173,8 +173,9 @@ class Corrected(Section):
         yield from self._estimates()
         if counts.marked:
             yield Line(
-                f"Left out of corrected estimates: {plural(counts.marked, 'label')} given with the verdict seen or "
-                "on a picked case. An answer that was given blind before it counts in its place."
+                f"Left out of corrected estimates: {plural(counts.marked, 'label')} given with the verdict seen or on "
+                "a picked case. Such a label may be biased. If the person gave an earlier answer without seeing the "
+                "verdict, that answer counts in its place."
             )
         if counts.held_back:
             yield Line(held_back_in_words(counts.held_back, self.correction.command), "note")
@@ -184,9 +185,10 @@ class Corrected(Section):
         if not corrected:
             fitted = f", and {counts.fitted_the_threshold:,} of those fitted the threshold or the rubric"
             yield Line(
-                f"{self.judge} has {plural(counts.given, 'label')} here, with {counts.random:,} known to be random"
-                f"{fitted if counts.fitted_the_threshold else ''}. "
-                f"A corrected estimate needs {FEWEST_TO_CORRECT}: `{command}` draws them.",
+                f"{self.judge} has {plural(counts.given, 'label')} here, with {counts.random:,} known to be "
+                f"random{fitted if counts.fitted_the_threshold else ''}. "
+                f"A corrected estimate needs {FEWEST_TO_CORRECT}: `{command}` draws them. "
+                "That estimate uses random labels to correct the judge's figures for its mistakes.",
                 "note",
             )
             return

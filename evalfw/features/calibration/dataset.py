@@ -39,7 +39,7 @@ class LabelledDataset:
         if not given:
             with find_runs(str(run), self._folder) as (_, runs, _):
                 command = label_command(runs[0], judge, self._folder)
-            raise ConfigError(f"No output of {run} has a label for {judge}. Give some with `{command}`.")
+            raise ConfigError(f"No output of {run} has a label for {judge}. Label some with `{command}`.")
         rows = [
             Row(f"label {key}", cells.get(key, {}) | labels[0].row | {"id": key, LABEL_KEY: key})
             for key, labels in given.items()

@@ -82,7 +82,7 @@ class CorrectedDifference(Section):
         if self.lacking:
             yield Line(
                 f"{self.judge} has {labels} of what differs. To correct {' and '.join(self.lacking)}, it needs "
-                f"{FEWEST_TO_CORRECT} of outputs that change each: `{self.command}` draws them.",
+                f"{FEWEST_TO_CORRECT} labels of outputs that change each measure: `{self.command}` draws them.",
                 "note",
             )
         if self.held_back:
@@ -94,7 +94,10 @@ class NoLabels(Section):
 
     def blocks(self, view: View) -> Blocks:
         commands = " or ".join(f"`{command}`" for command in self.commands)
-        yield Line(f"For the difference that people would have found, label some of what differs: {commands}.")
+        yield Line(
+            "For the difference that people would have found, label some of what differs between the two runs: "
+            f"{commands}."
+        )
 
 
 def corrected_differences(runs: PairedRuns) -> Iterator[Section]:

@@ -39,7 +39,7 @@ def _declared(judges: LabelScale, settings: DatasetSettings) -> LabelScale | Non
     low, high = min(declared.values()), max(declared.values())
     levels = {} if declared.keys() == {"min", "max"} else declared
     if written is None and len(levels) != 2:
-        raise ConfigError("dataset.label_threshold is not set: say from which label on people pass an output.")
+        raise ConfigError("dataset.label_threshold is not set: give the lowest label that counts as a pass.")
     return with_threshold(LabelScale(low, high, high, levels), written)
 
 

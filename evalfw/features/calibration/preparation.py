@@ -79,7 +79,7 @@ class LabelPreparation(Preparation):
             raise ConfigError(
                 f"{table.name}: its {columns['label']} column cannot be about each of several judges. "
                 f"Give each its own, as in dataset.columns.label.{first}=COLUMN. "
-                "To try rival judges on one column, use -m judge=a,b."
+                "To compare several judges on one column, use -m judge=a,b."
             )
         if job.dataset.labels and not any(role.startswith("label") for role in columns):
             raise ConfigError(

@@ -49,6 +49,7 @@ def sample_of(
 def held_back_in_words(held_back: int, command: str) -> str:
     return (
         f"The random sample ends at a marked label, which holds back {plural(held_back, 'later label')}. "
+        "A label is marked if it was given with the judge's verdict seen, or on a picked case. "
         f"`{command}` offers that output again."
     )
 

@@ -92,7 +92,10 @@ class JudgeChanges:
         if self.compared:
             which = f" ({clip(', '.join(self.flipped_ids), 80)})" if self.flipped else ""
             changed = f"{self.outputs_changed:,} outputs and {self.scores_changed:,} scores changed"
-            yield Line(f"of {self.compared:,} cases in both, {changed}; {self.flipped:,} flipped{which}", depth=2)
+            yield Line(
+                f"of {self.compared:,} cases in both, {changed}; {self.flipped:,} flipped between pass and fail{which}",
+                depth=2,
+            )
 
 
 class Changes(Section):

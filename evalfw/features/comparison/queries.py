@@ -102,7 +102,7 @@ class QueryChanges(Section):
         if self.unjudged and any(self.unjudged):
             yield Line(
                 f"Unjudged hits count as 0: they are {self.unjudged.a:.1%} of A's and {self.unjudged.b:.1%} of B's. "
-                "retrieval.fill=JUDGE would grade them.",
+                "The qrels have no grade for those hits, and retrieval.fill=JUDGE would grade them.",
                 "note",
             )
         if not view.is_brief:  # A page lists the queries itself.

@@ -126,6 +126,11 @@ class Comparison(Summary):
         yield Heading(f"A is {self.a}, and B is {self.b}")
         yield Table(["Measure", *_COLUMNS], [_cells(each) for each in self.metrics], 2)
         yield Line(f"{plural(cases.paired, 'case')} paired by id{weights}.")
+        yield Line("Each difference is B minus A, with its 95% confidence interval (CI).")
+        yield Line(
+            "The p-value says how often chance alone gives a difference that large. "
+            "It is corrected for testing several measures, and a conclusion needs 0.05 or less."
+        )
         for run in self.stopped_early:
             yield Line(f"{run} stopped early. Only its cases are paired, and the figures allow for that.", "note")
         if cases.left_out:
@@ -192,7 +197,7 @@ def _cells(each: Concluded) -> list[Cell]:
 def _why_nothing(pairing: Pairing) -> str:
     if not any(map(has_source, pairing.metrics)) and (pairing.not_compared or not pairing.metrics):
         reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
-        fix = f"Put both to one judge with `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
+        fix = f"Score both with one judge, using `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
         if QRELS in pairing.not_compared:
             fix = "Run both searches with the same dataset.qrels and retrieval settings; cached verdicts cost nothing."
         return f"These runs' scores are not of one kind ({reasons or 'they have no judge'}). {fix}"

@@ -67,14 +67,23 @@ class Winner(NamedTuple):
         yield Table(header, rows, len(names.titles) + 1)
         setting = names.settings_of(self.best)
         if self.is_real:
-            yield Line(f"Job {self.best} ({setting}) wins, and its lead over each other job is real.", "good")
+            yield Line(
+                f"Job {self.best} ({setting}) wins, and its lead over each other job is real (statistically "
+                "significant).",
+                "good",
+            )
         else:
             close = ", ".join(str(lead.over) for lead in self.leads if not lead.is_real)
             yield Line(
-                f"Job {self.best} ({setting}) scores best, but its lead over job {close} could be noise.", "note"
+                f"Job {self.best} ({setting}) scores best, but its lead over job {close} could be noise (it is not "
+                "statistically significant).",
+                "note",
             )
         if f"{self.score['value']:{form}}" != f"{self.measured['value']:{form}}":
-            yield Line(f"It was picked on these very cases, so on new ones expect {Figure(self.score, form)}.")
+            yield Line(
+                "That job was picked on these very cases, which flatters its score, so on new ones expect "
+                f"{Figure(self.score, form)}."
+            )
 
 
 class Winners(Section):

@@ -112,4 +112,4 @@ class Drifts(Analysis):
             return "it calls no model"
         if self.run.section(DriftSettings).recheck == 0:
             return "drift.recheck is 0"
-        return f"that takes `evalfw drift {self.run.id}`"
+        return f"that takes model calls: run `evalfw drift {self.run.id}`"

@@ -108,7 +108,10 @@ class Drift(Section):
 
     def problems(self) -> Iterator[str]:
         if not (self.found or self.could_show_fall):
-            yield f"{self.judge} has {plural(self.cases, 'case')}: too few independent ones for any fall to show."
+            yield (
+                f"{self.judge} has {plural(self.cases, 'case')}: too few independent ones for any fall to show. "
+                "Give it more cases, such as a longer period."
+            )
 
     def exit_code(self) -> Exit:
         return Exit.GATE_FAILED if self.fall else Exit.DONE
@@ -181,16 +184,24 @@ class Drift(Section):
             )
         else:
             yield Line(
-                "traffic: not checked. Set dataset.slices to columns whose values occur before and after.", "note", 2
+                "traffic: not checked. Set dataset.slices to columns whose values occur before and after the fall.",
+                "note",
+                2,
             )
         if rejudged := causes.rejudged:
             later = f", and later ones by {found.figure(rejudged.since)}" if rejudged.since else ""
             yield Line(
-                f"judge: judged again, earlier outputs changed by {found.figure(rejudged.before)}{later}.", depth=2
+                f"judge: judged again, earlier outputs changed by {found.figure(rejudged.before)}{later}. "
+                "A change beyond noise would mean that the judge itself has changed.",
+                depth=2,
             )
         else:
             yield Line(f"judge: not checked, as {self.why_not_rejudged}.", "note", 2)
-        yield Line(f"app: the rest is {found.on_scale(causes.parts['app']):{form}}.", depth=2)
+        yield Line(
+            f"app: the rest is {found.on_scale(causes.parts['app']):{form}}, which neither the traffic nor the judge "
+            "explains.",
+            depth=2,
+        )
 
 
 class NoFall(Section):

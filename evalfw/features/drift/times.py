@@ -46,7 +46,9 @@ def read_times(run: Run, store: Store) -> Sequence[float]:
     for position, text, case_id in undecided:
         times[position] = _seconds(text, f"{run.dataset.name}, case {case_id}", is_day_first=is_day_first)
     if min(times) == max(times):
-        raise ConfigError(f"All the cases of {run.dataset.name} have the same {column}, so there is no order to go by.")
+        raise ConfigError(
+            f"All the cases of {run.dataset.name} have the same {column}, so they cannot be put in order of time."
+        )
     return times
 
 

@@ -38,7 +38,7 @@ class ErrorLimit(Analysis):
     def _problems(self, summary: RunSummary) -> Iterator[tuple[str, Cases | None]]:
         gate = self.run.section(GateSettings)
         if self.run.is_mixed and gate.is_set:
-            yield "Its results mix two versions of your code, so they cannot pass a gate. Run it afresh.", None
+            yield "This run's results mix two versions of your code, so they cannot pass a gate. Run it afresh.", None
         for name, judge in summary.judges.items():
             total = judge.applicable - judge.statuses[Status.SKIPPED]
             if gate.max_errors < 1:
@@ -47,7 +47,10 @@ class ErrorLimit(Analysis):
                 has_too_many = judge.with_errors > gate.max_errors
             if has_too_many:
                 counts = f"{judge.with_errors:,} of {total:,} cases"
-                text = f"{name} had errors on {counts}; gate.max_errors is {gate.max_errors}."
+                text = (
+                    f"{name} had errors on {counts}; gate.max_errors is {gate.max_errors}. "
+                    "`evalfw resume` retries those cases."
+                )
                 yield text, Cases(judge.any_errors.key)
             elif not judge.scored and not self._may_score_nothing(judge):
                 yield f"{name} scored no case.", Cases(judge=name)

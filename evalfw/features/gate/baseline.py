@@ -41,7 +41,8 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
         if judge in card.sources or judge not in held_to_a_limit:
             raise ConfigError(
                 f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
-                "Make a new one with `evalfw baseline RUN PATH`; `evalfw rejudge` puts an old run to today's judges."
+                "Make a new one with `evalfw baseline RUN PATH`; "
+                "`evalfw rejudge` scores an old run with today's judges."
             )
     if QRELS in card.sources and run.section(RetrievalSettings).fill and not any(map(rankings_of, card.cases.values())):
         raise ConfigError(
@@ -62,7 +63,7 @@ def _of_stored_run(reference: str, store_folder: Path, catalogue: MetricCatalogu
             # `latest` and a folder move on by themselves, so running a failed command again would pass.
             found = None if reference == earlier.id else against_baseline(earlier, store, catalogue)
     except ConfigError as error:
-        raise ConfigError(f"gate.baseline is no file, and no run to compare with. {error}") from None
+        raise ConfigError(f"gate.baseline is no file that exists, and no stored run to compare with. {error}") from None
     if found and not all(check.passed for check in found.checks):
         raise ConfigError(
             f"gate.baseline={reference} is now {earlier.id}, which failed against its own baseline, {found.run}. "

@@ -81,9 +81,9 @@ class CasesCheck(NamedTuple):
 
     def describe(self) -> str:
         if not self.lost:
-            return f"it has every case of the baseline {self.baseline}"
+            return f"this run has every case of the baseline {self.baseline}"
         ids = clip(", ".join(self.lost[:_LOST_NAMED]), 80)
-        return f"it lacks, has changed or did not score {plural(len(self.lost), 'case')} of the baseline ({ids})"
+        return f"this run lacks, has changed or did not score {plural(len(self.lost), 'case')} of the baseline ({ids})"
 
 
 class UnjudgedHits(NamedTuple):
@@ -159,10 +159,13 @@ class DropCheck(NamedTuple):
         if self.improvement["low"] > 0:
             return "better"
         if self.smallest_drop is None:
-            return f"cannot tell; only a {drop} of nearly the whole scale could have shown"
+            return f"cannot tell; only a {drop} of nearly the whole scale could have shown with these cases"
         allowing = ", allowing for the other checks and any tolerance" if self.improvement["high"] < 0 else ""
         smallest = f"{self.smallest_drop:{self.compared.metric.form}}"
-        return f"cannot tell{allowing}; {plural(self.compared.cases, 'case')} could have shown a {drop} of {smallest}"
+        return (
+            f"cannot tell{allowing}; {plural(self.compared.cases, 'case')} could have shown a {drop} of {smallest}, "
+            "but may miss a smaller one"
+        )
 
 
 class SettledDrop(NamedTuple):

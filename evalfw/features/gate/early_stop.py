@@ -31,7 +31,9 @@ class EarlyStop:
         gate, limits = run.section(GateSettings), limits_of(run, metrics)
         settleable = [limit for limit in limits if limit.metric in metrics.metrics and _is_bounded_mean(limit.metric)]
         if others := [limit.metric for limit in limits if limit not in settleable and limit.metric in metrics.metrics]:
-            raise ConfigError(f"gate.early_stop cannot settle {others[0]}, which takes every case. Leave one out.")
+            raise ConfigError(
+                f"gate.early_stop cannot settle {others[0]}, which takes every case. Leave out one of the two settings."
+            )
         settles_baseline = bool(gate.baseline and gate.tolerance)
         if not (settleable or settles_baseline):
             raise ConfigError(

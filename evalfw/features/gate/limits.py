@@ -78,7 +78,7 @@ def _refuse(key: str, name: str, lack: str, metrics: RunMetrics) -> NoReturn:
     if needed := metrics.why_not(name):
         raise ConfigError(f"{key} is set, but {lack}. A gate on {name} needs {needed}.")
     if Metric(RUN, name) in metrics.metrics:
-        raise ConfigError(f"{key} is set, but {lack}. It is of the run as a whole: write gate.{name}.")
+        raise ConfigError(f"{key} is set, but {lack}. That measure is of the run as a whole: write gate.{name}.")
     names = dict.fromkeys(metric.name for metric in [*metrics.metrics, *metrics.derived] if metric.name != name)
     raise ConfigError(f"{key} is set, but {lack}. {suggest(name, [*names, *GateSettings.model_fields])}")
 

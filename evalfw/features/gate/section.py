@@ -96,7 +96,10 @@ class Gate(Decided):
                 yield Line("Weights or groups differ from the baseline's. Both sides take this run's.", "note", 1)
         if stop := self.early_stop:
             counts = f"{plural(stop.judged, 'case')} in random order, so {stop.skipped:,} were skipped"
-            yield Line(f"It was settled after {counts}. The intervals allow for the stopping.", depth=1)
+            yield Line(
+                f"The gate was settled after {counts}. The confidence intervals are widened to allow for the stopping.",
+                depth=1,
+            )
 
     def tests(self) -> Iterator[TestCase]:
         for check in self.checks:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Table, plural
+from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, plural
 from evalfw.results.sections import Json, Section, Selection, View, of_judge, present
 from evalfw.results.spots import Spots
 from evalfw.stats.means import Estimate
@@ -67,6 +67,10 @@ class Biases(Section):
         counts = ["Cases"] if view.is_brief else ["Cases", "Moved", "Errors"]
         yield Heading(f"Biases of {view.whose(self.judge)}")
         yield Table(["Probe", "Effect", *counts, "On the score (95% CI)", "On the pass rate"], rows, 2)
+        yield Line(
+            "The figures show how far each probe moved the judge's results. "
+            "A bias counts only if its 95% confidence interval (CI) excludes 0."
+        )
 
     def _row(self, probe: str, view: View) -> list[Cell]:
         bias = self.by_probe[probe]

@@ -23,7 +23,10 @@ class Racing(Preparation):
         if len(jobs) < 2 or not any(job.run.race for job in jobs):
             return
         if len({(job.run.race, job.run.race_tolerance, job.run.seed, job.run.batch) for job in jobs}) > 1:
-            raise ConfigError("The jobs of a race share one run.race, run.race_tolerance, run.seed and run.batch.")
+            raise ConfigError(
+                "The jobs of a race share one run.race, run.race_tolerance, run.seed and run.batch. "
+                "These settings cannot be swept."
+            )
         if jobs[0].mode not in ("run", "calibrate"):
             raise ConfigError(f"run.race is for a sweep of runs or of calibrations, and not for `{jobs[0].mode}`.")
         if sweep.launcher:

@@ -68,7 +68,10 @@ class RaceResult(Section):
             share = self.cases_skipped / (self.size * len(self.entrants))
             calls = f", which saved about {plural(self.calls_saved, 'model call')}" if self.calls_saved else ""
             yield Line(f"The race skipped {share:.0%} of the jobs' cases{calls}.")
-            yield Line("Each job's figures are from the cases that it reached. Their intervals allow for the stopping.")
+            yield Line(
+                "Each job's figures are from the cases that it reached. "
+                "Their confidence intervals are widened to allow for the stopping."
+            )
 
     def answers(self) -> Iterator[Answer]:
         if (winner := self.winner) and winner.placing:
@@ -89,7 +92,7 @@ class RaceResult(Section):
         if not (close := ", ".join(map(str, self._close()))):
             return f"Every other job is shown to trail on {cases}."
         if placing.cases == self.size:
-            return f"It scores best on {cases}, but job {close} is so close that it took them all."
+            return f"It scores best on {cases}, but job {close} is so close that it took them all to decide the race."
         return f"On {cases}, no other job is better by more than {self.tolerance:g} of the scale."
 
     def _why_no_winner(self) -> str:

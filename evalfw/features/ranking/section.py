@@ -128,5 +128,6 @@ def _table(titles: list[str], rows: list[GradedRow]) -> Blocks:
         yield Table(header, [[title, *cells] for title, cells in columns.items()])
     if any(each.is_pooled for each in graded):
         yield Line(
-            "A judge's nDCG, MAP and recall are against the pooled hits of these jobs, and change with the pool."
+            "A judge's nDCG, MAP and recall are against the pooled hits of these jobs, and change with the pool: "
+            "only documents that some job returned can count as relevant."
         )

@@ -79,7 +79,10 @@ def map_columns(
         if roles := [
             role for role, column in mapping.items() if fold(column) == field != role and field not in USUAL_NAMES
         ]:
-            raise ConfigError(f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that.")
+            raise ConfigError(
+                f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that. "
+                f"Refer to it as the {roles[0]}."
+            )
         if field not in mapping and (field in USUAL_NAMES or fold(field) not in others):
             fix = f" Name it with dataset.columns.{field}=COLUMN." if field in USUAL_NAMES else ""
             if fix and not mapping:

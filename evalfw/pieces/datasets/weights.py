@@ -47,7 +47,7 @@ class WeightColumn:
         if self._last is None:
             return weights
         if not any(weights):
-            raise ConfigError(f"{self._table_name}: every weight is 0.")
+            raise ConfigError(f"{self._table_name}: every weight is 0. At least one row needs a weight above 0.")
         is_named = any(_TOTAL.match(as_text(cell)) for cell in self._last.values.values())
         if (is_named or len(weights) >= _FEWEST_WITH_A_TOTAL) and math.isclose(2 * weights[-1], math.fsum(weights)):
             raise ConfigError(

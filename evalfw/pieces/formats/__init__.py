@@ -73,7 +73,7 @@ def read_table(
     if ending not in _FORMATS or (is_compressed(path) and not _FORMATS[ending].is_text):
         raise ConfigError(
             f"{name}: cannot read this kind of file. Save it as one of: {', '.join(_FORMATS)}. "
-            f"The name of a compressed text file goes on with one of: {', '.join(COMPRESSED_ENDINGS)}."
+            f"A text file may also be compressed, with one of these added to its name: {', '.join(COMPRESSED_ENDINGS)}."
         )
     reader, most_mb, _ = _FORMATS[ending]
     if sheet is not None and reader != "workbook":

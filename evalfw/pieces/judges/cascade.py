@@ -20,7 +20,7 @@ class CascadeSettings(MembersSettings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if len(self.members) != 2:
-            raise ValueError("members: a cascade has two, the cheap one first")
+            raise ValueError("members: a cascade has two, the cheap one first and then the expensive one")
         if self.band and self.band[0] > self.band[1]:
             raise ValueError("band: the lower end comes first")
         return self

@@ -142,8 +142,8 @@ class Reader:
             return self._read(result[0], given).under("[0]")
         elif len(result) == 2 and isinstance(result[0], str) and isinstance(result[1], list | dict):
             raise Unreadable(
-                f"the app gave a pair. If that is the answer and its passages, set {self.section}.answer=0 and "
-                f"{self.section}.context=1. To judge the pair itself, set {self.section}.answer=."
+                f"the app gave a pair of values. If that is the answer and its passages, set {self.section}.answer=0 "
+                f"and {self.section}.context=1. To judge the pair itself, set {self.section}.answer=."
             )
         elif self.finds_hits and (found := find_hits(result, is_search=self.has_qrels)):
             return self._read_hits(found)
