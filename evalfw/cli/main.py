@@ -104,6 +104,9 @@ def command_parser(verb: str, help_text: str) -> argparse.ArgumentParser:
 def dispatch(arguments: list[str]) -> Exit:
     verb = arguments[0] if arguments and arguments[0].isidentifier() else None
     if verb and verb not in VERBS:
-        raise ConfigError(f"No command named {verb!r}. {suggest(verb, VERBS)} Settings are written as key=value.")
+        raise ConfigError(
+            f"No command named {verb!r}. {suggest(verb, VERBS)} Settings are written as key=value. "
+            "A run needs no command, as in `evalfw experiment=starter`."
+        )
     code: Exit = import_module(f"evalfw.cli.{verb or 'run'}").main(arguments[1:] if verb else arguments)
     return code

@@ -93,7 +93,7 @@ class JudgeChanges:
             which = f" ({clip(', '.join(self.flipped_ids), 80)})" if self.flipped else ""
             changed = f"{self.outputs_changed:,} outputs and {self.scores_changed:,} scores changed"
             yield Line(
-                f"of {self.compared:,} cases in both, {changed}; {self.flipped:,} flipped between pass and fail{which}",
+                f"of {self.compared:,} cases in both, {changed}; {self.flipped:,} flipped{which} between pass and fail",
                 depth=2,
             )
 
