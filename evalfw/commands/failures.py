@@ -36,7 +36,7 @@ def failures_of(found: Summary | UnstartedJob) -> Iterator[Failure]:
         yield Failure(f"It could not start: {found.cause}")
         return
     if not isinstance(found, RunSummary):
-        yield Failure("A comparison has nothing to pass. Give a run gate.baseline=RUN to hold it to another.")
+        yield Failure("A comparison has nothing to pass. Give a run gate.baseline=RUN to check it against another run.")
         return
     yield from map(Failure, found.warnings)
     if gate := found.find(Gate):

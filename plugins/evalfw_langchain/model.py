@@ -83,7 +83,7 @@ class LangChainModel:
         self._marker = prefix_marker(settings, _min_cached_tokens(self._profile))
         self.prefix_cache = self._marker.cache
         if self._profile.get("temperature") is False:
-            resources.note(f"{settings.label} does not take temperature, so it was asked without.")
+            resources.note(f"{settings.label} does not take temperature, so it was asked without it.")
 
     async def __aenter__(self) -> Self:
         require_key(self._settings)

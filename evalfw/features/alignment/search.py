@@ -140,11 +140,17 @@ class Search:
 
     def _note(self, candidate: Candidate) -> None:
         self._candidates.append(candidate)
-        self._pool.progress.say(f"  {candidate.what}: kappa {candidate.kappa:.2f} on the part to choose on")
+        self._pool.progress.say(
+            f"  {candidate.what}: kappa {candidate.kappa:.2f} on the part to choose on (labels that the reviser has "
+            "not seen)"
+        )
 
     async def _test(self, best: Candidate) -> Finalist:
         keys = self._labels.keys(Part.TEST)
-        self._pool.progress.say(f"Testing the best ({best.what}) on {len(keys):,} labels that it has not met.")
+        self._pool.progress.say(
+            f"Testing the best ({best.what}) on {len(keys):,} labels that it has not met, which were held out for "
+            "this test."
+        )
         scores = {key: judgment.score for key, judgment in (await self._judge(best.settings, keys)).items()}
         info = describe_judge(best.settings, self._build(best.settings))
         met = {(info.fingerprint, info.threshold)}

@@ -140,7 +140,7 @@ def _unstated_scale(qrels: Qrels, file: str, run: Run) -> LabelScale:
         if counts and max(counts) < scale.high:
             run.notes.append(
                 f"No grade in {file} is above {max(counts):g}. They are taken to be on the scale of {fill}, "
-                f"{scale.low:g} to {scale.high:g}; retrieval.scale says otherwise."
+                f"{scale.low:g} to {scale.high:g}; set retrieval.scale if they are on another."
             )
     if len(counts) > 1 and min(counts) == 1 and settings.min_grade is None:
         if scale.low == 0:

@@ -80,7 +80,8 @@ def _short_form(settings: RubricSettings, resources: Resources) -> ShortForm | N
     if settings.short is None or settings.short.stands_for == settings.fingerprint:
         return settings.short
     resources.note(
-        f"{resources.key}: the small model read the rubric, as the short question is not marked as standing for it. "
+        f"{resources.key}: the small model read the rubric, as the short question is not marked as standing for it "
+        "(the rubric has changed, or short.stands_for is not set). "
         f"If the question fits, set short.stands_for to {settings.fingerprint}."
     )
     return None
