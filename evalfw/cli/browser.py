@@ -15,7 +15,7 @@ from evalfw.workflows.viewer.server import Routes, serving
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=0, help="by default a free one")
+    parser.add_argument("--port", type=int, default=0, help="the port to listen on (default: any free port)")
     parser.add_argument("--no-open", action="store_true", help="do not open a browser")
 
 
@@ -27,7 +27,7 @@ def serve(routes: Routes, settings: Json, flags: argparse.Namespace, verb: str) 
 
 async def _serve(routes: Routes, settings: Json, port: int, verb: str, *, opens: bool) -> None:
     async with serving(routes, settings, port) as link:
-        show([f"{verb} at {link}", "Each label is saved at once. Ctrl-C ends."])
+        show([f"{verb} at {link}", "Each label is saved at once. Ctrl-C ends the server."])
         with TemporaryDirectory() as private:
             if opens:  # Through a file, since other users can read a browser's command line, and so the token.
                 page = Path(private, "evalfw.html")

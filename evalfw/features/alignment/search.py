@@ -81,7 +81,7 @@ class Search:
             if self._best.kappa < 1 and self._mistakes(self._best):
                 await self._round(number)
         if self._failures and not self._revisions:
-            raise Outage(f"No revision of the rubric could be had: {self._failures[0]}")
+            raise Outage(f"No revision of the rubric could be had from the model: {self._failures[0]}")
         if plan.tries_examples and self._best.kappa < 1 and (examples := list(self._examples(self._best))):
             best = self._best
             given = [example.model_dump() for example in best.settings.examples]
@@ -140,11 +140,17 @@ class Search:
 
     def _note(self, candidate: Candidate) -> None:
         self._candidates.append(candidate)
-        self._pool.progress.say(f"  {candidate.what}: kappa {candidate.kappa:.2f} on the part to choose on")
+        self._pool.progress.say(
+            f"  {candidate.what}: kappa {candidate.kappa:.2f} on the part to choose on (labels that the reviser has "
+            "not seen)"
+        )
 
     async def _test(self, best: Candidate) -> Finalist:
         keys = self._labels.keys(Part.TEST)
-        self._pool.progress.say(f"Testing the best ({best.what}) on {len(keys):,} labels that it has not met.")
+        self._pool.progress.say(
+            f"Testing the best ({best.what}) on {len(keys):,} labels that it has not met, which were held out for "
+            "this test."
+        )
         scores = {key: judgment.score for key, judgment in (await self._judge(best.settings, keys)).items()}
         info = describe_judge(best.settings, self._build(best.settings))
         met = {(info.fingerprint, info.threshold)}
