@@ -28,22 +28,26 @@ with evalfw.guard(*{JUDGED}) as guard:
     for row in map(json.loads, open('rows.jsonl', encoding='utf-8')):
         guard.check(input=row['input'], output=row['output'])
 """
+FIRST_RUN = "a run"
 # In order: later steps use the runs of earlier ones.
 STEPS = {
     "init": (10, ["init"]),
     "list": (10, ["list"]),
-    "estimate": (None, ["estimate", *JUDGED]),
-    "a run": (None, [*JUDGED, "out=a"]),
+    FIRST_RUN: (None, [*JUDGED, "out=a"]),
+    "estimate": (None, ["estimate", *JUDGED, "run.cache=false"]),
+    "the same run, cached": (None, [*JUDGED, "out=c"]),
     "baseline": (None, ["baseline", "a", "baseline.json"]),
     "cached, with a baseline gate and slices": (
         None,
         [*JUDGED, "gate.baseline=baseline.json", "dataset.slices=kind", "out=b"],
     ),
     "compare": (None, ["compare", "a", "b"]),
-    "calibrate, cached": (None, ["calibrate", *JUDGED]),
-    "report": (None, ["report", "a", "--csv", "results.csv"]),
-    "label": (None, ["label", "a", "--sheet", "sample.xlsx"]),
+    "report": (None, ["report", "a"]),
     "resume, with nothing to do": (None, ["resume", "a"]),
+    "report, with every file written again": (None, ["report", "c", "out=d"]),
+    "calibrate, cached": (None, ["calibrate", *JUDGED]),
+    "report, with a CSV export": (None, ["report", "a", "--csv", "results.csv"]),
+    "label": (None, ["label", "a", "--sheet", "sample.xlsx"]),
     "rejudge, by a rule": (None, ["rejudge", "a", *RULE]),
     "runs": (None, ["runs"]),
     "rerun": (SOME, ["rerun", "a"]),
@@ -105,16 +109,21 @@ def main() -> None:
             timed([sys.executable, __file__, str(size)], folder)  # A child's peak memory would start at ours.
             for name, (most, words) in STEPS.items():
                 if size > (most or size):
-                    table[name] += ["", ""] if size == SIZES[-1] else [""]
+                    table[name] += ["", "", ""] if size == SIZES[-1] else [""]
                     continue
                 arguments = words if words[0] == "-c" else ["-m", "evalfw", *words]
                 timing = timed([sys.executable, *arguments], folder, **env)
                 table[name].append(f"{timing.seconds:.1f}")
+                if name == FIRST_RUN:
+                    first_run_s = timing.seconds
                 if size == SIZES[-1]:
-                    table[name].append(f"{timing.peak_mb:.0f}")
+                    share = f"{timing.seconds / first_run_s:.2f}"
+                    table[name] += [share, f"{timing.peak_mb:.0f}"]
                 print(size, table[name], file=sys.stderr, flush=True)
             shutil.rmtree(folder)
-    print_table([["Seconds for", *(f"{size:,} cases" for size in SIZES), "Its peak MB"], *table.values()])
+    print_table(
+        [["Seconds for", *(f"{size:,} cases" for size in SIZES), "Of the first run", "Peak MB"], *table.values()]
+    )
 
 
 if __name__ == "__main__":

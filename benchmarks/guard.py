@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -58,14 +59,15 @@ async def spread(check: Callable[..., Awaitable[object]], count: int, at_once: i
     await asyncio.gather(*(work() for _ in range(at_once)))
 
 
-async def bare(count: int, at_once: int) -> None:
-    async def ask(input: str, output: str) -> None:
-        body = {"model": MODEL, "messages": [{"role": "user", "content": input + output}], "response_format": FORMAT}
-        async with session.post(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", json=body) as response:
-            await response.json()
+async def ask_bare(session: aiohttp.ClientSession, input: str, output: str) -> None:
+    body = {"model": MODEL, "messages": [{"role": "user", "content": input + output}], "response_format": FORMAT}
+    async with session.post(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", json=body) as response:
+        await response.json()
 
+
+async def bare(count: int, at_once: int) -> None:
     async with aiohttp.ClientSession(raise_for_status=True) as session:
-        await spread(ask, count, at_once)
+        await spread(partial(ask_bare, session), count, at_once)
 
 
 def cpu_ms(words: list[str] | None, count: int, at_once: int, is_sync: bool) -> float:
@@ -97,6 +99,27 @@ def speed(count: int, rounds: int, ways: dict[str, tuple[list[str] | None, int, 
             floor = used
         table.append([name, f"{used:.2f}", f"{used - floor:.2f}", f"{used / floor:.1f}x"])
     print_table(table)
+
+
+def waiting(count: int) -> None:
+    """How long the caller waits, which leaves out the recording. Bare and guarded calls take turns."""
+
+    async def median_ms(guard: evalfw.Guard) -> list[float]:
+        async with aiohttp.ClientSession(raise_for_status=True) as session:
+            calls = partial(ask_bare, session), guard.acheck
+            taken = [[await seconds_of(call(**fields(number))) for call in calls] for number in range(count)]
+        return [1000 * statistics.median(seconds) for seconds in zip(*taken, strict=True)]
+
+    with TemporaryDirectory() as store, evalfw.guard(*JUDGE, f"store={store}") as guard:
+        bare_ms, guarded_ms = asyncio.run(median_ms(guard))
+    row = ["Median ms", f"{bare_ms:.1f}", f"{guarded_ms:.1f}", f"{guarded_ms - bare_ms:.1f}"]
+    print_table([["The caller's wait, with 100 ms replies", "Bare aiohttp", "`acheck`", "Added"], row])
+
+
+async def seconds_of(call: Awaitable[object]) -> float:
+    started = time.perf_counter()
+    await call
+    return time.perf_counter() - started
 
 
 def memory(count: int) -> None:
@@ -181,6 +204,7 @@ def main() -> None:
     with server("--latency-ms", "100") as address:  # Few checks share a write, and each starts on cold caches.
         os.environ["OPENAI_BASE_URL"] = f"{address}/v1"
         speed(args.checks // 40, args.rounds, QUIET, "At 10 checks a second")
+        waiting(args.checks // 10)
 
 
 if __name__ == "__main__":

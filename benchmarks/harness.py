@@ -70,7 +70,8 @@ def server_stats(address: str, route: str = "stats") -> dict:
 def write_rows(count: int, folder: Path) -> Path:
     path = folder / f"rows-{count}.jsonl"
     if not path.exists():
-        path.write_bytes(subprocess.check_output([sys.executable, HERE / "make_rows.py", str(count)]))
+        with path.open("wb") as file:
+            subprocess.run([sys.executable, HERE / "make_rows.py", str(count)], stdout=file, check=True)
     return path
 
 

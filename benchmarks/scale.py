@@ -1,5 +1,6 @@
 """How time and memory grow with the dataset, what a cached run takes, and what a sweep adds."""
 
+import json
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,6 +33,24 @@ def growth(folder: Path) -> None:
     print_table(table)
 
 
+def memory(folder: Path) -> None:
+    """The files are written a row at a time, because a child's peak memory starts at ours."""
+    with (folder / "rows.json").open("w") as document, write_rows(200_000, folder).open() as lines:
+        document.write(f"[{next(lines)}")
+        document.writelines(f",{line}" for line in lines)
+        document.write("]")
+    with (folder / "long.jsonl").open("w") as lines:
+        for number in range(40):
+            lines.write(json.dumps({"input": f"Question {number}", "output": "A long answer. " * 333_333}) + "\n")
+    table = [["Judged by a model", "Seconds", "Peak MB"]]
+    with server() as address:
+        for title, file in {"200,000 cases from `.json`": "rows.json", "40 rows of 5 MB": "long.jsonl"}.items():
+            # The simulated prefix cache of OpenAI's models would take minutes over such long prompts.
+            timing, _ = time_evalfw([f"dataset.path={file}", "judge=relevance", "model=openai:other"], address, folder)
+            table.append([title, f"{timing.seconds:.1f}", f"{timing.peak_mb:.0f}"])
+    print_table(table)
+
+
 def sweep(folder: Path) -> None:
     (folder / "conf" / "model").mkdir(parents=True)
     with ExitStack() as servers:
@@ -50,6 +69,6 @@ def sweep(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for benchmark in (sweep, growth):
+    for benchmark in (sweep, memory, growth):
         with TemporaryDirectory() as scratch:
             benchmark(Path(scratch))
