@@ -135,7 +135,13 @@ def _parser() -> argparse.ArgumentParser:
     add("later", nargs="?", metavar="RUN_B", help="a second run, to label only the outputs on which the two differ")
     add("--judge", metavar="NAME", help="the judge whose rubric you label by, if the run has several")
     add("--by", metavar="NAME", help="who is labelling; you then also get outputs that other people have labelled")
-    add("--size", type=_positive, default=USUAL_GOAL, metavar="N", help="how many labels to aim for (default: 100)")
+    add(
+        "--size",
+        type=_positive,
+        default=USUAL_GOAL,
+        metavar="N",
+        help=f"how many labels to aim for (default: {USUAL_GOAL})",
+    )
     add("--doubtful", action="store_true", help="start with scores near the pass threshold, instead of a random sample")
     add_file("--sheet", type=Path, metavar="FILE", help="write the sample to an .xlsx or a .csv file, to be filled in")
     add_file("--import", dest="returned", type=Path, metavar="FILE", help="read a filled-in sheet or an exported file")
@@ -151,7 +157,7 @@ def _outputs_named(reference: str, folder: Path | None) -> str:
     with existing_store(folder) as store:
         for run in reversed(store.runs()):
             if run.mode == "run":
-                return run.sweep or run.id
+                return run.sweep_or_own_id
     return reference
 
 

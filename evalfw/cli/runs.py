@@ -7,10 +7,9 @@ from evalfw.cli.main import command_parser
 from evalfw.cli.terminal import show, table
 from evalfw.commands.words import split_folder
 from evalfw.core.errors import Exit
-from evalfw.core.text import as_text
-from evalfw.results.blocks import clip
+from evalfw.results.blocks import clip, setting_words
 from evalfw.results.lookup import existing_store, find_runs
-from evalfw.store import Run, Store, status_of, working_on
+from evalfw.store import Run, Store, status_of
 from evalfw.store.deletion import clear_cache, delete_runs
 
 _HELP = """\
@@ -61,7 +60,8 @@ def main(arguments: list[str]) -> Exit:
 
 
 def _delete(reference: str, folder: Path | None) -> None:
-    with find_runs(reference, folder) as (store, runs, sweep), working_on(store.folder, runs[0].sweep or runs[0].id):
+    with find_runs(reference, folder) as found, found.locked():
+        store, runs, sweep = found
         if sweep:  # With the parents of its jobs.
             runs = [run for run in store.runs() if run.sweep == sweep.id]
         delete_runs(store, runs)
@@ -69,7 +69,7 @@ def _delete(reference: str, folder: Path | None) -> None:
 
 
 def _row(run: Run, store: Store) -> list[str]:
-    notes = [f"{key}={as_text(value)}" for key, value in run.varied.items()]
+    notes = setting_words(run.varied)
     notes += [f"{verb} {other}" for verb, other in (("retries", run.parent), ("rejudges", run.rejudges)) if other]
     if run.mode != "run":
         notes.append(run.mode)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from evalfw.cli.main import command_parser, started
 from evalfw.cli.progress import ShownProgress
-from evalfw.cli.terminal import command, confirm
+from evalfw.cli.terminal import confirm
 from evalfw.commands.words import split_folder
+from evalfw.core.command_line import command_line
 from evalfw.core.errors import EvalError, describe
 from evalfw.core.isolation import EngineLoop
 
@@ -57,8 +58,9 @@ def with_progress[T](work: Callable[[ShownProgress], Coroutine[Any, Any, T]]) ->
             failure = EvalError(f"A plugin tried to end the program ({describe(error)}), so the run is incomplete.")
         if progress.batches:
             failure.add_note("The provider goes on with the batches that it was sent.")
-        if progress.resumable:
-            failure.add_note(f"What was done is in the store. To go on: {command('resume', *progress.resumable)}")
+        if resumable := progress.resumable:
+            resuming = command_line("resume", resumable.run, store=resumable.store)
+            failure.add_note(f"What was done is in the store. To go on: {resuming}")
         raise failure from None
     finally:
         progress.stop()

@@ -3,10 +3,8 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from evalfw.core.command_line import command_line
 from evalfw.core.masking import redact
 from evalfw.results.blocks import Block, Heading, Line, Table, printable
 
@@ -64,11 +62,6 @@ def render(blocks: Iterable[Block]) -> None:
 
 def warn(text: str) -> None:
     show([Styled(redact(text), "red")], sys.stderr)
-
-
-def command(verb: str, run: str, store: Path | str) -> str:
-    """What to type to do something with a run."""
-    return command_line(verb, run, store=store)
 
 
 def confirm(question: str) -> bool:

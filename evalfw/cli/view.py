@@ -35,10 +35,12 @@ def main(arguments: list[str]) -> Exit:
     started()
     with ExitStack() as stack:
         if flags.run:
-            store, runs, sweep = stack.enter_context(find_runs(flags.run, folder))
-            first_screen = {"run": (sweep or runs[0]).id}
+            found = stack.enter_context(find_runs(flags.run, folder))
+            store = found.store
+            first_screen = {"run": found.named.id}
         else:
-            store, first_screen = stack.enter_context(existing_store(folder)), None
+            store = stack.enter_context(existing_store(folder))
+            first_screen = None
         routes = app_routes(store, Labeller(LabelStore(store.folder), flags.by))
         browser.serve(routes, {"store": str(store.folder), "first_screen": first_screen}, flags, "View")
     return Exit.DONE

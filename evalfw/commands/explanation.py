@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evalfw.core.text import as_text
-from evalfw.results.blocks import Line, clip, printable
+from evalfw.results.blocks import Line, clip, printable, setting_words
 from evalfw.results.judges import WIDTH, ScoredCase
 from evalfw.results.sections import Json
 from evalfw.workflows.failures import Failure
@@ -18,7 +18,7 @@ _WORST_SHOWN = 5
 
 def explain(result: Result, failures: Sequence[Failure]) -> str:
     """Of one run. Its first line has the first reason, as pytest's short summary shows no more."""
-    varied = ", ".join(f"{key}={as_text(value)}" for key, value in result.summary.get("varied", {}).items())
+    varied = ", ".join(setting_words(result.summary.get("varied", {})))
     start = f"Job {result.summary['job']} ({varied}): " if varied else ""
     lines = [Line(start + failure.reason) for failure in failures]
     blamed = {failure.judge for failure in failures}

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from evalfw.core.job import RunSettings
 from evalfw.core.records import Charge, Judgment
+from evalfw.engine.scheduling.budget import Budget
 from evalfw.store import Run, Store
 
 
@@ -43,7 +45,15 @@ def charge_of(judgments: Iterable[Judgment]) -> Charge:
     return total
 
 
-def spent_by_family(runs: list[Run], store: Store) -> Charge:
+def remaining_budget(settings: RunSettings, runs: list[Run], store: Store) -> Budget:
+    """A budget is for a whole sweep, however often it is resumed, so what the stored runs have spent counts."""
+    budget = Budget.of(settings)
+    if budget.is_capped:
+        budget.count(_spent_by_family(runs, store))
+    return budget
+
+
+def _spent_by_family(runs: list[Run], store: Store) -> Charge:
     """By these runs, the other jobs of their sweep, and every run that retries one of them or that they retry."""
     stored = store.runs()
     parents = {run.id: run.parent for run in stored}

@@ -116,12 +116,12 @@ async def _run_wave(
     for (group, positions), share, outcome in zip(wave, reserved, outcomes, strict=True):
         if isinstance(outcome, BaseException):
             for prepared in group:
-                prepared.run.stopped_by = prepared.run.stopped_by or redact(f"A worker failed: {describe(outcome)}")
+                prepared.run.stop(redact(f"A worker failed: {describe(outcome)}"))
             budget.count(share)
             continue
         group[0].run.reserved.add(share, sign=-1)
         for prepared, theirs in zip(group, shards.merge(store, outcome.shard, positions), strict=True):
-            prepared.run.stopped_by = prepared.run.stopped_by or theirs.stopped_by
+            prepared.run.stop(theirs.stopped_by)
             prepared.run.notes += theirs.notes
             prepared.run.unrecorded.add(theirs.unrecorded)
             prepared.run.simulated_user.add(theirs.simulated_user)

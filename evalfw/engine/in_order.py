@@ -55,7 +55,7 @@ class InOrder:
     def read_on(self) -> None:
         if cause := next(filter(None, (rule.run.stopped_by for rule in self.rules)), None):
             for rule in self.rules:  # What is decided depends on them all, so they are resumed together.
-                rule.run.stopped_by = rule.run.stopped_by or cause
+                rule.run.stop(cause)
         else:
             while going := self._whole_case():
                 self._decide({number: rule.waiting.pop(self.place) for number, rule in going.items()})

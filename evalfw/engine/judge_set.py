@@ -32,8 +32,7 @@ class JudgeSet:
     """A job's judges in one process, with no verdict cache. They are opened and asked on the judging loop."""
 
     def __init__(self, settings: JudgingSettings, *, is_live: bool = False) -> None:
-        budget = Budget(settings.run.budget_usd, settings.run.max_calls)
-        self.pool = ResourcePool(settings.store, Progress(), budget, is_live=is_live)
+        self.pool = ResourcePool(settings.store, Progress(), Budget.of(settings.run), is_live=is_live)
         self.judges = self.pool.judges(settings)
 
     async def open(self) -> None:

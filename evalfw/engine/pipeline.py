@@ -53,6 +53,8 @@ class Pipeline:
     def __init__(self, jobs: list[PreparedRun], store: Store, progress: Progress) -> None:
         self._jobs = jobs
         self._first = jobs[0]
+        self._order = next((prepared.stop_rule.order for prepared in jobs if prepared.stop_rule), None)
+        """The positions of the cases, where a stop rule takes them in an order of its own."""
         self._store = store
         self._progress = progress
         self._accounts = {
@@ -63,8 +65,7 @@ class Pipeline:
         self._case_ended = asyncio.Event()
 
     def workers(self) -> list[Coroutine[Any, Any, None]]:
-        order = next((prepared.stop_rule.order for prepared in self._jobs if prepared.stop_rule), None)
-        records = zip(*(self._records(prepared.run, order) for prepared in self._jobs), strict=True)
+        records = zip(*(self._records(prepared.run, self._order) for prepared in self._jobs), strict=True)
         workers = min(max(prepared.job.run.concurrency for prepared in self._jobs), self._first.run.size)
         return [self._work(records) for _ in range(workers)]
 
@@ -133,7 +134,7 @@ class Pipeline:
                     trial = await attempt(first.target, record.case, first.job.target.timeout_s)
             except Outage as outage:
                 for prepared in self._jobs:
-                    prepared.run.stopped_by = prepared.run.stopped_by or redact(str(outage))
+                    prepared.run.stop(redact(str(outage)))
                 return None
         self._store.add_trial(first.run.outputs, record.position, record.case.repeat, trial)
         return trial
@@ -177,13 +178,16 @@ class Pipeline:
             self._store.add_judgment(prepared.run.id, record.position, record.case.repeat, judgment)
             self._accounts[prepared.run.id].recorded(judgment)
             if judgment.status is Status.SKIPPED:
-                prepared.run.stopped_by = prepared.run.stopped_by or judgment.error
+                prepared.run.stop(judgment.error)
         return judgments
 
     def _is_due(self, prepared: PreparedRun, record: Record, judge: str) -> bool:
-        number = self._store.first_record(prepared.run, record.position) + record.case.repeat
-        retries = prepared.retries_errors_from is not None and number >= prepared.retries_errors_from
+        retries = prepared.retries_errors_from is not None and self._number(record) >= prepared.retries_errors_from
         return not record.is_judged_by(judge) or (retries and record.has_error(judge))
+
+    def _number(self, record: Record) -> int:
+        """Its place among the records of a run. Jobs that share outputs number them alike."""
+        return self._store.first_record(self._first.run, record.position) + record.case.repeat
 
 
 def _as_given(record: Record) -> Record:

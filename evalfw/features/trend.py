@@ -7,7 +7,7 @@ from evalfw.results.charts import Charts
 from evalfw.results.sections import Chart, Section
 from evalfw.results.summary import RunSummary
 from evalfw.stats.means import Estimate
-from evalfw.store import Run
+from evalfw.store import Run, Store
 
 _MOST_POINTS = 30
 _RUNS_SEARCHED = 300
@@ -15,9 +15,9 @@ _RUNS_SEARCHED = 300
 
 class Trend(Analysis):
     def sections(self, summary: RunSummary) -> Iterator[Section]:
-        run, charts = self.run, []
-        latest = self.reader.store.runs(last=_RUNS_SEARCHED)
-        earlier = [each for each in latest if each.started < run.started and _series(each) == _series(run)]
+        run = self.run
+        earlier = [each for each in earlier_in_series(run, self.reader.store) if _set_up(each) == _set_up(run)]
+        charts = []
         for name, estimate in _main_figures(summary).items():
             points = [
                 {"run": each.id, "at": each.started, **each.figures[name]} for each in earlier if name in each.figures
@@ -37,12 +37,22 @@ def _main_figures(summary: RunSummary) -> dict[str, Estimate]:
     """An incomplete run has none, as the cases that it lacks may be the hard ones."""
     if summary.problems:
         return {}
-    highlights = [highlight for section in summary.sections for highlight in section.highlights()]
-    highlights.sort(key=lambda highlight: highlight.order)
-    return {highlight.trend: highlight.estimate for highlight in highlights if highlight.trend}
+    return {highlight.trend: highlight.estimate for highlight in summary.highlights() if highlight.trend}
+
+
+def earlier_in_series(run: Run, store: Store) -> list[Run]:
+    """The recent runs of this one's series that started before it, oldest first."""
+    recent = store.runs(last=_RUNS_SEARCHED)
+    return [each for each in recent if each.started < run.started and _series(each) == _series(run)]
 
 
 def _series(run: Run) -> object:
-    """With no experiment, a series has one dataset and one kind of target. Other judges start a new one."""
+    """A series is of one experiment, or else of one dataset. Each job of a sweep has a series of its own."""
+    return run.mode, run.experiment or run.dataset.name, run.varied
+
+
+def _set_up(run: Run) -> object:
+    """A trend has only the runs of a series with the same judges and, with no experiment, the same kind of target."""
     judges = {name: (info.fingerprint, info.threshold) for name, info in run.judges.items()}
-    return run.experiment or (run.dataset.name, run.config["target"]["type"]), run.varied, judges
+    target = None if run.experiment else run.config["target"]["type"]
+    return judges, target

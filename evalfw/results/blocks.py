@@ -1,9 +1,10 @@
 """Headings, lines and tables. Their text is plain: each format escapes it in its own way."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from evalfw.core.text import as_text
 from evalfw.stats.means import Estimate
 
 type Tone = Literal["", "good", "bad", "note"]
@@ -87,6 +88,11 @@ def dollars(cost_usd: float | None) -> str:
     if cost_usd >= 0.1 or not cost_usd:
         return f"${cost_usd:.2f}"
     return f"${cost_usd:.4f}" if cost_usd >= 1e-4 else "<$0.0001"
+
+
+def setting_words(settings: Mapping[str, object], leaving_out: Collection[str] = ()) -> list[str]:
+    """Each as `key=value`."""
+    return [f"{key}={as_text(value)}" for key, value in settings.items() if key not in leaving_out]
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from evalfw.core.text import as_text
-from evalfw.results.blocks import Figure, clip, dollars
+from evalfw.results.blocks import Figure, clip, dollars, setting_words
 from evalfw.results.estimates import Estimates
 from evalfw.results.scores import pass_rate
 from evalfw.results.sections import Chart, Json, Section
@@ -61,5 +60,5 @@ def _points(figures: Iterable[JudgeFigure]) -> Iterator[Json]:
 
 
 def _setting(summary: RunSummary, judge: str) -> str:
-    varied = [f"{key}={as_text(value)}" for key, value in summary.run.varied.items() if key not in ("judge", "model")]
+    varied = setting_words(summary.run.varied, leaving_out=("judge", "model"))
     return clip(", ".join(filter(None, [summary.run.judges[judge].model, *varied])) or "no model", 70)

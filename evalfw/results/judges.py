@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, digest
 from evalfw.results.blocks import Cases, Cell, Line, Tone, clip, dollars
-from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, shortened
+from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, TIE, shortened
 from evalfw.results.metrics import ERROR
 from evalfw.results.sections import Chart, Column, Json, JudgeCell, Section, Selection, View, as_json, merged, of_judge
 from evalfw.results.spending import CallCounter, Latency, Spending
@@ -21,7 +21,6 @@ WIDTH = 100
 _WORST_KEPT = 5
 _CAUSES_KEPT = 3
 _BINS = 10
-_TIE = 0.5
 _TITLES = {
     Status.SCORED: "Scored by",
     Status.JUDGE_ERROR: "Errors of",
@@ -204,9 +203,9 @@ class JudgeSummary(Section):
 
     def _tone_of(self, scores: Bin) -> Tone:
         if self.info.is_pairwise:
-            if scores.low == _TIE:
+            if scores.low == TIE:
                 return ""
-            b_wins = scores.low < _TIE
+            b_wins = scores.low < TIE
             return "good" if b_wins == self.favours_b else "bad"
         if scores.passed == len(scores.records):
             return "good"
@@ -285,7 +284,7 @@ class JudgeCounter:
     def _keep_if_worst(self, record: Record, top: Judgment) -> None:
         if top.score is None:
             return
-        is_bad = top.score > _TIE if self._favours_b else not top.passed
+        is_bad = top.score > TIE if self._favours_b else not top.passed
         if is_bad and self._is_among_worst(record.case.id, top.score):
             case = scored_case(record, top)
             if self._favours_b:  # It is B's output that lost.

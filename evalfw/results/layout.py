@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from evalfw.core.errors import Exit
 from evalfw.core.records import Status
 from evalfw.results.blocks import Block, Blocks, Cases, Cell, Count, Heading, Line, Table, clip, dollars, plural
-from evalfw.results.sections import Answer, Column, Highlight, Place, Question, Section, View
+from evalfw.results.sections import Answer, Column, Place, Question, Section, View
 from evalfw.results.spending import Spending
 from evalfw.stats.means import Estimate
 
@@ -99,7 +99,7 @@ def how_sure(name: str, form: str, estimate: Estimate) -> Answer:
 
 def _main_figure(runs: Sequence[RunSummary]) -> Answer:
     """A range is only over the jobs that lead with the same measure."""
-    leading = [found for summary in runs if (found := _leading_highlight(summary))]
+    leading = [highlights[0] for summary in runs if (highlights := summary.highlights())]
     if not leading:
         return Answer(Question.SURE, "Nothing was scored", "")
     name, form = leading[0].name, leading[0].form
@@ -108,11 +108,6 @@ def _main_figure(runs: Sequence[RunSummary]) -> Answer:
         return how_sure(name, form, leading[0].estimate)
     detail = f"{name}, over {plural(len(values), 'job')}"
     return Answer(Question.SURE, f"{min(values):{form}} to {max(values):{form}}", detail)
-
-
-def _leading_highlight(summary: RunSummary) -> Highlight | None:
-    highlights = (highlight for section in summary.sections for highlight in section.highlights())
-    return min(highlights, key=lambda highlight: highlight.order, default=None)
 
 
 def _seconds(runs: Sequence[RunSummary]) -> float:

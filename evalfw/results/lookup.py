@@ -1,14 +1,14 @@
 """Finds stored runs by what users call them."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.job import USUAL_STORE
 from evalfw.results.folder import owner
-from evalfw.store import FILE, Run, Store, Sweep
+from evalfw.store import FILE, Run, Store, Sweep, working_on
 
 
 @contextmanager
@@ -29,6 +29,14 @@ class Found(NamedTuple):
     sweep: Sweep | None
     """Where it was a sweep that was named, and not just one of its jobs."""
 
+    @property
+    def named(self) -> Sweep | Run:
+        return self.sweep or self.runs[0]
+
+    def locked(self) -> AbstractContextManager[None]:
+        """Keeps other processes off these runs, and off the other jobs of their sweep."""
+        return working_on(self.store.folder, self.runs[0].sweep_or_own_id)
+
 
 @contextmanager
 def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = False) -> Iterator[Found]:
@@ -37,9 +45,9 @@ def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = 
         reference, store_folder = owned[0], store_folder or owned[1]
     with existing_store(store_folder) as store:
         if reference == "latest" and (latest := store.runs(last=1)):
-            reference = latest[0].sweep or latest[0].id
+            reference = latest[0].sweep_or_own_id
         elif whole_sweep and (named := store.runs_named(reference)):
-            reference = named[-1].sweep or named[-1].id
+            reference = named[-1].sweep_or_own_id
         yield found_by_id(store, reference)
 
 

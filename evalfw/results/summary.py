@@ -7,10 +7,10 @@ from pathlib import Path
 
 from evalfw.core.errors import Exit
 from evalfw.core.records import Status
-from evalfw.results.blocks import Blocks, Cases
+from evalfw.results.blocks import Block, Blocks, Cases, Line
 from evalfw.results.judges import JudgeSummary
 from evalfw.results.layout import answers_about, commonest_errors, footer, in_places, score_table
-from evalfw.results.sections import Answer, Chart, Json, Place, Section, Selection, View, merged, present
+from evalfw.results.sections import Answer, Chart, Highlight, Json, Place, Section, Selection, View, merged, present
 from evalfw.results.spending import Spending
 from evalfw.results.target import TargetSummary
 from evalfw.store import Run
@@ -49,6 +49,10 @@ class Summary(ABC):
 
     @abstractmethod
     def blocks(self, *, is_brief: bool = True) -> Blocks: ...
+
+    def warnings_and_blocks(self, *, is_brief: bool = True) -> list[Block]:
+        """For a page, which starts with the warnings."""
+        return [*(Line(warning, "bad") for warning in self.warnings), *self.blocks(is_brief=is_brief)]
 
     @abstractmethod
     def answers(self) -> Sequence[Answer]: ...
@@ -144,6 +148,11 @@ class RunSummary(Summary):
 
     def selections(self) -> list[Selection]:
         return [selection for section in self.sections for selection in section.selections()]
+
+    def highlights(self) -> list[Highlight]:
+        """Its main figures, starting with the one that its report leads with."""
+        highlights = (highlight for section in self.sections for highlight in section.highlights())
+        return sorted(highlights, key=lambda highlight: highlight.order)
 
     def outcome(self) -> str:
         return outcome_of(self.problems, self.sections)

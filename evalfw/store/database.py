@@ -316,7 +316,7 @@ def status_of(run: Run, folder: Path) -> str:
     """A run whose process was killed is still stored as running."""
     if run.status != "running":
         return run.status
-    if (lock := try_lock(folder, run.sweep or run.id)) is None:
+    if (lock := try_lock(folder, run.sweep_or_own_id)) is None:
         return "running"
     lock.close()
     return "interrupted"

@@ -161,6 +161,11 @@ class Run:
         return str(self.config.get("mode", "run"))
 
     @property
+    def sweep_or_own_id(self) -> str:
+        """The jobs of a sweep are locked and resumed together, under the sweep's id."""
+        return self.sweep or self.id
+
+    @property
     def settings(self) -> StoredConfig:
         return StoredConfig.model_validate(self.config)
 
@@ -187,6 +192,10 @@ class Run:
     def size(self) -> int:
         """How many records it has when it is finished."""
         return self.dataset.tries.total if self.dataset.tries else self.dataset.size * self.repeats
+
+    def stop(self, cause: str | None) -> None:
+        """The first cause is kept, since later ones are likely to follow from it."""
+        self.stopped_by = self.stopped_by or cause
 
     def weight_of(self, record: Record) -> float:
         """A case counts no more for having more tries than another."""

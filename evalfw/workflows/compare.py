@@ -27,12 +27,12 @@ from evalfw.workflows.recap import Recap
 
 
 def compare_scores(first: str, second: str, store_folder: Path | None, out: Path | None) -> Recap:
-    with _side(first, store_folder) as (a, store_of_a), _side(second, store_folder) as (b, store_of_b):
+    with _side(first, store_folder) as a, _side(second, store_folder) as b:
         comparison = comparison_of(a, b)
-        home = store_of_b or store_of_a or store_folder or USUAL_STORE
+        home = _store_folder_of(b) or _store_folder_of(a) or store_folder or USUAL_STORE
         out = out or home / "comparisons" / comparison.id
         folder.claim(out, comparison.id, home)
-        listings: Listings = {None: changed_cases(comparison, a, b)}
+        listings: Listings = {None: ChangedCases(comparison.pairing, _listing_of_side(a), _listing_of_side(b))}
         write_report(comparison, out, listings, page_json(comparison, listings))
         return Recap.of(comparison, out)
 
@@ -44,9 +44,19 @@ def comparison_of(a: Side, b: Side) -> Comparison:
     return comparison
 
 
-def changed_cases(comparison: Comparison, a: Side, b: Side) -> ChangedCases:
-    then, now = (listing_of(side.stored[1], side.stored[0]) if side.stored else None for side in (a, b))
-    return ChangedCases(comparison.pairing, then, now)
+def _store_folder_of(side: Side) -> Path | None:
+    if side.stored is None:
+        return None
+    store, _ = side.stored
+    return store.folder
+
+
+def _listing_of_side(side: Side) -> RunListing | None:
+    """None for a baseline file."""
+    if side.stored is None:
+        return None
+    store, run = side.stored
+    return listing_of(run, store)
 
 
 def listing_of(run: Run, store: Store) -> RunListing:
@@ -60,7 +70,7 @@ def listing_of(run: Run, store: Store) -> RunListing:
 @contextmanager
 def paired_runs(first: str, second: str, store_folder: Path | None) -> Iterator[PairedRuns]:
     """As a comparison pairs them, so that people are asked about the very cases that it takes."""
-    with _side(first, store_folder) as (a, _), _side(second, store_folder) as (b, _):
+    with _side(first, store_folder) as a, _side(second, store_folder) as b:
         if (runs := PairedRuns.of(a, b)) is None:
             file = second if a.stored else first
             raise ConfigError(f"{file} is a baseline file, which has no text to show to people. Name its run.")
@@ -68,10 +78,10 @@ def paired_runs(first: str, second: str, store_folder: Path | None) -> Iterator[
 
 
 @contextmanager
-def _side(reference: str, store_folder: Path | None) -> Iterator[tuple[Side, Path | None]]:
+def _side(reference: str, store_folder: Path | None) -> Iterator[Side]:
     if Path(reference).is_file():
-        yield Side(read_scorecard(Path(reference), "nor a run's folder"), None), None
+        yield Side(read_scorecard(Path(reference), "nor a run's folder"), None)
         return
     with find_run(reference, store_folder) as (store, run):
         card = scorecard_of(run, store, METRICS)
-        yield Side(card, (store, run)), store.folder
+        yield Side(card, (store, run))

@@ -15,14 +15,13 @@ from evalfw.core.job import Job
 from evalfw.core.judging import judge_output, parts_of
 from evalfw.core.masking import redact
 from evalfw.core.records import Charge, Judgment
-from evalfw.engine.accounts import charge_of, spent_by_family
+from evalfw.engine.accounts import charge_of, remaining_budget
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
 from evalfw.features.drift.guards import is_of_decisions
 from evalfw.features.drift.section import Drift, FallFound
 from evalfw.features.drift.settings import DriftSettings
-from evalfw.features.gate.settings import GateSettings
 from evalfw.results import folder
 from evalfw.results.files import write_pages, write_results
 from evalfw.results.summary import RunSummary
@@ -31,6 +30,7 @@ from evalfw.store import Recheck, Record, Run, Store
 from evalfw.store.deletion import delete_runs
 from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.evaluate import evaluate
+from evalfw.workflows.judge_tests import without_gate
 from evalfw.workflows.recap import Recap
 from evalfw.workflows.tracking.section import Uploads
 
@@ -40,7 +40,7 @@ _FEWEST_RECHECKED, _MOST_RECHECKED = 50, 400
 
 
 def drifting(job: Job) -> Job:
-    """An experiment's gate is about its target, and is set aside."""
+    """The job as one that looks for drift."""
     if not job.judge:
         raise ConfigError("Name the judge whose scores to watch, as in judge=relevance.")
     if job.target.type != "recorded":
@@ -54,7 +54,7 @@ def drifting(job: Job) -> Job:
             raise ConfigError("Drift is measured on all of a guard's decisions, so leave dataset.only out.")
         dataset = dataset.model_copy(update={"with_verdicts": True})
     job = job.model_copy(update={"mode": "drift", "dataset": dataset})
-    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+    return without_gate(job)
 
 
 async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
@@ -65,9 +65,7 @@ async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
     job, summary = spec.jobs[0].job, analysed[0].summary
     with closing(Store(summary.store_folder)) as store:
         _delete_earlier_checks(summary.run, store)
-        budget = Budget(job.run.budget_usd, job.run.max_calls)
-        if budget.is_capped:
-            budget.count(spent_by_family([summary.run], store))
+        budget = remaining_budget(job.run, [summary.run], store)
         if not await _recheck(summary, lambda: job, store, budget, progress):
             return recap
         store.save_run(summary.run)
@@ -96,11 +94,10 @@ async def find_drift_in(
     if not run.scoring_judges:
         raise ConfigError(f"{run.id} has no judge whose scores to watch. Add one with `evalfw rejudge`.")
     run = replace(run, rechecks={}, config=run.config | {"mode": "drift"})
-    limits = run.settings.run
     summary = workflow_of("drift").reader(run, store).read()
     out = out or store.folder / "drift" / run.id
     folder.claim(out, run.id, store.folder)
-    await _recheck(summary, job_of, store, Budget(limits.budget_usd, limits.max_calls), progress)
+    await _recheck(summary, job_of, store, Budget.of(run.settings.run), progress)
     return _write(run, store, out)
 
 

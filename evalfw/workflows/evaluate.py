@@ -193,10 +193,9 @@ class Evaluation:
 @asynccontextmanager
 async def opened(job: Job, progress: Progress) -> AsyncIterator[tuple[Store, ResourcePool]]:
     with closing(Store(job.store.expanduser())) as store:
-        budget = Budget(job.run.budget_usd, job.run.max_calls)
         try:
             with in_use(store.folder):
-                async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
+                async with ResourcePool(store.folder, progress, Budget.of(job.run), cache=store) as pool:
                     yield store, pool
         finally:
             with suppress(Outage):  # The next run tries again, and this must not hide what ended this one.

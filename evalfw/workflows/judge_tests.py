@@ -15,10 +15,15 @@ from evalfw.store.labels import LabelStore
 _CASES_PROBED = 200
 
 
+def without_gate(job: Job) -> Job:
+    """An experiment's gate is about its target, and is set aside. Only its limit on the judges' errors stays."""
+    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+
+
 def probing(job: Job, *, has_stored_outputs: bool) -> Job:
     limit = job.run.limit if has_stored_outputs else job.run.limit or _CASES_PROBED
     job = job.model_copy(update={"mode": "probe", "run": job.run.model_copy(update={"limit": limit})})
-    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+    return without_gate(job)
 
 
 def calibrating(job: Job, *, prefers_qrels: bool) -> Job:

@@ -92,9 +92,9 @@ def publish(summary: RunSummary | SweepSummary, out: Path, runs: Sequence[Analys
 
 def current_recap(found: Found, out: Path) -> Recap | None:
     """None unless `out` has the very files that writing them again would give."""
-    store, runs, sweep = found
+    store, runs, _ = found
     with suppress(OSError, ValueError):
-        kept = from_stored(_Kept, recap_file(store.folder, (sweep or runs[0]).id).read_bytes())
+        kept = from_stored(_Kept, recap_file(store.folder, found.named.id).read_bytes())
         versions = [version_of(run, store.folder) for run in runs]
         if kept.version == _version(found, versions, out) and all(map(folder.is_intact, _folders(found, out))):
             return kept.recap

@@ -12,7 +12,7 @@ from evalfw.results.files import write_results
 from evalfw.results.lookup import Found, find_runs
 from evalfw.results.sections import Section
 from evalfw.results.sweep import AnalysedRun, SweepSummary
-from evalfw.store import Run, Store, working_on
+from evalfw.store import Run, Store
 from evalfw.workflows.catalogue import workflow_of
 from evalfw.workflows.compare import compare_scores
 from evalfw.workflows.recap import Recap, current_recap, publish
@@ -23,12 +23,9 @@ def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Reca
     if (owned := folder.owner(Path(reference))) and ".." in owned[0]:
         first, _, second = owned[0].partition("..")
         return compare_scores(first, second, store_folder or owned[1], out or Path(reference))
-    with find_runs(reference, store_folder) as found:
-        store, runs, sweep = found
-        whole = sweep or runs[0]
-        with working_on(store.folder, runs[0].sweep or runs[0].id):
-            home = out or _own_folder(whole.id, folder.follow(whole.out, store.folder), store)
-            return current_recap(found, home) or _write(found, home)
+    with find_runs(reference, store_folder) as found, found.locked():
+        home = out or _own_folder(found)
+        return current_recap(found, home) or _write(found, home)
 
 
 def _write(found: Found, out: Path) -> Recap:
@@ -41,10 +38,12 @@ def _write(found: Found, out: Path) -> Recap:
     return publish(SweepSummary.of(sweep, store.folder, jobs, workflow_of(runs[0].mode).sweep_analyses), out, jobs)
 
 
-def _own_folder(run_id: str, out: Path, store: Store) -> Path:
+def _own_folder(found: Found) -> Path:
     """A later run may have taken over the one that it was written to."""
+    out = folder.follow(found.named.out, found.store.folder)
     owned = folder.owner(out)
-    return store.folder / "runs" / run_id if owned and owned[0] != run_id else out
+    is_taken = owned and owned[0] != found.named.id
+    return found.store.folder / "runs" / found.named.id if is_taken else out
 
 
 def _analyse(run: Run, out: Path, store: Store) -> AnalysedRun:

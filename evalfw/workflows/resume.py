@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 from evalfw.config.spec import JobSpec, LauncherChoice
 from evalfw.core import live
 from evalfw.core.job import Job, TrackingSettings
-from evalfw.engine.accounts import spent_by_family
+from evalfw.engine.accounts import remaining_budget
 from evalfw.engine.prepare import mark_as_mixed
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
@@ -38,11 +38,10 @@ class Amendments(NamedTuple):
 
 def recap_if_done(found: Found, progress: Progress) -> Recap | None:
     """A quick way out, where there is no case to judge, no error to retry and no file to write."""
-    store, runs, sweep = found
-    if runs[0].mode != "run":  # A calibration or an alignment also saves files outside its folder.
+    if found.runs[0].mode != "run":  # A calibration or an alignment also saves files outside its folder.
         return None
-    with working_on(store.folder, runs[0].sweep or runs[0].id):
-        recap = current_recap(found, follow((sweep or runs[0]).out, store.folder))
+    with found.locked():
+        recap = current_recap(found, follow(found.named.out, found.store.folder))
     if recap is None or recap.has_work_left:
         return None
     progress.say(_NOTHING_TO_DO)
@@ -54,14 +53,12 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
     store, runs, sweep = found
     with ExitStack() as locks:
         locks.enter_context(in_use(store.folder))
-        locks.enter_context(working_on(store.folder, runs[0].sweep or runs[0].id))
+        locks.enter_context(found.locked())
         stored = {run.id: run for run in store.runs()}
         runs = [stored[run.id] for run in runs]  # As they are now that we hold the lock.
         jobs = [amendments.job_of(run.config) for run in runs]
         unstarted = _unstarted_jobs(sweep, amendments, runs[0]) if sweep else {}
-        budget = Budget(jobs[0].run.budget_usd, jobs[0].run.max_calls)
-        if budget.is_capped:  # A budget is for a whole sweep, however often it is resumed.
-            budget.count(spent_by_family(runs, store))
+        budget = remaining_budget(jobs[0].run, runs, store)
         locks.enter_context(live.lending(_live_objects(jobs, runs, store)))
         if all(run.status == "finished" for run in runs):
             runs = with_children(store, runs)
@@ -98,7 +95,7 @@ async def sync(found: Found, trackings: Sequence[TrackingSettings], progress: Pr
     """`trackings` has the trackers of each run."""
     store, runs, _ = found
     workflow = workflow_of(runs[0].mode)
-    with working_on(store.folder, runs[0].sweep or runs[0].id):
+    with found.locked():
         async with ResourcePool(store.folder, progress, Budget()) as pool:
             trackers, summaries = TrackerSync(pool, store, workflow.tracker_scores), []
             for tracking, run in zip(trackings, runs, strict=True):

@@ -7,7 +7,7 @@ from evalfw.core.batches import BATCH_TIER
 from evalfw.core.protocols import Request
 from evalfw.core.records import Charge, Usage
 from evalfw.engine.batching.backlog import Backlog, Missing
-from evalfw.engine.scheduling.budget import Budget
+from evalfw.engine.scheduling.budget import Budget, price_of_reply_token
 from evalfw.engine.scheduling.endpoint import Endpoint
 from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, guess_tokens
 from evalfw.store import Run, Store
@@ -73,7 +73,7 @@ class Quoter:
         """The usual limit is far above what judges write, and would let only a few requests go in each round."""
         guessed = backlog.guessed_tokens // len(backlog)
         prompt = Usage(self._forecaster.most_prompt_tokens(guessed))
-        if usd_per_token := (self._usd(prompt + Usage(0, 1000)) - self._usd(prompt)) / 1000:
+        if usd_per_token := price_of_reply_token(self._usd, prompt):
             affordable = int((left_usd / len(backlog) - self._usd(prompt)) / usd_per_token)
             likely = self._forecaster.likely(guessed).output_tokens
             lowest = max(_LOWEST_LIMIT_TOKENS, _ROOM_FOR_LONG_REPLIES * likely)

@@ -23,8 +23,7 @@ class PipelineInRounds(Pipeline):
             (prepared.run.id, name): bytearray(prepared.run.size) for prepared in jobs for name in prepared.judges
         }
         """By the record's number. This is about what this process has stored."""
-        order = next((prepared.stop_rule.order for prepared in jobs if prepared.stop_rule), ())
-        self._places = {position: place for place, position in enumerate(order)}
+        self._places = {position: place for place, position in enumerate(self._order or ())}
 
     def _records(self, run: Run, order: list[int] | None) -> Iterator[Record]:
         if order is None:
@@ -73,6 +72,3 @@ class PipelineInRounds(Pipeline):
         of_earlier_rounds = [each for name in here - {each.judge for each in new} for each in record.latest(name)]
         others = [each for each in record.judgments if each.judge not in here]
         super()._finish(prepared, replace(record, judgments=others), [*of_earlier_rounds, *new])
-
-    def _number(self, record: Record) -> int:
-        return self._store.first_record(self._first.run, record.position) + record.case.repeat

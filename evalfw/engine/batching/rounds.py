@@ -49,7 +49,7 @@ class Rounds:
         self._runs = runs = {prepared.run.id for prepared in self._batched}
         self._allowance = Allowance(pool.budget, [prepared.run for prepared in self._batched], store)
         self._pipelines = [PipelineInRounds(group, store, pool.progress, runs) for group in sharing_outputs(jobs)]
-        self._own_cache = _OwnCache(store, jobs[0].run.sweep or jobs[0].run.id)
+        self._own_cache = _OwnCache(store, jobs[0].run.sweep_or_own_id)
         self._models: list[_BatchedModel] = []
         for prepared in self._batched:
             for scheduler in schedulers_of(prepared.judges):

@@ -5,9 +5,11 @@ import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Self
 
 from evalfw.core.errors import Outage
-from evalfw.core.records import Charge
+from evalfw.core.job import RunSettings
+from evalfw.core.records import Charge, Usage
 
 PAYER: ContextVar[Callable[[Charge], None] | None] = ContextVar("payer", default=None)
 """Is told of each call before it is sent, and of the difference once its cost is known. Jobs share their models."""
@@ -15,6 +17,11 @@ PAYER: ContextVar[Callable[[Charge], None] | None] = ContextVar("payer", default
 _LEEWAY = 1.04
 """The last reply may pass the cap by this much, which spares most of them from being cut off."""
 _ROUNDING_USD = 1e-9
+
+
+def price_of_reply_token(usd: Callable[[Usage], float], prompt: Usage) -> float:
+    """By the prices that `usd` has for a prompt of this length."""
+    return (usd(prompt + Usage(output_tokens=1000)) - usd(prompt)) / 1000
 
 
 class BudgetSpent(Outage):
@@ -56,6 +63,10 @@ class Budget:
         self.calls_made = 0
         self._held: list[float] = []
         self._settled = asyncio.Event()
+
+    @classmethod
+    def of(cls, settings: RunSettings) -> Self:
+        return cls(settings.budget_usd, settings.max_calls)
 
     @property
     def is_capped(self) -> bool:

@@ -22,7 +22,7 @@ from evalfw.core.protocols import Model, Reply, Request
 from evalfw.core.records import NO_USAGE, Charge, Usage, add_costs
 from evalfw.core.settings import ModelSettings
 from evalfw.core.traits import ModelTraits
-from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote
+from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote, price_of_reply_token
 from evalfw.engine.scheduling.deadlines import Deadline, RecentAnswers
 from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, Forecaster, guess_tokens
 from evalfw.engine.scheduling.limiter import Limiter
@@ -67,7 +67,7 @@ class Endpoint:
         self.prefixes = Prefixes(self._traits.prefix_cache, is_live=limiter.is_live)
         self._budget = budget
         self._note = note
-        self._unsupported: frozenset[str] = frozenset()
+        self.unsupported: frozenset[str] = frozenset()
         self._has_cached = False
         self._throttled_since: float | None = None
         self._markup = 1.0
@@ -115,12 +115,8 @@ class Endpoint:
         return self.outage
 
     @property
-    def unsupported(self) -> frozenset[str]:
-        return self._unsupported
-
-    @property
     def can_limit(self) -> bool:
-        return self._traits.limits_replies and REPLY_LIMIT not in self._unsupported
+        return self._traits.limits_replies and REPLY_LIMIT not in self.unsupported
 
     def _limit_for(self, hold: Hold, quote: Quote) -> int | None:
         """The user's own limit is only ever lowered, and none is needed where replies are free."""
@@ -141,7 +137,7 @@ class Endpoint:
             unanswered_usd=unanswered_usd,
             likely_prompt_usd=usd(Usage(likely.input_tokens)),
             most_prompt_usd=usd(longest_prompt),
-            usd_per_reply_token=(usd(longest_prompt + Usage(0, 1000)) - usd(longest_prompt)) / 1000,
+            usd_per_reply_token=price_of_reply_token(usd, longest_prompt),
             most_reply_tokens=self.forecaster.most_reply_tokens(self.can_limit),
         )
 
@@ -173,7 +169,7 @@ class Endpoint:
         attempts.made += 1
         timeout_s = self.settings.timeout_s
         deadline = Deadline(timeout_s, self.answers)
-        unsupported = self._unsupported | {PREFIX_MARKS} if attempts.goes_unmarked else self._unsupported
+        unsupported = self.unsupported | {PREFIX_MARKS} if attempts.goes_unmarked else self.unsupported
         try:
             async with deadline:
                 reply = await self.model.complete(request, unsupported)
@@ -206,7 +202,7 @@ class Endpoint:
         return reply
 
     def _do_without(self, feature: str) -> None:
-        self._unsupported |= {feature}
+        self.unsupported |= {feature}
         self._note(f"{self.settings.label} does not take {feature}, so it was asked without it.")
         if feature == PREFIX_MARKS:
             self.prefixes.cache = None

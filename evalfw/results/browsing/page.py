@@ -10,7 +10,7 @@ from evalfw.results.sweep import SweepSummary, settings_in_words
 
 
 def page_json(summary: Summary, listings: Listings) -> Json:
-    blocks = [*(Line(warning, "bad") for warning in summary.warnings), *summary.blocks(is_brief=False)]
+    blocks = summary.warnings_and_blocks(is_brief=False)
     runs = [each.run for each in summary.runs]
     page = {
         "id": summary.id,

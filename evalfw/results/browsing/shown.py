@@ -19,6 +19,8 @@ _OUTCOMES = {
     Status.NOT_APPLICABLE: "not applicable",
     Status.SKIPPED: "not judged",
 }
+TIE = 0.5
+"""The score of a pairwise judge that prefers neither output. Above it, A wins."""
 LARGEST_WHOLE_CASE = 1_000_000
 """In bytes. A summary and an offline page show a larger one `shortened`."""
 _LONGEST_TEXT = 5000
@@ -29,7 +31,9 @@ def outcome_of(judgment: Judgment, info: JudgeInfo | None) -> str:
     if judgment.status is not Status.SCORED:
         return _OUTCOMES[judgment.status]
     if info and info.is_pairwise and judgment.score is not None:
-        return "tie" if judgment.score == 0.5 else "A wins" if judgment.score > 0.5 else "B wins"
+        if judgment.score == TIE:
+            return "tie"
+        return "A wins" if judgment.score > TIE else "B wins"
     return "pass" if judgment.passed else "fail"
 
 

@@ -15,7 +15,7 @@ _MENTION = re.compile(r"@(?=[A-Za-z])")
 
 
 def to_markdown(summary: Summary) -> str:
-    blocks = [*(Line(warning, "bad") for warning in summary.warnings), *summary.blocks()]
+    blocks = summary.warnings_and_blocks()
     parts, room = [f"## evalfw: {_escaped(summary.outcome())}\n"], _MOST_CHARACTERS
     for block, after in zip(blocks, [*blocks[1:], None], strict=True):
         goes_on = isinstance(block, Line) and block.depth and isinstance(after, Line) and after.depth

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from evalfw.core.protocols import Experiment, Row, Score, Table, Trace
 from evalfw.core.records import Judgment, Output, Status, Step, Trial
 from evalfw.core.text import as_text
+from evalfw.results.blocks import setting_words
 from evalfw.store import JudgeInfo, Record, Run, Store
 
 _MOST_VALUE_BYTES = 500_000
@@ -53,7 +54,7 @@ class Tracer:
         for row in self._examples:
             content.update(to_json(row.values))
         target = run.config["target"]["type"]
-        varied = [f"{key}={as_text(value)}" for key, value in run.varied.items()]
+        varied = setting_words(run.varied)
         name = PurePath(run.dataset.name.removeprefix("demo:").replace("\\", "/")).stem
         return Experiment(
             id=run.id,

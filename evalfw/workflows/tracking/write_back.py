@@ -7,8 +7,9 @@ from typing import Any, cast
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Experiment, Trace, TraceScorer, Tracker
 from evalfw.core.settings import TrackerSettings
-from evalfw.core.text import as_text, digest
+from evalfw.core.text import digest
 from evalfw.pieces.datasets.traces.table import PROJECT, SERVICE
+from evalfw.results.blocks import setting_words
 from evalfw.store import Run
 
 _LONGEST_SUFFIX = 60
@@ -54,5 +55,5 @@ class WriteBack:
 
 def _suffix(run: Run) -> str:
     """The jobs of a sweep would otherwise overwrite each other's scores."""
-    suffix = "".join(f" {key}={as_text(value)}" for key, value in run.varied.items() if key != "judge")
+    suffix = "".join(f" {word}" for word in setting_words(run.varied, leaving_out=["judge"]))
     return suffix if len(suffix) <= _LONGEST_SUFFIX else f"{suffix[:_LONGEST_SUFFIX]} {digest(suffix)[:6]}"

@@ -12,13 +12,14 @@ from evalfw.features.labelling.form import Form
 from evalfw.features.labelling.labeller import Labeller
 from evalfw.features.labelling.queue import is_of_traces
 from evalfw.features.labelling.shown import label_json
-from evalfw.results.browsing.index import RunListing, read_contents
+from evalfw.results.browsing.index import RunListing
 from evalfw.results.browsing.listing import Listing
 from evalfw.results.lookup import found_by_id
 from evalfw.results.sections import Json
 from evalfw.store import Store
 from evalfw.store.labels import GivenLabel
 from evalfw.workflows.viewer.answers import answer_in, posted
+from evalfw.workflows.viewer.pages import check_row, shown_listing
 from evalfw.workflows.viewer.server import Routes
 
 
@@ -62,12 +63,10 @@ class CaseLabels:
         return [self._labeller.own_among(given.of(item.case, item.output, item.key)) for item in items]
 
     def _row_in(self, request: web.BaseRequest) -> tuple[RunListing, int]:
-        run, row = found_by_id(self._store, request.query["run"]).runs[0], int(request.query["row"])
-        if (contents := read_contents(run, self._store)) is None:
-            raise ConfigError(f"{run.id} has changed. Reload the page.")
-        listing = RunListing(run, self._store, contents)
-        if not 0 <= row < len(listing):
-            raise LookupError("there is no such case")
+        run = found_by_id(self._store, request.query["run"]).runs[0]
+        row = int(request.query["row"])
+        listing = shown_listing(run, self._store)
+        check_row(listing, row)
         return listing, row
 
 

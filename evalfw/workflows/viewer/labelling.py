@@ -18,7 +18,7 @@ from evalfw.results.sections import Json
 from evalfw.store import Run, Store
 from evalfw.workflows.compare import paired_runs
 from evalfw.workflows.viewer.answers import answer_in, posted
-from evalfw.workflows.viewer.pages import one_run
+from evalfw.workflows.viewer.pages import runs_of_page
 from evalfw.workflows.viewer.server import Route, Routes
 from evalfw.workflows.viewer.slow_work import SlowWork
 
@@ -121,7 +121,7 @@ class Labelling:
     def _runs(self, name: str) -> list[Run]:
         if self._store is None:
             raise ConfigError("This store has no runs.")
-        return [one_run(self._store, run_id) for run_id in name.split("..", 1)]
+        return runs_of_page(self._store, name)
 
 
 def _tab(request: web.BaseRequest) -> str:

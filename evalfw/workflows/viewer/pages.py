@@ -17,7 +17,7 @@ from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.two_runs import Comparison
 from evalfw.results.analysis import RunReader
 from evalfw.results.browsing.index import RunListing, read_contents
-from evalfw.results.browsing.listing import Listings
+from evalfw.results.browsing.listing import Listing, Listings
 from evalfw.results.browsing.page import page_json
 from evalfw.results.files import keep_page, write_index
 from evalfw.results.lookup import Found, found_by_id
@@ -68,12 +68,7 @@ class Pages:
         if compared := self._comparisons.get(page_id):
             return compared.listings
         _, runs, sweep = _stored(self._store, page_id)
-        return {run.job if sweep else None: self._listing(run) for run in runs}
-
-    def _listing(self, run: Run) -> RunListing:
-        if (contents := read_contents(run, self._store)) is None:
-            raise ConfigError(f"{run.id} has changed. Reload the page.")
-        return RunListing(run, self._store, contents)
+        return {run.job if sweep else None: shown_listing(run, self._store) for run in runs}
 
     def _versions(self, runs: list[Run]) -> list[Version]:
         return [version_of(run, self._store.folder) for run in runs]
@@ -91,14 +86,15 @@ class Pages:
         return None, False
 
     async def _comparison(self, page_id: str) -> Page:
-        runs = [one_run(self._store, run_id) for run_id in page_id.split("..", 1)]
+        runs = runs_of_page(self._store, page_id)
         versions, kept = self._versions(runs), self._comparisons.get(page_id)
         if kept and kept.versions == versions:
             return Page(kept.page)
         made = await self._comparing.result((page_id, *versions), partial(_compare, self._store.folder, *runs))
         if made is None:
             return Page(kept.page if kept else None, is_being_made=True)
-        listings: Listings = {None: ChangedCases(made.pairing, *map(self._listing, runs))}
+        earlier, later = (shown_listing(run, self._store) for run in runs)
+        listings: Listings = {None: ChangedCases(made.pairing, earlier, later)}
         self._comparisons.pop(page_id, None)
         self._comparisons[page_id] = _Compared(versions, page_json(made, listings), listings)
         if len(self._comparisons) > _COMPARISONS_KEPT:
@@ -113,7 +109,24 @@ def _stored(store: Store, name: str) -> Found:
         raise ConfigError(f"This store has no run {name}. It may have been deleted.") from None
 
 
-def one_run(store: Store, run_id: str) -> Run:
+def shown_listing(run: Run, store: Store) -> RunListing:
+    """Of a run whose page has been shown, and which therefore has an index."""
+    if (contents := read_contents(run, store)) is None:
+        raise ConfigError(f"{run.id} has changed. Reload the page.")
+    return RunListing(run, store, contents)
+
+
+def check_row(listing: Listing, row: int) -> None:
+    if not 0 <= row < len(listing):
+        raise LookupError("there is no such case")
+
+
+def runs_of_page(store: Store, page_id: str) -> list[Run]:
+    """The run with this id, or the two runs of the comparison `A..B`."""
+    return [_one_run(store, run_id) for run_id in page_id.split("..", 1)]
+
+
+def _one_run(store: Store, run_id: str) -> Run:
     _, runs, sweep = _stored(store, run_id)
     if sweep:
         raise ConfigError(f"{run_id} is a sweep. Choose one of its jobs.")
@@ -144,7 +157,7 @@ def _reader_of(run: Run, store: Store) -> RunReader:
         so_far = replace(run, stopped_by="It is still running. Reload for its latest results.", unrecorded=Charge())
         return RunReader(so_far, store, METRICS, [], workflow.title)
     if status == "interrupted":
-        run = replace(run, stopped_by=f"It was interrupted. `evalfw resume {run.sweep or run.id}` finishes it.")
+        run = replace(run, stopped_by=f"It was interrupted. `evalfw resume {run.sweep_or_own_id}` finishes it.")
     return workflow.reader(run, store)
 
 

@@ -9,7 +9,7 @@ from evalfw.results.browsing.listing import Found, Listing, Order, Query, Texts,
 from evalfw.results.browsing.shown import shortened
 from evalfw.results.sections import Json
 from evalfw.store import Store
-from evalfw.workflows.viewer.pages import Pages
+from evalfw.workflows.viewer.pages import Pages, check_row
 from evalfw.workflows.viewer.run_list import list_runs, previous_run
 from evalfw.workflows.viewer.server import Routes
 
@@ -65,8 +65,7 @@ class Reading:
     async def _case(self, request: web.BaseRequest) -> bytes:
         found = Found(_job_in(request), int(request.query["row"]))
         listing = self._pages.listings(request.query["run"])[found.job]
-        if not 0 <= found.row < len(listing):
-            raise LookupError("there is no such case")
+        check_row(listing, found.row)
         self._on_open(listing, found.row)
         texts: Texts = {}
         line = placed(listing.line(found.row, texts), listing, found)

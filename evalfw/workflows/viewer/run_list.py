@@ -6,13 +6,13 @@ from itertools import islice
 
 from pydantic_core import from_json
 
+from evalfw.features.trend import earlier_in_series
 from evalfw.results.sections import Json
 from evalfw.results.sweep import settings_in_words
 from evalfw.store import Run, Store, status_of
 from evalfw.store.pages import page_file
 
 _PAGE = 50
-_RUNS_SEARCHED = 300
 
 
 def list_runs(store: Store, search: str, start: int) -> Json:
@@ -23,15 +23,9 @@ def list_runs(store: Store, search: str, start: int) -> Json:
 
 
 def previous_run(store: Store, run: Run) -> str | None:
-    """The last finished one before it of the same experiment, or else of the same dataset."""
-
-    def series(each: Run) -> object:
-        return each.mode, each.experiment or each.dataset.name, each.varied
-
-    for each in islice(_newest_first(store), _RUNS_SEARCHED):
-        if each.started < run.started and each.status == "finished" and series(each) == series(run):
-            return each.id
-    return None
+    """The id of the last finished run before this one in its series."""
+    finished = [each for each in earlier_in_series(run, store) if each.status == "finished"]
+    return finished[-1].id if finished else None
 
 
 def _newest_first(store: Store) -> Iterator[Run]:
