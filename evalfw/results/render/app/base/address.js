@@ -14,3 +14,9 @@ function go(link, { replaces = false } = {}) {
   if (replaces) location.replace(link);
   else location.assign(link);
 }
+
+// A field whose words go into the address. The first letter makes an entry in the history, and the others change it.
+function searchField(label) {
+  const oninput = (event) => go(linkHere({ q: event.target.value, at: null }), { replaces: Boolean(address().q) });
+  return el("input", { id: "search", type: "search", placeholder: "Search", "aria-label": label, oninput });
+}

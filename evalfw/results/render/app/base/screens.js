@@ -1,4 +1,4 @@
-// A screen is { element, heading, update, keys }. `update` is called with each new address that is still its own.
+// A screen is { element, update, keys, close }. `update` is called with each new address that is still its own.
 
 let currentScreen = null;
 let currentScreenKey = null;
@@ -35,6 +35,9 @@ function pressKey(event) {
     action();
   }
 }
+
+// Shows the key that works a button or a link. A screen reader leaves it out of that control's name.
+const keyCap = (key) => el("kbd", { "aria-hidden": "true" }, key);
 
 const hint = (...keys) => el("span", { class: "hint faint" }, keys.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`)));
 

@@ -2,16 +2,20 @@
 function conversation(turns, marksIn = () => []) {
   const drawn = turns.map((turn, number) => {
     const isTheApps = !["user", "system", "tool"].includes(turn.role);
-    const who = turn.role === "tool" ? (turn.is_error ? "tool error" : "tool result") : turn.role;
     return el(
       "li",
       { class: "turn", "data-role": isTheApps ? "app" : turn.role },
-      el("span", { class: turn.is_error ? "who bad" : "who" }, who),
+      el("span", { class: turn.is_error ? "who bad" : "who" }, speakerOf(turn)),
       turn.content && el("div", { class: "text" }, longText(turn.content, isTheApps ? marksIn(turn.content, number) : [])),
       (turn.tool_calls ?? []).map(toolCall),
     );
   });
   return titled("Conversation", el("ol", { class: "conversation" }, drawn));
+}
+
+function speakerOf(turn) {
+  if (turn.role !== "tool") return turn.role;
+  return turn.is_error ? "tool error" : "tool result";
 }
 
 function toolCall({ name, args }) {

@@ -1,11 +1,14 @@
+const TIE = 0.5;
+
 const scoreOf = (verdict) => verdict.grade ?? (verdict.score == null ? "" : rounded(verdict.score));
 
 // Of a hit or a member. A whole line brings its outcome with it.
 function outcomeOf(verdict, judge) {
   if (verdict.status === "skipped") return "not judged";
   if (verdict.status !== "scored") return verdict.status.replace("_", " ");
-  if (judge?.is_pairwise) return verdict.score === 0.5 ? "tie" : verdict.score > 0.5 ? "A wins" : "B wins";
-  return verdict.passed ? "pass" : "fail";
+  if (!judge?.is_pairwise) return verdict.passed ? "pass" : "fail";
+  if (verdict.score === TIE) return "tie";
+  return verdict.score > TIE ? "A wins" : "B wins";
 }
 
 function peoplesWord({ people, agrees, left_out: leftOut, cross_validated: crossValidated }) {

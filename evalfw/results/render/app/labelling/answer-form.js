@@ -7,7 +7,7 @@ function answerForm({ choices, own, note = own?.note, showsKeys = true, onAnswer
     el(
       "button",
       { "aria-pressed": own && String(own.label === name), onclick: () => give(name) },
-      showsKeys && key !== name && el("kbd", { "aria-hidden": "true" }, key),
+      showsKeys && key !== name && keyCap(key),
       name ?? "Cannot tell",
     ),
   );

@@ -16,8 +16,9 @@ function caseLabels(run, line) {
     async function save(label, note) {
       const body = { rank: place + 1, label, note, judge: form.judge, by: form.by };
       const saved = await saveAnswer({ path: "case-label", parameters, body, about: aboutCase({ input: line.input, output }) });
-      if (saved) draw(form, place, saved, "Saved.");
-      if (saved) boxes[place].querySelector("[aria-pressed=true]")?.focus();
+      if (!saved) return;
+      draw(form, place, saved, "Saved.");
+      boxes[place].querySelector("[aria-pressed=true]")?.focus();
     }
     const words = [status, own && whatMarksMean(own)].filter(Boolean).join(" ");
     refill(

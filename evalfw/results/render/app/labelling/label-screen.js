@@ -81,7 +81,7 @@ function labelScreen({ label, judge }) {
   }
 
   function drawTabs(current) {
-    const tab = (name, text, key) => el("a", { href: session.link({ view: name }), "aria-current": name === current && "page" }, key && el("kbd", { "aria-hidden": "true" }, key), text);
+    const tab = (name, text, key) => el("a", { href: session.link({ view: name }), "aria-current": name === current && "page" }, key && keyCap(key), text);
     refill(tabs, tab(undefined, "To label"), tab("labels", "Your labels", "l"), state.has_figures && tab("figures", "Figures", "g"));
   }
 
@@ -89,7 +89,9 @@ function labelScreen({ label, judge }) {
   function keys(event) {
     const common = state && { l: () => go(session.link({ view: "labels" })), g: () => state.has_figures && go(session.link({ view: "figures" })) };
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    return event.repeat && !"jk".includes(key) ? {} : { [event.key]: { ...common, ...view.keys }[key] };
+    if (event.repeat && key !== "j" && key !== "k") return {};
+    const actions = { ...common, ...view.keys };
+    return { [event.key]: actions[key] };
   }
 
   const refresh = () => update(address());

@@ -4,7 +4,7 @@ function ownLabelView(session, state, first) {
   const heading = el("h2", { id: "own-label" });
   const agreement = el("span", { class: "faint" }, agrees != null && (agrees ? "It agrees with you." : "It disagrees with you."));
   const controls = el("div", { id: "choices" });
-  const reveal = !verdict && el("button", { onclick: () => go(linkHere({ verdict: "shown" }), { replaces: true }) }, el("kbd", { "aria-hidden": "true" }, "v"), "Show the verdict");
+  const reveal = !verdict && el("button", { onclick: () => go(linkHere({ verdict: "shown" }), { replaces: true }) }, keyCap("v"), "Show the verdict");
   let form = null;
   let isBusy = false;
 

@@ -10,7 +10,7 @@ const DRAWS = {
 function queueView(session, state, { isHeld = false } = {}) {
   const { item, last } = state;
   const form = item && answerForm({ choices: state.choices, note: session.drafts.get(item.key) ?? item.kept?.note, onAnswer: answer });
-  const undoButton = el("button", { id: "undo", disabled: !state.can_undo && "", onclick: undo }, el("kbd", { "aria-hidden": "true" }, "u"), "Undo");
+  const undoButton = el("button", { id: "undo", disabled: !state.can_undo && "", onclick: undo }, keyCap("u"), "Undo");
   const toLast = last && el("a", { href: session.link({ key: last.key, verdict: "shown" }) }, "See it with the verdict");
   let isBusy = false;
 

@@ -90,7 +90,10 @@ function restoreUnsaved() {
 
 addEventListener("DOMContentLoaded", restoreUnsaved);
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
-addEventListener("storage", ({ key, newValue }) => newValue === null && unsaved.delete(key) && drawUnsaved());
+// Another tab has saved or discarded an answer.
+addEventListener("storage", ({ key, newValue }) => {
+  if (newValue === null && unsaved.delete(key)) drawUnsaved();
+});
 addEventListener("keydown", (event) => {
   const isPlain = !(event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("input, textarea, select"));
   if (event.key === "r" && isPlain) retryUnsaved();

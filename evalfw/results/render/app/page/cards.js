@@ -13,5 +13,5 @@ function cards({ blocks, charts }, source) {
 }
 
 function lineOfText({ text, tone, depth, cases }) {
-  return el("p", { class: `${tone} depth${depth}` }, text, cases && [" ", el("a", { href: linkToCases(cases) }, "See the cases")]);
+  return el("p", { class: `${tone} depth${depth}` }, text, cases && [" ", seeTheCases(cases)]);
 }

@@ -5,13 +5,8 @@ function caseFilters(page) {
   const { listings } = page;
   const distinct = (of) => [...new Set(listings.flatMap(of))];
   const named = (values) => values.map((value) => [value, value]);
-  const search = el("input", { id: "search", type: "search", placeholder: "Search", "aria-label": "Search the cases", oninput: searchFor });
+  const search = searchField("Search the cases");
   const selects = el("span", { class: "selects" });
-
-  // The first letter makes an entry in the history, and the others change that entry.
-  function searchFor() {
-    go(linkHere({ q: search.value, at: null }), { replaces: Boolean(address().q) });
-  }
 
   // It is left out where it would offer no choice.
   function select(key, label, options) {

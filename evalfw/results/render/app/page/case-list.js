@@ -24,7 +24,8 @@ function caseList(page, source) {
     element.removeAttribute("aria-busy");
     if (found.error) return refill(leftOut, notice(found.error.message, "bad"));
     if (!start) rows.replaceChildren();
-    [lines, total] = [[...lines.slice(0, start), ...found.lines], found.total];
+    lines = [...lines.slice(0, start), ...found.lines];
+    total = found.total;
     rows.append(...found.lines.map((line) => caseRow(line, listingOf(page, line.job))));
     const size = page.listings.reduce((sum, each) => sum + each.size, 0);
     status.textContent = found.lines[0]?.marked_rank ? plural(total, "hit") : `${count(total)} of ${count(size)}`;

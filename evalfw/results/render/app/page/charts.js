@@ -7,6 +7,7 @@ const plotY = (share) => PLOT.height - PLOT.bottom - share * (PLOT.height - PLOT
 const caption = (x, y, text, anchor = "middle") => svg("text", { x, y, "text-anchor": anchor }, String(text));
 const tick = (share, text, anchor) => caption(plotX(share), PLOT.height - 8, text, anchor);
 const level = (share) => svg("line", { class: "axis", x1: plotX(0), x2: plotX(1), y1: plotY(share), y2: plotY(share) });
+const polyline = (points) => svg("g", {}, svg("polyline", { class: "line", points }));
 const plot = (title, ...marks) =>
   svg("svg", { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "group", "aria-label": title }, ...marks);
 
@@ -28,7 +29,8 @@ function histogram({ title, bins }) {
 }
 
 // Each point with its interval, on an axis that spans the intervals.
-function estimates(title, points, placeOf, titleOf, more, linkOf = () => null) {
+// `placeOf` gives a point's place from 0 to 1 across the chart. `more` is given the two scales, and gives further marks.
+function estimates(title, points, { placeOf, titleOf, more, linkOf = () => null }) {
   const low = Math.floor(Math.min(...points.map((point) => point.low)) * 10) / 10;
   const high = Math.ceil(Math.max(...points.map((point) => point.high)) * 10) / 10;
   const y = (value) => plotY((value - low) / (high - low));
@@ -52,18 +54,19 @@ function estimates(title, points, placeOf, titleOf, more, linkOf = () => null) {
 function trend({ title, points }, source) {
   const placeOf = (_, number) => number / (points.length - 1);
   const more = (x, y) => [
-    svg("g", {}, svg("polyline", { class: "line", points: points.map((point, number) => [x(point, number), y(point.value)]) })),
+    polyline(points.map((point, number) => [x(point, number), y(point.value)])),
     tick(0, dateAndTime(points[0].at), "start"),
     tick(1, "this run", "end"),
   ];
-  return estimates(title, points, placeOf, (point) => point.run, more, (point) => source.linkToRun(point.run));
+  return estimates(title, points, { placeOf, titleOf: (point) => point.run, more, linkOf: (point) => source.linkToRun(point.run) });
 }
 
 function timeline({ title, points, since }) {
   const [first, last] = [points[0].at, points.at(-1).at];
   const placeOf = ({ at }) => Math.min(1, Math.max(0, (at - first) / (last - first)));
-  return estimates(title, points, placeOf, (point) => `${dateAndTime(point.at)}, ${point.cases} cases`, (x, y) => [
-    svg("g", {}, svg("polyline", { class: "line", points: points.map((point) => [x(point), y(point.value)]) })),
+  const titleOf = (point) => `${dateAndTime(point.at)}, ${point.cases} cases`;
+  const more = (x, y) => [
+    polyline(points.map((point) => [x(point), y(point.value)])),
     since != null &&
       svg(
         "g",
@@ -73,17 +76,20 @@ function timeline({ title, points, since }) {
       ),
     tick(0, dateAndTime(first), "start"),
     tick(1, dateAndTime(last), "end"),
-  ]);
+  ];
+  return estimates(title, points, { placeOf, titleOf, more });
 }
 
 function scatter({ title, points }) {
   const dearest = points.reduce((one, other) => (other.x > one.x ? other : one));
   const placeOf = (point) => point.x / (dearest.x || 1);
-  const chart = estimates(title, points, placeOf, (point) => `${point.name}, ${point.cost}`, (x, y) => [
+  const titleOf = (point) => `${point.name}, ${point.cost}`;
+  const more = (x, y) => [
     ...points.map((point) => caption(x(point) + 8, y(point.value) + 4, point.job, "start")),
     tick(0.05, "$0"),
     dearest.x > 0 && tick(0.95, dearest.cost),
-  ]);
+  ];
+  const chart = estimates(title, points, { placeOf, titleOf, more });
   return [chart, el("p", { class: "faint" }, "Each point has its job's number and its 95% interval.")];
 }
 
@@ -95,7 +101,7 @@ function grid({ cells }) {
   };
   const head = el("tr", {}, el("th"), columns.map((column) => el("th", { class: "heat" }, column)));
   const body = rows.map((row) => el("tr", {}, el("td", {}, row), columns.map((column) => cellAt(row, column))));
-  return el("div", { class: "scroll" }, el("table", { class: "wide" }, el("thead", {}, head), el("tbody", {}, body)));
+  return scrollingTable(head, body, true);
 }
 
 const CHARTS = { histogram, trend, timeline, scatter, grid };

@@ -1,6 +1,8 @@
 // To the list of cases, with only these filters set.
 const linkToCases = ({ selection, judge, job }) => linkTo({ run: address().run, selection, judge, job, at: "cases" });
 
+const seeTheCases = (cases) => el("a", { href: linkToCases(cases) }, "See the cases");
+
 function headline(answers) {
   const cards = answers.map(({ question, answer, detail, tone, cases }) =>
     el(
@@ -9,7 +11,7 @@ function headline(answers) {
       el("h2", {}, question),
       el("strong", {}, answer),
       el("p", {}, detail),
-      cases && el("a", { href: linkToCases(cases) }, "See the cases"),
+      cases && seeTheCases(cases),
     ),
   );
   return el("div", { id: "headline" }, cards);

@@ -33,6 +33,10 @@ function pageScreen(page, source) {
     else if (state.at === "cases" || (!before && FILTERS.some((key) => state[key]))) list.element.scrollIntoView();
   }
 
-  const keys = (event) => (list ? (last?.case ? oneCase : list).keys(event) : {});
+  function keys(event) {
+    if (!list) return {};
+    return last?.case ? oneCase.keys(event) : list.keys(event);
+  }
+
   return { element: el("div", {}, overview, oneCase?.element), update, keys };
 }

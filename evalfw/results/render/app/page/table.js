@@ -12,7 +12,8 @@ function countLink({ number, cases }) {
 
 // On a narrow screen, each row of a wide table becomes a list of its cells, each after its `data-title`.
 function table({ header, rows, left_aligned: leftAligned, is_matrix: isMatrix }, linkToJob) {
-  const classOf = (column) => (column < leftAligned ? null : isMatrix ? "heat" : "number");
+  const classOfNumbers = isMatrix ? "heat" : "number";
+  const classOf = (column) => (column < leftAligned ? null : classOfNumbers);
   const numberIn = (cell) => cell.number ?? cell;
   const most = isMatrix && Math.max(1, ...rows.flatMap((row) => row.slice(leftAligned).map(numberIn)));
 
@@ -31,5 +32,9 @@ function table({ header, rows, left_aligned: leftAligned, is_matrix: isMatrix },
   const head = el("tr", {}, header.map((title, column) => el("th", { class: classOf(column) }, title)));
   const body = rows.map((row) => el("tr", {}, row.map(cellOf)));
   const isWide = header.length > (isMatrix ? 6 : 2);
+  return scrollingTable(head, body, isWide);
+}
+
+function scrollingTable(head, body, isWide) {
   return el("div", { class: "scroll" }, el("table", { class: isWide && "wide" }, el("thead", {}, head), el("tbody", {}, body)));
 }

@@ -1,22 +1,19 @@
 // The stored runs, newest first. Any two can be ticked and compared.
 function runsScreen() {
   const ticked = new Map(address().with ? [[address().with, null]] : []);
-  const search = el("input", { id: "search", type: "search", placeholder: "Search", "aria-label": "Search the runs", oninput: searchFor });
+  const search = searchField("Search the runs");
   const compare = el("button", { class: "primary", onclick: openComparison });
   const rows = el("div", { id: "runs" });
   const status = el("div");
   const more = el("button", { hidden: "", onclick: () => load(rows.childElementCount) }, "Show more");
   let words = null;
 
-  function searchFor() {
-    go(linkHere({ q: search.value }), { replaces: Boolean(address().q) });
-  }
-
   // A is the earlier one. Ids start with the time, which serves for a run that is not in the list.
   function openComparison() {
-    const [first, second] = [...ticked];
-    const isInOrder = first[1] && second[1] ? first[1] <= second[1] : first[0] <= second[0];
-    go(linkToRun(isInOrder ? `${first[0]}..${second[0]}` : `${second[0]}..${first[0]}`));
+    const [first, second] = [...ticked].map(([id, started]) => ({ id, started }));
+    const isInOrder = first.started && second.started ? first.started <= second.started : first.id <= second.id;
+    const [earlier, later] = isInOrder ? [first, second] : [second, first];
+    go(linkToRun(`${earlier.id}..${later.id}`));
   }
 
   function drawButton() {

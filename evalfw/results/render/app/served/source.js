@@ -6,7 +6,6 @@ const allRunsLink = () => el("a", { href: linkTo({ runs: "all" }) }, "All runs")
 function servedSource(page, previous) {
   const isRun = !page.jobs && page.kind !== "comparison";
   const runOf = (line) => page.jobs?.[line.job].run ?? page.id;
-  const withPrevious = (more) => linkToRun(`${previous}..${page.id}`, more);
 
   function caseExtras(line) {
     const sameCase = (run) => linkToRun(run, { q: line.id, at: "cases" });
@@ -24,7 +23,7 @@ function servedSource(page, previous) {
     line: (job, row) => ask("case", { run: page.id, job, row }),
     links: [
       !page.jobs && labelLink(page),
-      previous && el("a", { href: withPrevious() }, "Compare with the previous run"),
+      previous && el("a", { href: linkToRun(`${previous}..${page.id}`) }, "Compare with the previous run"),
       isRun && el("a", { href: linkTo({ runs: "all", with: page.id }) }, "Compare with…"),
       allRunsLink(),
     ],
