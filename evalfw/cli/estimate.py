@@ -55,7 +55,8 @@ def _by_model(cost: CostEstimate) -> list[Styled]:
 
 
 def _total(found: Forecast) -> str:
-    cost, seconds = found.cost, max((each.seconds for each in found.durations), default=0)
+    cost = found.cost
+    seconds = max((each.seconds for each in found.durations), default=0)
     has_unknown = any(each.cost_usd is None and each.calls for each in cost.models)
     unknown = ", and more at unknown prices" if has_unknown else ""
     time = f" They would take about {_time(seconds)}." if seconds else ""
@@ -73,7 +74,8 @@ def _savings(found: Forecast) -> Iterator[str]:
             yield f"If you can wait up to a day, run.batch=true saves about {dollars(saving_usd)}."
     for end in found.early_ends:
         saved = f"{round(cost.calls * (1 - end.share)):,} of those calls"
-        saved += f" and {dollars(cost.known_usd * (1 - end.share))}" if cost.known_usd else ""
+        if cost.known_usd:
+            saved += f" and {dollars(cost.known_usd * (1 - end.share))}"
         yield f"If {end.condition}, {end.setting} saves about {saved}."
 
 
@@ -86,8 +88,9 @@ def _assumptions(found: Forecast) -> Iterator[str]:
 
 
 def _time(seconds: float) -> str:
+    """In the smallest unit that keeps the number under 100."""
     if seconds < 100:
         return plural(math.ceil(seconds), "second")
-    if seconds < 6000:
+    if seconds < 100 * 60:
         return plural(round(seconds / 60), "minute")
     return f"{seconds / 3600:,.1f} hours"

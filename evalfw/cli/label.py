@@ -67,7 +67,8 @@ def main(arguments: list[str]) -> Exit:
         )
     started()
     queue, folder, command, next_step = _work(flags, folder)
-    label_store, judge = LabelStore(folder), queue.form.judge
+    label_store = LabelStore(folder)
+    judge = queue.form.judge
     session = LabelSession(queue, Labeller(label_store, flags.by), flags.size)
     if flags.export:
         show([f"Wrote {plural(export(label_store, judge, flags.export), 'label')} to {flags.export}."])
@@ -93,13 +94,15 @@ def _work(flags: argparse.Namespace, folder: Path | None) -> _Work:
         command = partial(runs.command, "label", *naming(queue.form.judge, runs.b.run))
         return _Work(queue, runs.b.store.folder, command, f"For the corrected difference: {runs.command('compare')}")
     if flags.run == _QUEUE:
-        queue = of_escalated(folder := folder or USUAL_STORE, flags.judge)
+        folder = folder or USUAL_STORE
+        queue = of_escalated(folder, flags.judge)
         judge = queue.form.judge
         labelled = ["dataset=labels", f"dataset.judge={judge}", f"judge={judge}", *queue.model_words]
         words = [_QUEUE, "--judge", judge]
     else:
         with find_run(_outputs_named(flags.run, folder), folder) as (store, run):
-            queue, folder = of_run(store, run, flags.judge, is_doubtful=flags.doubtful), store.folder
+            queue = of_run(store, run, flags.judge, is_doubtful=flags.doubtful)
+            folder = store.folder
         judge = queue.form.judge
         labelled = [run.id, f"only={judge}"] if len(run.judges) > 1 else [run.id]
         words = [run.id, *naming(judge, run)]
@@ -130,7 +133,8 @@ def _import(path: Path, session: LabelSession, label_store: LabelStore, by: str 
 
 def _parser() -> argparse.ArgumentParser:
     parser = command_parser("label", _HELP)
-    add, add_file = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    add = parser.add_argument
+    add_file = parser.add_mutually_exclusive_group().add_argument
     add("run", metavar="RUN", help=f"a run's id, `latest` or its out folder; or `{_QUEUE}`, for what guards escalated")
     add("later", nargs="?", metavar="RUN_B", help="a second run, to label only the outputs on which the two differ")
     add("--judge", metavar="NAME", help="the judge whose rubric you label by, if the run has several")

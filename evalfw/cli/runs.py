@@ -70,7 +70,10 @@ def _delete(reference: str, folder: Path | None) -> None:
 
 def _row(run: Run, store: Store) -> list[str]:
     notes = setting_words(run.varied)
-    notes += [f"{verb} {other}" for verb, other in (("retries", run.parent), ("rejudges", run.rejudges)) if other]
+    if run.parent:
+        notes.append(f"retries {run.parent}")
+    if run.rejudges:
+        notes.append(f"rejudges {run.rejudges}")
     if run.mode != "run":
         notes.append(run.mode)
     texts = [run.dataset.name, run.config["target"]["type"], ", ".join(run.judges), " ".join(notes)]

@@ -75,10 +75,11 @@ def table(rows: Sequence[Sequence[Any]], left_aligned: int = 1) -> list[Styled]:
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def line(row: list[str]) -> str:
-        padding = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join(
-            c + p if n < left_aligned else p + c for n, (c, p) in enumerate(zip(row, padding, strict=True))
-        )
+        padded = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - _width(cell))
+            padded.append(cell + padding if column < left_aligned else padding + cell)
+        return "  ".join(padded)
 
     return [Styled(line(row).rstrip(), "" if number else "bold") for number, row in enumerate(cells)]
 

@@ -34,7 +34,8 @@ def result_rows(result: Result) -> Iterator[list[Any]]:
     yield [*of_job, *_OF_CASE, *("hit" if name == "part" else name for name in _OF_VERDICT), *_OF_PEOPLE]
     for job in result.jobs or [result]:
         for line in job.results():
-            for verdict in [part for part in line["parts"] if "rank" in part] or [line]:
+            hits = [part for part in line["parts"] if "rank" in part]
+            for verdict in hits or [line]:
                 case = {"label": verdict.get("people")} | line  # The dataset's own label stays as it was written.
                 yield [
                     *map(job.summary.get, of_job),

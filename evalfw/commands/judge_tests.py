@@ -21,7 +21,9 @@ _OWN_DATA = (*_DATASET, "dataset.qrels=", "target", "experiment=")
 def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -> SweepSpec:
     refuse_gates(words, "`evalfw calibrate` measures judges", "kappa")
     reference, words = split_run(words)
-    run_id, labelled_for, compose = None, [], composer(judges=judges).sweep
+    compose = composer(judges=judges).sweep
+    run_id: str | None = None
+    labelled_for: list[str] = []
     if reference:
         store_folder, words = split_folder("store", words)
         only, words = split_value("only", words)
@@ -30,7 +32,8 @@ def calibration_spec(words: Sequence[str], judges: ChosenJudges | None = None) -
         spec = replace(spec, jobs=[replace(job, earlier=run.id) for job in spec.jobs])
         if only:
             spec = with_each_job(spec, lambda job: with_one_judge(job, only))
-        run_id, labelled_for = (sweep or run).id, [only] if only else list(run.judges)
+        run_id = (sweep or run).id
+        labelled_for = [only] if only else list(run.judges)
     else:
         spec = compose(words if sets_any(words, *_OWN_DATA, "judge=") else [*_DEMO, *words])
     names_qrels, names_dataset = sets_any(words, "dataset.qrels="), sets_any(words, *_DATASET)

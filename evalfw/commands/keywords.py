@@ -64,7 +64,10 @@ NO_KEYWORDS = Keywords([], {}, None, live.LiveObjects())
 def read_keywords(words: Sequence[str], dataset: object, target: object, judge: Judges | None) -> Keywords:
     """It is called in the caller's thread, to which a generator's database connection may be bound."""
     _refuse_conflicts(words, {"dataset": dataset, "target": target, "judge": judge})
-    functions, added, rows, app = _Functions(), [], None, None
+    functions = _Functions()
+    added = []
+    rows = None
+    app = None
     if target is not None:
         kind = _type_of_target(target)
         app = functions.add(target)
@@ -99,7 +102,8 @@ class _Functions:
         self.modules |= version.modules
         self.code |= version.code
         reference = live.reference(_name_of(function), version.digest)
-        while self.by_reference.setdefault(reference, function) is not function:  # Twins are each called.
+        # Two functions may have one name and one version, and each must still get a reference of its own.
+        while self.by_reference.setdefault(reference, function) is not function:
             reference += "0"
         return reference
 

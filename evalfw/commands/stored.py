@@ -24,7 +24,7 @@ from evalfw.workflows.recap import Recap
 from evalfw.workflows.rerun import rerun, snapshot_of_config, snapshot_of_run
 from evalfw.workflows.resume import Amendments, recap_if_done, resume, sync
 
-# How the work is done, and not what is measured.
+# The words that a resume takes. They change how the work is done, and not what is measured.
 _MAY_CHANGE = re.compile(
     r"(out|gate\.(?!baseline|early_stop)[\w.@]+|run\.(batch|concurrency|budget_usd|max_calls|shards|workers)|tracker.*"
     r"|.+\.(timeout_s|retries|outage_s|prefix_cache|concurrency|limits\.\w+|price\.\w+|ca_bundle|base_url|url|grpc_url)"
@@ -77,18 +77,22 @@ async def rerun_run(
     progress: Progress,
     keywords: Keywords = NO_KEYWORDS,
 ) -> Recap:
-    """Past the verdict cache. `reference` is a run, a sweep or a `config.yaml`."""
+    """Runs it again without the verdict cache. `reference` is a run, a sweep or a `config.yaml`."""
     if (file := Path(reference)).is_file():
         config = read_yaml(file)
         if not isinstance(config.get("target"), dict) or not isinstance(config.get("run"), dict):
             raise ConfigError(f"{reference} is not a run's config.yaml. An experiment is run with experiment=NAME.")
         folder = store_folder or Path(config.get("store", USUAL_STORE))
-        configs, varied, earlier = [config], [dict[str, object]()], [snapshot_of_config(file, config, folder)]
+        configs = [config]
+        varied: list[dict[str, Any]] = [{}]
+        earlier = [snapshot_of_config(file, config, folder)]
     else:
         with find_runs(reference, store_folder) as (store, runs, sweep):
             jobs: list[Run | UnstartedJob] = [*runs, *sweep.refused] if sweep else [*runs]
             jobs.sort(key=lambda each: each.job)
-            folder, configs, varied = store.folder, [each.config for each in jobs], [each.varied for each in jobs]
+            folder = store.folder
+            configs = [each.config for each in jobs]
+            varied = [each.varied for each in jobs]
             earlier = [snapshot_of_run(each, store) if isinstance(each, Run) else None for each in jobs]
     compose = composer().sweep
     keywords.check_used(configs)

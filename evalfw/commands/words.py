@@ -18,12 +18,13 @@ def sets_any(words: Sequence[str], *starts: str) -> bool:
 def split_value(key: str, words: Sequence[str]) -> tuple[str | None, list[str]]:
     """The value of a word such as `judge=...`, and the other words."""
     values = [word.partition("=")[2] for word in words if word.startswith(f"{key}=")]
-    return values[-1] if values else None, [word for word in words if not word.startswith(f"{key}=")]
+    others = [word for word in words if not word.startswith(f"{key}=")]
+    return (values[-1] if values else None), others
 
 
 def split_folder(key: str, words: Sequence[str]) -> tuple[Path | None, list[str]]:
     folder, others = split_value(key, words)
-    return None if folder is None else Path(folder).expanduser(), others
+    return (None if folder is None else Path(folder).expanduser()), others
 
 
 def split_run(words: Sequence[str]) -> tuple[str | None, list[str]]:

@@ -88,7 +88,8 @@ class CaseLoader:
         return self._loaded[key]
 
     async def _read(self, spec: JobSpec, demands: Demands, spool: Spool[Row]) -> StoredDataset:
-        job, kept = spec.job, KeptCases.for_job(spec, self._store)
+        job = spec.job
+        kept = KeptCases.for_job(spec, self._store)
         wanted = demands.present | job.dataset.other_columns() | demands.filled
         if isinstance(job.dataset, TraceSettings):
             table = await self._traces(job, job.dataset, demands, wanted).read(spool, self._pool.progress.say)

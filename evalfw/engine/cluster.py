@@ -31,6 +31,9 @@ from evalfw.store import Store, shards
 _WORKER = BackgroundLoop("evalfw-worker")
 """A loop of its own, since a launcher may run a part in the very thread that launched it."""
 
+type _Wave = list[tuple[list[PreparedRun], range]]
+"""For each part that is launched at one time: the jobs that share outputs, and the positions of its cases."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -40,6 +43,7 @@ class Part:
     budget_usd: float | None
     max_calls: int | None
     one_of: int
+    """How many parts run at the same time, and so share the models' rate limits."""
     retries_errors_from: list[int | None]
     job_type: type[Job]
     preparations: Sequence[Preparation]
@@ -76,24 +80,16 @@ async def run_elsewhere(
 
 
 async def _run_wave(
-    wave: list[tuple[list[PreparedRun], range]],
+    wave: _Wave,
     launcher: Launcher,
     preparations: Sequence[Preparation],
     budget: Budget,
     store: Store,
 ) -> None:
-    weights = [
-        len(positions) * max(1, sum(len(prepared.schedulers) for prepared in group)) for group, positions in wave
-    ]
-    shares = pairwise(total / sum(weights) for total in accumulate(weights, initial=0))
     parts = []
-    for (group, positions), (before, after) in zip(wave, shares, strict=True):
-        usd = None if budget.usd is None else max(0.0, budget.usd - budget.spent_usd) * (after - before)
-        left = None if budget.calls is None else max(0, budget.calls - budget.calls_made)
-        calls = None if left is None else round(left * after) - round(left * before)
-        shard = shards.pack(
-            store, [prepared.run for prepared in group], positions, await _cached(group, positions, store)
-        )
+    for (group, positions), (usd, calls) in zip(wave, _shares_of(budget, wave), strict=True):
+        cached = await _cached(group, positions, store)
+        shard = shards.pack(store, [prepared.run for prepared in group], positions, cached)
         parts.append(
             Part(
                 shard=shard,
@@ -129,6 +125,25 @@ async def _run_wave(
         budget.count(Charge(outcome.calls_made, outcome.spent_usd))
 
 
+def _shares_of(budget: Budget, wave: _Wave) -> list[tuple[float | None, int | None]]:
+    """The dollars and the calls that each part may spend, in proportion to its cases and its models."""
+    weights = []
+    for group, positions in wave:
+        models = sum(len(prepared.schedulers) for prepared in group)
+        weights.append(len(positions) * max(1, models))
+    shares = []
+    # Rounding where each share starts and ends, and not its size, makes the calls add up to what is left.
+    for start, end in pairwise(total / sum(weights) for total in accumulate(weights, initial=0)):
+        usd, calls = None, None
+        if budget.usd is not None:
+            usd = max(0.0, budget.usd - budget.spent_usd) * (end - start)
+        if budget.calls is not None:
+            left = max(0, budget.calls - budget.calls_made)
+            calls = round(left * end) - round(left * start)
+        shares.append((usd, calls))
+    return shares
+
+
 def _slices(prepared: PreparedRun) -> list[range]:
     size, count = prepared.run.dataset.size, prepared.job.run.shards
     bounds = sorted({size * number // count for number in range(count + 1)})
@@ -162,7 +177,8 @@ def _work_on(parts: list[Part], number: int, is_retry: bool) -> Returned:
 async def _fill(part: Part, folder: Path, budget: Budget) -> None:
     with closing(Store(folder)) as store:
         async with ResourcePool(folder, Progress(), budget, cache=store) as pool:
-            preparer, jobs = Preparer(pool, store, part.preparations), []
+            preparer = Preparer(pool, store, part.preparations)
+            jobs = []
             for run, retries_from in zip(store.runs(), part.retries_errors_from, strict=True):
                 run.unrecorded, run.simulated_user = Charge(), Charge()  # They go back as this part's alone.
                 try:

@@ -38,7 +38,8 @@ class _Conversation:
         self._waited_s = 0.0
 
     async def play(self) -> Trial:
-        started, thread = time.time(), Thread(str(uuid.uuid4()))
+        started = time.time()
+        thread = Thread(str(uuid.uuid4()))
         try:
             while (message := await self._next_message()) is not None:
                 self._turns.append(Turn(USER, message))
@@ -48,7 +49,8 @@ class _Conversation:
                 self._waited_s += trial.waited_s
                 if trial.output is None:
                     return replace(trial, started=started, waited_s=self._waited_s, traceback=self._where(trial))
-                self._outputs.append(output := _as_reply(trial.output, earlier=self._outputs))
+                output = _as_reply(trial.output, earlier=self._outputs)
+                self._outputs.append(output)
                 self._turns += apps_turns(output)
         except UserFailed as failure:
             return Trial(started, time.time(), error=str(failure), waited_s=self._waited_s, is_users_error=True)
@@ -62,7 +64,9 @@ class _Conversation:
         return [] if is_goal or is_blank(self._case.input) else [as_text(self._case.input)]
 
     async def _next_message(self) -> str | None:
-        done, user, goal = len(self._outputs), self._context.user, self._case.extra.get(GOAL)
+        done = len(self._outputs)
+        user = self._context.user
+        goal = self._case.extra.get(GOAL)
         if done < len(self._script):
             return self._script[done]
         if user is None or is_blank(goal) or done >= user.max_turns:

@@ -49,11 +49,15 @@ def _of_model(scheduler: Scheduler, calls: int, tokens: int, concurrency: int, t
     label, limits = scheduler.settings.label, scheduler.settings.limits
     at_once = min(concurrency, limits.concurrency or concurrency)
     if times:
-        each_s, source = fmean(times), "as in its last run"
+        each_s = fmean(times)
     elif scheduler.small:
-        each_s, source, at_once = _USUAL_LOCAL_CALL_S, "which is a guess", 1
+        each_s = _USUAL_LOCAL_CALL_S
+        at_once = 1
+    elif scheduler.settings.is_flex:
+        each_s = _USUAL_FLEX_CALL_S
     else:
-        each_s, source = _USUAL_FLEX_CALL_S if scheduler.settings.is_flex else _USUAL_CALL_S, "which is a guess"
+        each_s = _USUAL_CALL_S
+    source = "as in its last run" if times else "which is a guess"
     waves = max(1, calls / at_once)
     bounds = [
         Duration(
@@ -70,7 +74,8 @@ def _of_model(scheduler: Scheduler, calls: int, tokens: int, concurrency: int, t
 def _of_target(prepared: PreparedRun, times: list[float]) -> Duration:
     if not times:
         return Duration(0, "The time leaves out the target, which has not been run lately.")
-    at_once, each_s = min(prepared.job.run.concurrency, prepared.job.target.concurrency), fmean(times)
+    at_once = min(prepared.job.run.concurrency, prepared.job.target.concurrency)
+    each_s = fmean(times)
     basis = f"The target takes {each_s:.2g} s a case, as in its last run, and cases are run {at_once} at a time."
     return Duration(each_s * max(1, prepared.run.size / at_once), basis)
 

@@ -13,13 +13,14 @@ from evalfw.core.text import as_text
 from evalfw.engine.batching.checks import schedulers_of
 from evalfw.engine.prepare import PreparedRun, sharing_outputs
 from evalfw.engine.resources import ResourcePool
-from evalfw.engine.scheduling.forecast import DryRun
+from evalfw.engine.scheduling.forecast import BYTES_PER_TOKEN, DryRun
 from evalfw.engine.scheduling.scheduler import Scheduler
 from evalfw.engine.simulated_user import SimulatedUser, UserFailed
 from evalfw.pieces.datasets.turns import GOAL, scripted_turns
 from evalfw.store import Store
 
 ASSUMED_OUTPUT_TOKENS = 250
+_ASSUMED_PASSAGES = 3
 
 
 @dataclass
@@ -68,7 +69,8 @@ async def estimate(
     jobs: list[PreparedRun], pool: ResourcePool, store: Store, most_cases: int | None = None
 ) -> CostEstimate:
     """With `most_cases`, from an even sample of each dataset, scaled up."""
-    found, size = CostEstimate(), max((prepared.run.size for prepared in jobs), default=0)
+    found = CostEstimate()
+    size = max((prepared.run.size for prepared in jobs), default=0)
     step = max(1, size // most_cases) if most_cases else 1
     with sending_nothing(jobs) as dry_runs:
         for group in sharing_outputs(jobs):
@@ -117,22 +119,26 @@ def _assumption(prepared: PreparedRun) -> str:
 
 
 def _assumed(prepared: PreparedRun, case: Case) -> Output:
-    text = f"{prepared.run.outputs} {case.id} ".ljust(4 * ASSUMED_OUTPUT_TOKENS, "x")
+    """A stand-in for an output. Its text differs for each target and case, so that none counts as cached."""
+    text = f"{prepared.run.outputs} {case.id} ".ljust(BYTES_PER_TOKEN * ASSUMED_OUTPUT_TOKENS, "x")
     if (limit := _hits_assumed(prepared)) > 1:
         return Output(hits=[Hit(str(rank), {str(rank): text}) for rank in range(limit)])
-    return Output(text, case.context or [text] * 3)
+    return Output(text, case.context or [text] * _ASSUMED_PASSAGES)
 
 
 def _by_model(
     dry_runs: Iterable[tuple[Scheduler, DryRun]], scale: int, batching: Collection[Scheduler]
 ) -> Iterator[ModelEstimate]:
     for scheduler, dry_run in dry_runs:
-        endpoint, calls = scheduler.endpoint, dry_run.calls * scale
+        endpoint = scheduler.endpoint
+        calls = dry_run.calls * scale
         each = endpoint.forecaster.likely(round(dry_run.guessed_tokens / max(1, dry_run.calls)))
-        each = Usage(each.input_tokens, 1) if scheduler.small else each
+        if scheduler.small:  # It writes no text, and its verdict counts as one token.
+            each = Usage(each.input_tokens, 1)
         usage = Usage(each.input_tokens * calls, each.output_tokens * calls)
         usage += endpoint.prefixes.likely_use(dry_run.calls_with, endpoint.forecaster, scale)
-        cost_usd, saving_usd = endpoint.prices.cost_usd(usage, calls=calls), 0.0
+        cost_usd = endpoint.prices.cost_usd(usage, calls=calls)
+        saving_usd = 0.0
         if scheduler.batch_api and cost_usd:
             saving_usd = cost_usd - (endpoint.prices.cost_usd(usage, BATCH_TIER, calls=calls) or cost_usd)
             if scheduler in batching:

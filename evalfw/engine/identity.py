@@ -8,7 +8,7 @@ from evalfw.core.text import digest
 from evalfw.engine.resources import JudgeContext, PieceContext
 from evalfw.store import JudgeInfo
 
-# How scores are got or read, and not what they are.
+# Left out of a judge's own settings: they do not change its scores or, as models and members, are added separately.
 _NOT_IDENTITY = {"threshold", "band", "asks_both", "timeout_s", "model", "params", "members"}
 _ABOUT_LABELS = {"label_threshold", "learned_from"}
 

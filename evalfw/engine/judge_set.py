@@ -49,11 +49,10 @@ class JudgeSet:
             is_missing = fields.get(field) is None or (field not in MAY_BE_BLANK and is_blank(fields[field]))
             if is_missing:
                 return Judgment(name, Status.JUDGE_ERROR, error=f"the judge needs the {field}, and was given none")
-        context, tools = (
-            None if fields.get(key) is None else as_items(fields[key]) for key in ("context", "tool_calls")
-        )
-        given: dict[str, Any] = {name: fields.get(name) for name in ("input", "output_b", "reference")}
-        case = Case("", **given, context=context and list(map(passage, context)), extra=dict(fields))
+        context = None if fields.get("context") is None else [passage(each) for each in as_items(fields["context"])]
+        tools = None if fields.get("tool_calls") is None else as_items(fields["tool_calls"])
+        given: dict[str, Any] = {key: fields.get(key) for key in ("input", "output_b", "reference")}
+        case = Case("", **given, context=context, extra=dict(fields))
         return await judge_output(name, judge, case, Output(fields.get("output"), tool_calls=tools))
 
 

@@ -76,7 +76,7 @@ class Pipeline:
 
     async def _work(self, records: Iterator[tuple[Record, ...]]) -> None:
         for done in count(1):
-            if not done % _CASES_BETWEEN_PAUSES:  # With recorded outputs and cached verdicts, nothing else waits.
+            if done % _CASES_BETWEEN_PAUSES == 0:  # With recorded outputs and cached verdicts, nothing else waits.
                 await asyncio.sleep(0)
             while self._bytes_in_flight > _MOST_BYTES_IN_FLIGHT:
                 self._case_ended.clear()
@@ -152,8 +152,10 @@ class Pipeline:
     async def _judge(self, prepared: PreparedRun, name: str, record: Record) -> list[Judgment]:
         """Stores one judge's word as soon as it is whole, without waiting for the case's other judges."""
         assert record.trial
-        account, judge = self._accounts[prepared.run.id], prepared.judges[name]
-        is_one_model = judge.schedulers and not prepared.job.judge[name].inner  # It would be sent the mask anyway.
+        account = self._accounts[prepared.run.id]
+        judge = prepared.judges[name]
+        # A model is sent masks in the place of secrets anyway, so such a judge loses nothing if a secret is missing.
+        is_one_model = judge.schedulers and not prepared.job.judge[name].inner
         if record.trial.is_users_error:
             judgments = [Judgment(name, Status.JUDGE_ERROR, error=record.trial.error)]
         elif (output := record.trial.output) is None:
@@ -203,4 +205,5 @@ def _lacking(record: Record) -> str:
 
 
 async def _together[T](steps: Sequence[Awaitable[T]]) -> list[T]:
+    """A single step, which is the usual case, is spared the task that `gather` would make for it."""
     return [await steps[0]] if len(steps) == 1 else await asyncio.gather(*steps)

@@ -95,7 +95,8 @@ class Preparer:
 
     async def prepare(self, spec: JobSpec, run_id: str, out: str) -> PreparedRun:
         """A new run. `out` is where its files go, as `Run.out` has it."""
-        job, judges = spec.job, self._pool.judges(spec.job)
+        job = spec.job
+        judges = self._pool.judges(spec.job)
         for preparation in self._preparations:
             preparation.check_job(spec, judges)
         needs = {field: f"the judge {name}" for name, judge in judges.items() for field in judge.piece.needs}
@@ -190,9 +191,8 @@ def mark_as_mixed(run: Run, edited: list[str]) -> None:
 
 def _demands(target: TargetContext, judges: dict[str, JudgeContext], needs: dict[str, str]) -> Demands:
     gives = target.piece.gives
-    present = dict.fromkeys(
-        target.traits.reads - {"id", "group", *OF_THREAD}, "the target"
-    )  # A case need not be given these.
+    supplied_by_evalfw = {"id", "group", *OF_THREAD}
+    present = dict.fromkeys(target.traits.reads - supplied_by_evalfw, "the target")
     present |= {column: f"the judge {name}" for name, judge in judges.items() for column in judge.traits.reads}
     if needs or gives or not judges:  # Recorded scores alone need no text.
         needs = needs | {"input": "every case", "output": "a run with no target of its own"}
@@ -225,7 +225,7 @@ def _edited_since(prepared: PreparedRun) -> list[str]:
     """The user's files and judges that have changed since the run started."""
     run = prepared.run
     then, now = run.provenance["files"], own_files(run.config["target"])
-    edited = [file for file in then if now.get(file, then[file]) != then[file]]
+    edited = [file for file in then if file in now and now[file] != then[file]]
     for name, judge in prepared.judges.items():
         if describe_judge(prepared.job.judge[name], judge).fingerprint != run.judges[name].fingerprint:
             edited.append(f"The judge {name}")
@@ -249,11 +249,15 @@ def check_prices(schedulers: list[Scheduler]) -> None:
             )
 
 
+def how_to_complete(run: Run) -> str:
+    """Advice for a run that has not judged all of its cases. A resume adds none to a run that stopped early."""
+    if run.settled:
+        return "It stopped early. Run it again in full."
+    return f"Finish it first: evalfw resume {run.id}"
+
+
 def _check_stored_outputs(run: Run, store: Store, needs: dict[str, str]) -> None:
     for record in store.records(run):
         if record.trial is None:
-            fix = (
-                "It stopped early. Run it again in full." if run.settled else f"Finish it first: evalfw resume {run.id}"
-            )
-            raise ConfigError(f"{run.id} lacks some outputs. {fix}")
+            raise ConfigError(f"{run.id} lacks some outputs. {how_to_complete(run)}")
         check_filled(record.case, needs)

@@ -52,5 +52,7 @@ class Progress:
             has_failed |= judgment.passed is False
             for call in judgment.calls():
                 self.cost_usd = add_costs(self.cost_usd, call.cost_usd)
-        self.errors += has_error
-        self.failed += has_failed
+        if has_error:
+            self.errors += 1
+        if has_failed:
+            self.failed += 1

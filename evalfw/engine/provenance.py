@@ -42,12 +42,15 @@ def git_state() -> dict[str, Any]:
     except OSError, subprocess.SubprocessError:
         return {}
     commit = lines[0].split()[-1].decode()
-    return {"commit": commit if commit.isalnum() else None, "dirty": not lines[-1].startswith(b"#")}
+    has_commit = commit.isalnum()  # Before the first commit, git writes "(initial)".
+    has_changes = not lines[-1].startswith(b"#")  # The changed files follow the headers, which start with #.
+    return {"commit": commit if has_commit else None, "dirty": has_changes}
 
 
 def own_files(target: dict[str, Any]) -> dict[str, str]:
     """A hash of each of the user's modules, of each file that they read, and of each that the target names."""
-    files, outdated = set(own_modules()), outdated_versions()
+    files = set(own_modules())
+    outdated = outdated_versions()
     files |= files_reached_from({file for file in files if file.suffix == ".py"})
     named = (value for settings in (target, target.get("search") or {}) for value in settings.values())
     files |= {Path(value) for value in named if isinstance(value, str)}

@@ -8,13 +8,17 @@ from evalfw.core.records import NO_USAGE, Call, Charge
 from evalfw.engine.prepare import new_id
 from evalfw.store import Run, Store
 
+_RECORDS_PER_WRITE = 5000
+
 
 def with_children(store: Store, runs: list[Run]) -> list[Run]:
     """A tracker already shows a finished run, so its errors are retried in a new one that starts with all else.
 
     Gives the runs, with a child in the place of each that has errors. A race is decided again by all of its jobs.
     """
-    child_id, outputs, children = new_id(), dict[str, str](), []
+    child_id = new_id()
+    children = []
+    outputs: dict[str, str] = {}  # The children's keys of outputs, by their parents'.
     faults = [_faults_of(run, store) for run in runs]
     races_again = runs[0].settings.run.race and any(crashed or errors for crashed, errors in faults)
     for run, (crashed, errors) in zip(runs, faults, strict=True):
@@ -61,9 +65,11 @@ def _inherit(store: Store, parent: Run, child: Run, copies_trials: bool) -> None
             continue
         if copies_trials:
             store.add_trial(child.outputs, *place, record.trial)
-        for judgment in (each for name in parent.judges if not record.has_error(name) for each in record.latest(name)):
-            store.copy_judgment(child.id, *place, judgment.with_calls(_paid_before))
-        if not number % 5000:
+        for name in parent.judges:
+            if not record.has_error(name):
+                for judgment in record.latest(name):
+                    store.copy_judgment(child.id, *place, judgment.with_calls(_paid_before))
+        if number % _RECORDS_PER_WRITE == 0:
             store.flush()
     store.flush()
     store.save_run(child)

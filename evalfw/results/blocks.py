@@ -78,7 +78,8 @@ def printable(text: str) -> str:
 
 
 def clip(text: str, length: int) -> str:
-    text = " ".join(text[: length * 4].split())
+    start = text[: length * 4]  # The text may be huge. This leaves room for the white space that is dropped.
+    text = " ".join(start.split())
     return text if len(text) <= length else text[: length - 3] + "..."
 
 

@@ -11,7 +11,9 @@ from evalfw.results.sections import Column, Highlight, Json, JudgeCell, Place, S
 from evalfw.stats.means import Estimate
 from evalfw.store import Run
 
-METRIC_COLUMNS = 20
+_ORDER_OF_COLUMNS = 20
+_ORDER_OF_HIGHLIGHTS = 30
+"""A feature's own figure, such as nDCG or a corrected rate, has a lower order and so leads a report."""
 
 
 def figure(metric: Metric, estimate: Estimate | None) -> Figure:
@@ -40,7 +42,7 @@ class Estimates(Section):
     def cells(self) -> Iterator[JudgeCell]:
         for metric in self.metrics:
             if metric.judge != RUN and metric.title:
-                column = Column(METRIC_COLUMNS, metric.title)
+                column = Column(_ORDER_OF_COLUMNS, metric.title)
                 yield JudgeCell(metric.judge, column, figure(metric, self.found.get(metric)))
 
     def blocks(self, view: View) -> Blocks:
@@ -60,7 +62,7 @@ class Estimates(Section):
             if metric.title and metric.name.endswith("rate") and metric.judge not in seen:
                 seen.add(metric.judge)
                 name = f"{metric.name.replace('_', ' ').capitalize()} of {metric.judge}"
-                yield Highlight(30, name, metric.form, estimate, trend=name)
+                yield Highlight(_ORDER_OF_HIGHLIGHTS, name, metric.form, estimate, trend=name)
 
 
 class Slice(NamedTuple):
@@ -81,7 +83,8 @@ class Slices(Section):
     @classmethod
     def of(cls, run: Run, measurements: Measurements) -> Slices:
         """A case counts once, so its first try stands for it."""
-        design, tries = measurements.design, " (first tries)" if run.repeats > 1 else ""
+        design = measurements.design
+        tries = " (first tries)" if run.repeats > 1 else ""
         by_column: dict[str, list[Slice]] = {}
         for column, value, rows in design.slices():
             slices = by_column.setdefault(column, [])

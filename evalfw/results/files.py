@@ -38,7 +38,8 @@ def write_results(reader: RunReader, out: Path) -> AnalysedRun:
     folder.write(out, "config.yaml", [dump(reader.run.config).encode()])
     with indexing(reader.run, reader.store) as index:
         folder.write(out, "results.jsonl", lines(index))
-        index.finish((summary := reader.summary()).selections())
+        summary = reader.summary()
+        index.finish(summary.selections())
     for analysis in reader.analyses:
         for name, chunks in analysis.files():
             folder.write(out, name, chunks)
@@ -52,7 +53,8 @@ def write_index(reader: RunReader) -> AnalysedRun:
     with indexing(reader.run, reader.store) as index:
         for row in reader.rows():
             index.add(row)
-        index.finish((summary := reader.summary()).selections())
+        summary = reader.summary()
+        index.finish(summary.selections())
     for analysis in reader.analyses:
         analysis.cache()
     return AnalysedRun(reader, summary, index.contents)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalfw.core.errors import ConfigError, Outage
 from evalfw.core.files import checksum, explaining_write, replacing, write_atomically
@@ -13,6 +13,12 @@ from evalfw.core.files import checksum, explaining_write, replacing, write_atomi
 _FILES = ("summary.json", "results.jsonl", "config.yaml", "summary.md", "junit.xml", "report.html")
 _MANIFEST = ".evalfw-files.json"
 """Says which run a folder is of, where its store is, and the checksum of each file as we wrote it."""
+
+
+class Owner(NamedTuple):
+    run: str
+    """The id of the run, the sweep or the comparison whose files a folder holds."""
+    store: Path
 
 
 def pointer(path: Path, origin: Path) -> str:
@@ -49,10 +55,9 @@ def claim(out: Path, run_id: str, store: Path, further_files: Iterable[str] = ()
         _save_manifest(out, manifest | {"store": pointer(store, out)})
 
 
-def owner(out: Path) -> tuple[str, Path] | None:
-    """The run whose folder this is, and its store."""
+def owner(out: Path) -> Owner | None:
     manifest = _manifest(out) if out.is_dir() else {}
-    return (manifest["run"], follow(manifest["store"], out)) if manifest else None
+    return Owner(manifest["run"], follow(manifest["store"], out)) if manifest else None
 
 
 def manifest_of(out: Path) -> tuple[str | None, dict[str, str]]:

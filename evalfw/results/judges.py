@@ -162,7 +162,8 @@ class JudgeSummary(Section):
         info = self.info
         scale = "A, B or tie" if info.is_pairwise else f"{info.low:g} to {info.high:g}, pass at {info.threshold:.3g}"
         latency = f"{self.latency.median:.2f} s" if self.latency else "-"
-        count, by_status = View().size_of, self.by_status
+        count = View().size_of
+        by_status = self.by_status
         cells: dict[Column, Cell] = {
             Column(0, "Scale"): scale,
             Column(1, "Scored"): count(by_status[Status.SCORED]),
@@ -248,7 +249,9 @@ class JudgeCounter:
             self._passed += 1
 
     def summary(self, scores: Sequence[float], store: Store) -> JudgeSummary:
-        name, calls, usd_per_1000 = self._name, self.calls, None
+        name = self._name
+        calls = self.calls
+        usd_per_1000 = None
         if self._info.model and calls.price_usd is not None:
             usd_per_1000 = 1000 * calls.price_usd / max(1, len(self._by_status[Status.SCORED]))
         return JudgeSummary(
@@ -275,7 +278,8 @@ class JudgeCounter:
         )
 
     def _commonest_causes(self) -> list[Cause]:
-        name, causes = self._name, []
+        name = self._name
+        causes = []
         for (status, error), spots in commonest(self._causes, _CAUSES_KEPT):
             key = f"{name}:{status}:{digest(error)[:8]}"
             causes.append(Cause(status, error, spots.selection(key, f"{name}: {clip(error, 60)}", name)))
@@ -299,7 +303,8 @@ class JudgeCounter:
         return has_room and all(kept.id != case_id for kept in self._worst)
 
     def _merit(self, score: float | None) -> float:
-        return -(score or 0) if self._favours_b else score or 0
+        score = score or 0
+        return -score if self._favours_b else score
 
 
 def _distribution(scores: Sequence[float], info: JudgeInfo) -> list[Bin]:

@@ -78,7 +78,8 @@ def answers_about(
 
     Nothing passes while there are `problems`.
     """
-    spent, cases = Spending.total(summary.spending for summary in runs), sum(each.run.dataset.size for each in runs)
+    spent = Spending.total(summary.spending for summary in runs)
+    cases = sum(each.run.dataset.size for each in runs)
     calls = f"{plural(spent.made, 'call')}, {spent.cached:,} cached, {_seconds(runs):.1f} s"
     offered = [Answer(Question.PASSED, "Incomplete", problems[0], "bad", behind_problems)] if problems else []
     failing_first = sorted(sections, key=lambda section: section.exit_code() is Exit.DONE)

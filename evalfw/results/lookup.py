@@ -42,7 +42,8 @@ class Found(NamedTuple):
 def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = False) -> Iterator[Found]:
     """`reference` is an id, `latest` or an `out` folder. With `whole_sweep`, a job stands for its sweep."""
     if owned := owner(Path(reference)):
-        reference, store_folder = owned[0], store_folder or owned[1]
+        reference = owned.run
+        store_folder = store_folder or owned.store
     with existing_store(store_folder) as store:
         if reference == "latest" and (latest := store.runs(last=1)):
             reference = latest[0].sweep_or_own_id

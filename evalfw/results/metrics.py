@@ -94,7 +94,13 @@ class Metric:
     def counted(self, values: Iterable[float], *, errors_fail: bool = False) -> Iterator[float | None]:
         """With None for each value that does not count."""
         after_error = self.worst if errors_fail else None
-        return (value if value > ERROR else after_error if value == ERROR else None for value in values)
+        for value in values:
+            if value > ERROR:
+                yield value
+            elif value == ERROR:
+                yield after_error
+            else:  # It is `ABSENT`, which compares false with everything.
+                yield None
 
     def of_case(self, repeats: Iterable[float], *, errors_fail: bool = False) -> float | None:
         present = [value for value in self.counted(repeats, errors_fail=errors_fail) if value is not None]

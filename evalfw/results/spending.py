@@ -99,5 +99,14 @@ class CallCounter:
             self.seconds.append(call.seconds)
 
     def spending(self) -> Spending:
-        tokens = self._input_tokens, self._output_tokens, self._cache_read_tokens, self._cache_write_tokens
-        return Spending(self._cost_usd, self._made, self._cached, self._retried, *tokens, self._prefix_saving_usd)
+        return Spending(
+            cost_usd=self._cost_usd,
+            made=self._made,
+            cached=self._cached,
+            retried=self._retried,
+            input_tokens=self._input_tokens,
+            output_tokens=self._output_tokens,
+            cache_read_tokens=self._cache_read_tokens,
+            cache_write_tokens=self._cache_write_tokens,
+            prefix_saving_usd=self._prefix_saving_usd,
+        )

@@ -111,7 +111,8 @@ class SweepSummary(Summary):
     ) -> SweepSummary:
         jobs = SweepJobs.of(sweep, started)
         sections = tuple(section for analysis in analyses for section in analysis(jobs))
-        kind = f"{started[0].summary.kind if started else 'run'} sweep".removeprefix("run ")
+        kind_of_jobs = started[0].summary.kind if started else "run"
+        kind = "sweep" if kind_of_jobs == "run" else f"{kind_of_jobs} sweep"
         return cls(sweep, store_folder, jobs.summaries, jobs.names, sections, kind)
 
     @property
@@ -165,7 +166,7 @@ class SweepSummary(Summary):
         return answers_about(self.started, self.warnings, self._cases_behind_problems(), self.sections)
 
     def charts(self) -> list[Chart]:
-        """Those of one kind are all from one section. A later section knows better."""
+        """Where several sections have charts of one kind, only those of the last section are drawn."""
         by_kind: dict[str, list[Chart]] = {}
         for section in self.sections:
             own = list(section.charts())

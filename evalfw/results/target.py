@@ -14,6 +14,8 @@ from evalfw.results.stopping import is_over
 from evalfw.store import Run
 
 _CAUSES_SHOWN = 3
+_OUTAGE_SHARE = 0.5
+"""A target that fails on more of the cases than this is taken to be down, and the run is incomplete."""
 
 
 class TargetSummary(Section):
@@ -37,7 +39,7 @@ class TargetSummary(Section):
 
     def problems(self) -> Iterator[str]:
         crashes = len(self.crashes.records)
-        if self.run.status == "finished" and is_over(crashes, self.tried, 0.5, self.run):
+        if self.run.status == "finished" and is_over(crashes, self.tried, _OUTAGE_SHARE, self.run):
             cases = "every case" if crashes == self.tried else f"{crashes:,} of {self.tried:,} cases"
             yield f"The target failed on {cases}: {next(iter(self.causes))}"
 

@@ -132,7 +132,8 @@ class BatchLedger:
         return from_stored(BatchRequest, rows[0][0]) if rows else None
 
     def in_flight(self, token: str) -> Iterator[BatchRequest]:
-        query, last = "SELECT key, body FROM batch_requests WHERE token = ? AND key > ? ORDER BY key LIMIT ?", ""
+        query = "SELECT key, body FROM batch_requests WHERE token = ? AND key > ? ORDER BY key LIMIT ?"
+        last = ""
         while page := self._read(query, token, last, _PAGE):
             requests = (from_stored(BatchRequest, body) for _, body in page)
             yield from (request for request in requests if request.held)

@@ -85,15 +85,19 @@ class Store:
 
         Neighbours with one id are the recorded tries of one case.
         """
-        content, size, all_tries, most_tries = hashlib.blake2b(digest_size=16), 0, 0, 0
+        content = hashlib.blake2b(digest_size=16)
+        size = all_tries = most_tries = 0
 
         def rows(dataset: int) -> Iterator[tuple[int, int, bytes]]:
             nonlocal size, all_tries, most_tries
-            for size, (_, same_id) in enumerate(groupby(cases, key=lambda case: case.id), start=1):
+            for position, (_, same_id) in enumerate(groupby(cases, key=lambda case: case.id)):
                 bodies = list(map(to_stored, same_id))
-                all_tries, most_tries = all_tries + len(bodies), max(most_tries, len(bodies))
-                content.update(body := _BETWEEN_TRIES.join(bodies))
-                yield dataset, size - 1, body
+                size += 1
+                all_tries += len(bodies)
+                most_tries = max(most_tries, len(bodies))
+                body = _BETWEEN_TRIES.join(bodies)
+                content.update(body)
+                yield dataset, position, body
 
         with transaction(self.db, self.folder):
             dataset = self.db.execute("INSERT INTO datasets DEFAULT VALUES").lastrowid or 0
@@ -164,9 +168,8 @@ class Store:
             judgments.setdefault((position, repeat), []).append(body)
         repeats = 1 if run.dataset.tries else run.repeats
         for position, _, body in page.cases:
-            rows = [
-                (self._load(Case, line), masks_in(line), len(line)) for line in body.split(_BETWEEN_TRIES)
-            ] * repeats
+            tries = [(self._load(Case, line), masks_in(line), len(line)) for line in body.split(_BETWEEN_TRIES)]
+            rows = tries * repeats  # A case has either several recorded tries, or one row that is repeated.
             for repeat, (row, masks, size) in enumerate(rows):
                 case = row if row.repeat == repeat else replace(row, repeat=repeat)
                 own = [self._load(Judgment, each) for each in judgments.pop((position, repeat), ())]

@@ -96,7 +96,8 @@ def append(folder: Path, config: dict[str, Any], decisions: Sequence[str]) -> No
     with _connection(folder) as db, db:
         db.execute("BEGIN IMMEDIATE")
         if decisions:
-            db.execute("INSERT OR IGNORE INTO configs VALUES (?, ?)", (key := digest(config), to_json(config)))
+            key = digest(config)
+            db.execute("INSERT OR IGNORE INTO configs VALUES (?, ?)", (key, to_json(config)))
             db.execute(_INSERT, (key, f"[{','.join(decisions)}]"))
         db.execute("DELETE FROM decisions WHERE expires <= ?", (time.time(),))
 
@@ -108,7 +109,7 @@ def read_decisions(
     if not (folder / FILE).exists():
         return
     with suppress(Outage):  # A read-only copy can still be read.
-        append(folder, {}, [])
+        append(folder, {}, [])  # With nothing to add, it only deletes what has expired.
     wanted = {"after": 0, "now": time.time(), "guard": guard, "outcome": outcome, "action": action}
     while True:
         with _connection(folder) as db:

@@ -15,6 +15,7 @@ from evalfw.store.rows import from_stored, to_stored
 
 _FILE = "labels.sqlite"
 _FORMAT = 1
+_WAIT_FOR_OTHERS_S = 30
 TODAYS_READING = 2
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS labels (judge TEXT, key TEXT, person TEXT, body BLOB, PRIMARY KEY (judge, key, person));
@@ -161,7 +162,8 @@ class LabelStore:
         """It changes whenever a label does."""
         if not self._file.is_file():
             return None
-        return (status := self._file.stat()).st_mtime_ns, status.st_size
+        status = self._file.stat()
+        return status.st_mtime_ns, status.st_size
 
     def judges(self) -> list[str]:
         return [judge for [judge] in self._read("SELECT DISTINCT judge FROM labels")]
@@ -188,7 +190,7 @@ class LabelStore:
     @contextmanager
     def _opened(self, *, writes: bool = False) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
+            with closing(sqlite3.connect(self._file, timeout=_WAIT_FOR_OTHERS_S)) as db, db:
                 if is_new(db, self._file, _FORMAT):
                     db.executescript(_SCHEMA)
                 if writes:

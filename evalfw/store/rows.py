@@ -44,7 +44,7 @@ def masked(body: bytes) -> bytes:
 
 
 def masks_in(body: bytes) -> list[str]:
-    """Of a case or a trial, neither of which ends in a list of its own."""
+    """Of a case or a trial. Neither ends in a list unless `masked` added one, so most need no parsing."""
     return list(from_json(body)["masks"]) if body.endswith(b"]}") else []
 
 

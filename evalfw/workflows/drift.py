@@ -62,7 +62,8 @@ async def find_drift(spec: SweepSpec, progress: Progress) -> Recap:
         raise ConfigError("`evalfw drift` takes one run. For several judges, write judge=a,b without -m.")
     analysed: list[AnalysedRun] = []
     recap = await evaluate(spec, progress, analysed.append)
-    job, summary = spec.jobs[0].job, analysed[0].summary
+    job = spec.jobs[0].job
+    summary = analysed[0].summary
     with closing(Store(summary.store_folder)) as store:
         _delete_earlier_checks(summary.run, store)
         budget = remaining_budget(job.run, [summary.run], store)
@@ -112,7 +113,8 @@ async def _recheck(
     summary: RunSummary, job_of: Callable[[], Job], store: Store, budget: Budget, progress: Progress
 ) -> bool:
     """Adds to the run's `rechecks`, and tells whether there was any to make."""
-    run, chosen = summary.run, summary.run.section(DriftSettings).recheck
+    run = summary.run
+    chosen = summary.run.section(DriftSettings).recheck
     falls = {each.judge: each.fall for each in summary.all(Drift) if each.fall and run.judges[each.judge].model}
     if not falls or chosen == 0 or run.status != "finished":
         return False

@@ -61,7 +61,9 @@ def _early_ends(runs: Sequence[Run], store: Store) -> Iterator[EarlyEnd]:
     from evalfw.stats import racing, sequential  # They need NumPy.
 
     run = runs[0]
-    gate, settings, size = run.section(GateSettings), run.settings.run, run.dataset.size
+    gate = run.section(GateSettings)
+    settings = run.settings.run
+    size = run.dataset.size
     heaviest = heaviest_weight(run, store)
     weights = [case.weight / heaviest for _, case in store.cases(run.dataset)]
 

@@ -27,14 +27,17 @@ from evalfw.workflows.tracking.sync import TrackerSync
 
 _ASK_ABOVE_USD = 10
 _CASES_FOR_ASKING = 300
+"""The size of the sample from which that cost is estimated."""
 
 type Amend = Callable[[AnalysedRun], None]
 """Adds to a job's summary before it is shown."""
 
 
 async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = None) -> Recap:
-    first, run_id = spec.jobs[0].job, new_id()
-    workflow, jobs = workflow_of(first.mode), [each.job for each in spec.jobs]
+    first = spec.jobs[0].job
+    run_id = new_id()
+    workflow = workflow_of(first.mode)
+    jobs = [each.job for each in spec.jobs]
     if len({(job.store, job.out, job.run.budget_usd, job.run.max_calls) for job in jobs}) > 1:
         raise ConfigError(
             "The jobs of a sweep share one `store`, one `out` and one budget. These settings cannot be swept."
@@ -44,13 +47,15 @@ async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = No
     out = (first.out or first.store / "runs" / run_id).expanduser()
     async with opened(first, progress) as (store, pool):
         with working_on(store.folder, run_id):
-            evaluation, place = Evaluation(workflow, spec.launcher, pool, store), folder.pointer(out, store.folder)
+            evaluation = Evaluation(workflow, spec.launcher, pool, store)
+            place = folder.pointer(out, store.folder)
             folder.check(out, workflow.file_names)
             if spec.is_sweep:
                 sweep = Sweep(run_id, place)
                 runs = await evaluation.admit(dict(enumerate(spec.jobs)), sweep)
             else:
-                sweep, runs = None, [await evaluation.preparer.prepare(spec.jobs[0], run_id, place)]
+                sweep = None
+                runs = [await evaluation.preparer.prepare(spec.jobs[0], run_id, place)]
                 await evaluation.open(runs[0])
             return await evaluation.complete(runs, sweep, amend)
 
@@ -73,7 +78,9 @@ class Evaluation:
 
     async def admit(self, jobs: dict[int, JobSpec], sweep: Sweep) -> list[PreparedRun]:
         """The numbered jobs that can start. One that cannot is noted in the sweep, and does not hold up the others."""
-        admitted, sweep.refused, home = [], [], self._store.folder
+        admitted = []
+        sweep.refused = []
+        home = self._store.folder
         for number, spec in jobs.items():
             out = folder.follow(sweep.out, home) / str(number)
             try:
@@ -81,8 +88,15 @@ class Evaluation:
                 prepared = await self.preparer.prepare(spec, f"{sweep.id}-{number}", folder.pointer(out, home))
                 await self.open(prepared)
             except EvalError as error:
-                about = number, spec.job.snapshot(), spec.varied, spec.rejudges
-                sweep.refused.append(UnstartedJob(*about, error.exit_code, redact(str(error))))
+                refused = UnstartedJob(
+                    job=number,
+                    config=spec.job.snapshot(),
+                    varied=spec.varied,
+                    rejudges=spec.rejudges,
+                    exit_code=error.exit_code,
+                    cause=redact(str(error)),
+                )
+                sweep.refused.append(refused)
             else:
                 prepared.run.sweep, prepared.run.job = sweep.id, number
                 admitted.append(prepared)
@@ -90,7 +104,8 @@ class Evaluation:
 
     async def complete(self, runs: list[PreparedRun], sweep: Sweep | None, amend: Amend | None = None) -> Recap:
         """Does what is left of these runs, and writes their files."""
-        store, due = self._store, [prepared for prepared in runs if prepared.run.status != "finished"]
+        store = self._store
+        due = [prepared for prepared in runs if prepared.run.status != "finished"]
         if sweep:
             self.preparer.join(sweep, due)
         await self._confirm_spending(due)
@@ -132,14 +147,18 @@ class Evaluation:
         for prepared in runs:
             folder.claim(folder.follow(prepared.run.out, home), prepared.run.id, home, self._workflow.file_names)
         for prepared in due:
-            prepared.run.status, prepared.run.stopped_by, prepared.run.ended = "running", None, None
+            prepared.run.status = "running"
+            prepared.run.stopped_by = None
+            prepared.run.ended = None
             prepared.run.in_batches = Charge()  # Another run may have taken them over. Rounds count them anew.
             store.save_run(prepared.run)
         if runs:
             self._pool.progress.resumable = Resumable(sweep.id if sweep else runs[0].run.id, home)
 
     async def _run(self, runs: list[PreparedRun]) -> None:
-        is_through, started, pool = False, time.time(), self._pool
+        is_through = False
+        started = time.time()
+        pool = self._pool
         try:
             if self._launcher and runs:
                 from evalfw.engine.cluster import run_elsewhere  # It loads all of Hydra.
@@ -159,7 +178,8 @@ class Evaluation:
         finally:
             for prepared in runs:
                 run = prepared.run
-                run.ended, run.notes = time.time(), prepared.notes()
+                run.ended = time.time()
+                run.notes = prepared.notes()
                 run.seconds += run.ended - started
                 if is_through:
                     run.status = "stopped" if run.stopped_by else "finished"

@@ -58,7 +58,8 @@ def with_one_judge(job: Job, name: str) -> Job:
 
 def on_given_labels(job: Job, run_id: str | None, labelled_for: Sequence[str]) -> Job:
     """The store's labelled outputs take the place of a target's, and serve a judge other than the one they were for."""
-    is_live, given = job.target.type != "recorded", LabelStore(job.store.expanduser()).judges()
+    is_live = job.target.type != "recorded"
+    given = LabelStore(job.store.expanduser()).judges()
     own = [name for name in job.judge if name in given]
     names = own or [name for name in labelled_for or map(original_name, job.judge) if name in given]
     if is_live and not names and job.dataset.is_demo and not job.dataset.qrels:

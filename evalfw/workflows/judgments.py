@@ -56,7 +56,8 @@ def _judge_of(run: Run, named: str | None) -> str | None:
 
 def _scale(judgments: JudgmentList, path: Path, run: Run, judge: str | None) -> LabelScale:
     """That of the grades which are there already, and otherwise the judge's."""
-    settings, file = run.section(RetrievalSettings), run.settings.dataset.qrels
+    settings = run.section(RetrievalSettings)
+    file = run.settings.dataset.qrels
     qrels, name = judgments.qrels, str(path)
     if qrels and qrels.stated_scale:
         return qrels.stated_scale
@@ -73,7 +74,8 @@ def _scale(judgments: JudgmentList, path: Path, run: Run, judge: str | None) -> 
 def _queries_of(run: Run, store: Store) -> dict[str, Query]:
     """By case. An id that evalfw made is of use only where the text does not tell two queries apart."""
     texts = {case.id: as_text(case.input).strip() for _, case in store.cases(run.dataset)}
-    counts, has_ids = Counter(texts.values()), "id" in run.dataset.columns
+    counts = Counter(texts.values())
+    has_ids = "id" in run.dataset.columns
     return {name: Query(name if has_ids or counts[text] > 1 else None, text) for name, text in texts.items()}
 
 
@@ -93,7 +95,9 @@ def _copy_qrels(judgments: JudgmentList, run: Run, store: Store, scale: LabelSca
 
 
 def _add_grades(judgments: JudgmentList, run: Run, store: Store, judge: str, scale: LabelScale) -> None:
-    labels, queries, is_search = LabelSource(run, judge, store.folder), _queries_of(run, store), False
+    labels = LabelSource(run, judge, store.folder)
+    queries = _queries_of(run, store)
+    is_search = False
     for record in store.records(run):
         if record.hits:
             is_search = True

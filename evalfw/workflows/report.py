@@ -20,9 +20,9 @@ from evalfw.workflows.tracking.section import Uploads, UploadStatus
 
 
 def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Recap:
-    if (owned := folder.owner(Path(reference))) and ".." in owned[0]:
-        first, _, second = owned[0].partition("..")
-        return compare_scores(first, second, store_folder or owned[1], out or Path(reference))
+    if (owned := folder.owner(Path(reference))) and ".." in owned.run:
+        first, _, second = owned.run.partition("..")
+        return compare_scores(first, second, store_folder or owned.store, out or Path(reference))
     with find_runs(reference, store_folder) as found, found.locked():
         home = out or _own_folder(found)
         return current_recap(found, home) or _write(found, home)
@@ -42,7 +42,7 @@ def _own_folder(found: Found) -> Path:
     """A later run may have taken over the one that it was written to."""
     out = folder.follow(found.named.out, found.store.folder)
     owned = folder.owner(out)
-    is_taken = owned and owned[0] != found.named.id
+    is_taken = owned and owned.run != found.named.id
     return found.store.folder / "runs" / found.named.id if is_taken else out
 
 

@@ -70,15 +70,14 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
 
         async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
-            evaluation, taken_up = Evaluation(workflow_of(runs[0].mode), amendments.launcher, pool, store), []
+            evaluation = Evaluation(workflow_of(runs[0].mode), amendments.launcher, pool, store)
+            taken_up = []
             for job, run in zip(jobs, runs, strict=True):
-                earlier_target, run.config = run.config["target"], job.snapshot()
+                earlier_app = run.config["target"].get("app")
+                run.config = job.snapshot()
                 prepared = evaluation.preparer.take_up(job, run)
-                if (
-                    prepared.target
-                    and run.status != "finished"
-                    and earlier_target.get("app") != run.config["target"].get("app")
-                ):
+                has_other_app = run.config["target"].get("app") != earlier_app
+                if prepared.target and run.status != "finished" and has_other_app:
                     mark_as_mixed(run, ["The target"])
                 if run.status == "stopped":  # An outage makes a few errors before it is known for one.
                     prepared.retries_errors_from = max((each.attempted for each in store.uploads(run.id)), default=0)
@@ -97,7 +96,8 @@ async def sync(found: Found, trackings: Sequence[TrackingSettings], progress: Pr
     workflow = workflow_of(runs[0].mode)
     with found.locked():
         async with ResourcePool(store.folder, progress, Budget()) as pool:
-            trackers, summaries = TrackerSync(pool, store, workflow.tracker_scores), []
+            trackers = TrackerSync(pool, store, workflow.tracker_scores)
+            summaries = []
             for tracking, run in zip(trackings, runs, strict=True):
                 trackers.add(tracking.tracker, run, follows=False)
                 summaries.append(await trackers.finish(workflow.reader(run, store).read()))
@@ -128,7 +128,8 @@ def _live_objects(jobs: list[Job], runs: list[Run], store: Store) -> live.LiveOb
 
 def _work_left(run: Run, store: Store) -> tuple[bool, set[str]]:
     """Whether the target is still to be called, and which judges are."""
-    needs_target, judges = False, set[str]()
+    needs_target = False
+    judges = set[str]()
     for record in store.records(run):
         if record.trial is None or (record.trial.error and run.status == "finished" and not run.rejudges):
             needs_target = not run.rejudges

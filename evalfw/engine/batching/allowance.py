@@ -26,8 +26,10 @@ class Allowance:
         self._counted = Charge()
 
     def update(self) -> None:
+        """Tells the budget by how much the ledger's total has changed since it was last counted."""
         self._store.flush()
-        charges, total = self._store.batches.charges([run.id for run in self._runs]), Charge()
+        charges = self._store.batches.charges([run.id for run in self._runs])
+        total = Charge()
         for run in self._runs:
             run.in_batches = charges[run.id]
             total.add(run.in_batches)
@@ -37,11 +39,11 @@ class Allowance:
         self._counted = total
 
     def taken_by_judge(self, charge: Charge) -> None:
-        """It leaves the ledger, and stays spent."""
+        """A judge has taken a reply. Its cost leaves the ledger, but the budget must not get it back."""
         self._counted.add(charge, sign=-1)
 
     def spent_live(self, charge: Charge) -> None:
-        """It enters the ledger, and the budget has counted it already."""
+        """A live call's cost enters the ledger. The budget has counted it already, and must not do so again."""
         self._counted.add(charge)
 
 

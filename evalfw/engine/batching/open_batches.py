@@ -66,7 +66,8 @@ class OpenBatches:
         self._open: dict[str, _Watched] = {}
         self._held_elsewhere: set[str] = set()
         self._cancelled: set[str] = set()
-        self._lost_in_a_row = self._landed = 0
+        self._lost_in_a_row = 0
+        self._landed = 0
 
     @property
     def is_waiting(self) -> bool:
@@ -202,7 +203,8 @@ class OpenBatches:
                 self._progress.say(f"It cannot be told which batch is {batch.token}, so none is cancelled.")
                 return True
             if status.id:
-                batch.id, self._lost_in_a_row = status.id, 0
+                batch.id = status.id
+                self._lost_in_a_row = 0
                 self._save(batch)
         watched.status = status
         self._progress.batches[batch.token] = BatchProgress(batch.size, status.finished)
@@ -226,7 +228,8 @@ class OpenBatches:
     async def _collect(self, watched: _Watched, batch_id: str) -> None:
         """It may be broken off and repeated, as only requests that are still in flight take a result."""
         assert watched.status
-        answered, pauses = watched.status.answered, Pauses()
+        answered = watched.status.answered
+        pauses = Pauses()
         for _ in range(_DOWNLOADS):
             replies = await self._download(watched, batch_id)
             without_result = sum(1 for _ in self._ledger.in_flight(watched.batch.token))
@@ -249,7 +252,8 @@ class OpenBatches:
 
     async def _download(self, watched: _Watched, batch_id: str) -> int:
         """Gives the number of requests that had a reply."""
-        results, answered = self._api.results(batch_id), set()
+        results = self._api.results(batch_id)
+        answered = set()
         while result := await within(self._settings.timeout_s, anext(results, None)):
             if isinstance(result.outcome, Reply):
                 answered.add(result.key)
@@ -302,10 +306,11 @@ class OpenBatches:
             request.tries -= 1
 
     def _land(self, request: BatchRequest) -> None:
+        """Saves the request as no longer in flight."""
         request.held = None
         self._ledger.save_request_later(request)
         self._landed += 1
-        if not self._landed % _RESULTS_PER_WRITE:
+        if self._landed % _RESULTS_PER_WRITE == 0:
             self._store.flush()
 
     def _refused(self, batch: Batch, error: Exception) -> None:

@@ -24,7 +24,8 @@ class Pauses:
 
 async def patiently[T](attempt: Callable[[], Awaitable[T]], timeout_s: float | None, patience_s: float) -> T:
     """Repeats a step that is safe to repeat. Raises an `Outage` once it has failed for `patience_s`."""
-    pauses, failing_since = Pauses(), None
+    pauses = Pauses()
+    failing_since = None
     while True:
         try:
             return await within(timeout_s, attempt())

@@ -22,7 +22,7 @@ class PipelineInRounds(Pipeline):
         self._is_judged = {
             (prepared.run.id, name): bytearray(prepared.run.size) for prepared in jobs for name in prepared.judges
         }
-        """By the record's number. This is about what this process has stored."""
+        """For each run and judge, by the record's number: whether this process has stored a judgment of it."""
         self._places = {position: place for place, position in enumerate(self._order or ())}
 
     def _records(self, run: Run, order: list[int] | None) -> Iterator[Record]:
@@ -47,7 +47,8 @@ class PipelineInRounds(Pipeline):
         return not is_judged and super()._is_due(prepared, record, judge)
 
     async def _judge(self, prepared: PreparedRun, name: str, record: Record) -> list[Judgment]:
-        draft, ledger = None, self._store.batches
+        draft = None
+        ledger = self._store.batches
         if prepared.run.id in self._batched_runs:
             place = Place(prepared.run.id, record.position, record.case.repeat, name)
             draft = OpenDraft(place, ledger.draft(place), ledger, sends_batches=prepared.job.run.batch)
@@ -63,7 +64,8 @@ class PipelineInRounds(Pipeline):
         return super()._keep(prepared, name, record, judgments)
 
     def _finish(self, prepared: PreparedRun, record: Record, new: list[Judgment]) -> None:
-        number, is_finished = self._number(record), self._is_finished[prepared.run.id]
+        number = self._number(record)
+        is_finished = self._is_finished[prepared.run.id]
         if is_finished[number] or any(self._is_due(prepared, record, name) for name in prepared.judges):
             return
         is_finished[number] = True

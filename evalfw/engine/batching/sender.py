@@ -68,7 +68,8 @@ class Sender:
 
     async def start(self, backlog: Backlog) -> None:
         """Sends requests live until one is answered. A batch would tell of a refused parameter only at its end."""
-        self.shortage, self._unsent = None, iter(backlog)
+        self.shortage = None
+        self._unsent = iter(backlog)
         self._next = next(self._unsent, None)
         token = None
         while (missing := self._next) and not (self._scheduler.endpoint.answers.count or self._must_stop):
@@ -113,7 +114,8 @@ class Sender:
         try:
             with PAYER.set(pay):
                 record.reply = await self._scheduler.retrier.reply_to(missing.request, attempts)
-            record.error, record.tries = None, record.tries + 1
+            record.error = None
+            record.tries += 1
         except BudgetSpent as spent:
             self.shortage = spent
         except Outage as outage:
@@ -142,7 +144,8 @@ class Sender:
 
     def _pack(self, token: str, quoter: Quoter) -> list[_Packed]:
         packed: list[_Packed] = []
-        total, size = Charge(), 0
+        total = Charge()
+        size = 0
         while (missing := self._next) and len(packed) < self._most_requests and size < _MOST_BYTES:
             request, held = quoter.quote(missing)
             total.add(held)
@@ -151,7 +154,8 @@ class Sender:
                 break
             one = _Packed.of(missing, token)
             record = one.record
-            record.held, record.guessed_tokens = held, guess_tokens(request)
+            record.held = held
+            record.guessed_tokens = guess_tokens(request)
             record.max_tokens = request.max_tokens if request.max_tokens != quoter.highest_limit else None
             encoded = self._api.encode(token, missing.key, request, self._scheduler.endpoint.unsupported)
             packed.append(one._replace(encoded=encoded))
@@ -196,5 +200,6 @@ class Sender:
 
     def _found_room(self) -> None:
         """Others may have filled the queue only for a while, so batches grow again."""
-        self._full_since, self._pauses_for_room = None, Pauses()
+        self._full_since = None
+        self._pauses_for_room = Pauses()
         self._most_requests = min(_MOST_REQUESTS, self._most_requests + self._most_requests // 4 + 1)

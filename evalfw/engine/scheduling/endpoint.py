@@ -30,6 +30,8 @@ from evalfw.engine.scheduling.prefixes import Prefixes
 from evalfw.engine.scheduling.prices import PriceList
 
 LONGEST_WAIT_S = 300
+_NEAR_THE_LIMIT = 0.9
+"""A reply that was cut off before this share of our limit has met some other limit."""
 
 
 @dataclass(slots=True)
@@ -85,9 +87,11 @@ class Endpoint:
         """Without waiting for its turn."""
         if self.outage:
             raise Outage(self.outage)
-        likely = self.forecaster.likely(guessed := guess_tokens(request))
+        guessed = guess_tokens(request)
+        likely = self.forecaster.likely(guessed)
         self.limiter.sending(likely.input_tokens + likely.output_tokens)
-        hold = await self._budget.hold(quote := self._quote(guessed, likely))
+        quote = self._quote(guessed, likely)
+        hold = await self._budget.hold(quote)
         if self._budget.usd is not None and self.can_limit and hold.reply_tokens != self.forecaster.users_limit:
             request = replace(request, max_tokens=self._limit_for(hold, quote))
         reply = await self._paid_attempt(request, attempts, hold, quote)
@@ -209,7 +213,8 @@ class Endpoint:
 
     def _throttled(self, error: Throttled) -> None:
         """Raises an `Outage` once it has gone on for too long."""
-        now, is_flex = time.monotonic(), self.settings.is_flex
+        now = time.monotonic()
+        is_flex = self.settings.is_flex
         is_flex_shortage = is_flex and isinstance(error, Shortage)
         # On the flex tier, the requests that were let through may take all of their time to be answered.
         patience_s = max(LONGEST_WAIT_S, self.settings.timeout_s) if is_flex else LONGEST_WAIT_S
@@ -232,4 +237,4 @@ class Endpoint:
 def reached_limit(max_tokens: int | None, reply: Reply) -> bool:
     if max_tokens is None or reply.usage is None:
         return False
-    return reply.stop == "cut_off" and reply.usage.output_tokens >= 0.9 * max_tokens
+    return reply.stop == "cut_off" and reply.usage.output_tokens >= _NEAR_THE_LIMIT * max_tokens

@@ -7,6 +7,8 @@ from evalfw.core.protocols import Reply, Request
 from evalfw.core.records import Usage
 from evalfw.core.settings import ModelSettings
 
+BYTES_PER_TOKEN = 4
+"""Roughly, in English as in Chinese."""
 USUAL_REPLY_TOKENS = 150
 LONGEST_REPLY_TOKENS = 128_000
 _FIRST_LIMIT_TOKENS = 4096
@@ -17,8 +19,7 @@ _NAMES_OF_THE_LIMIT = ("max_tokens", "max_completion_tokens", "max_output_tokens
 
 
 def guess_text_tokens(*texts: str) -> int:
-    """About four bytes to a token, in English as in Chinese."""
-    return sum(len(text.encode()) for text in texts) // 4
+    return sum(len(text.encode()) for text in texts) // BYTES_PER_TOKEN
 
 
 def guess_tokens(request: Request) -> int:

@@ -12,6 +12,9 @@ _FIRST_ANSWER_S = 2.0
 _FIRST_ANSWER_STEPS = 20
 _BRIEF_WAIT_S = 2.0
 _SMALLEST_WINDOW = 0.01
+_WINDOW_KEPT_AFTER_REFUSAL = 0.85
+_REFUSALS_BEFORE_PAUSE = 3
+_LATENCIES_AVERAGED = 10
 
 
 class Limiter:
@@ -31,7 +34,9 @@ class Limiter:
         self.is_live = is_live
         self.has_answered = False
         self._ceiling = self._window = self._requests_per_minute = self._tokens_per_minute = math.inf
-        self._open = self._closers = 0
+        self._open = 0
+        self._closers = 0
+        """How many are inside `closed`."""
         self._latency_s = 0.0
         self._streak = 0
         """Answers in a row or, below zero, refusals."""
@@ -75,7 +80,10 @@ class Limiter:
         self.wake()
 
     def answered(self, latency_s: float) -> None:
-        self._latency_s += (latency_s - self._latency_s) / (10 if self.has_answered else 1)
+        if self.has_answered:
+            self._latency_s += (latency_s - self._latency_s) / _LATENCIES_AVERAGED
+        else:
+            self._latency_s = latency_s
         self.has_answered = True
         self._streak = max(0, self._streak) + 1
         # The longer nothing is refused, the likelier that the limit has lifted.
@@ -87,8 +95,9 @@ class Limiter:
         self._streak = min(0, self._streak) - 1
         if self.has_answered and not self.is_live and time.perf_counter() >= self._paused_until:
             still_open = min(self._window, self._open) - 1
-            self._window = max(_SMALLEST_WINDOW, self._window * 0.85, still_open)
-        if not self.has_answered or wait_s > _BRIEF_WAIT_S or (self._streak <= -3 and self._open == 1):
+            self._window = max(_SMALLEST_WINDOW, self._window * _WINDOW_KEPT_AFTER_REFUSAL, still_open)
+        is_shut_out = self._streak <= -_REFUSALS_BEFORE_PAUSE and self._open == 1
+        if not self.has_answered or wait_s > _BRIEF_WAIT_S or is_shut_out:
             self.pause(wait_s)
 
     def overloaded(self, answers: int, period_s: float) -> None:

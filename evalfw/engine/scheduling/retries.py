@@ -25,6 +25,7 @@ from evalfw.core.protocols import Reply, Request
 from evalfw.engine.scheduling.endpoint import LONGEST_WAIT_S, Attempts, Endpoint
 
 _FIRST_BACKOFF_S = 0.25
+_MOST_DOUBLINGS = 7
 _LONGEST_PAUSE_BETWEEN_PROBES_S = 4
 _FAULTS_IN_A_ROW = 5
 _WRONG_ADDRESS_S = 3
@@ -42,7 +43,8 @@ class Retrier:
 
     async def reply_to(self, request: Request, attempts: Attempts) -> Reply:
         """Raises the request's own `ModelError`, or an `Outage`."""
-        endpoint, faults = self._endpoint, 0
+        endpoint = self._endpoint
+        faults = 0
         request = endpoint.prefixes.planned(request)
         failing_since = previous_fault = time.monotonic()
         while True:
@@ -53,7 +55,8 @@ class Retrier:
                     await self._was_down(request, attempts, failing_since, previous_fault)
                 raise
             except Unavailable as error:
-                faults, now = faults + 1, time.monotonic()
+                faults += 1
+                now = time.monotonic()
                 if faults == 1:
                     failing_since = now
                 await self._wait_as_told(error)
@@ -64,7 +67,7 @@ class Retrier:
                 elif is_last:
                     raise
                 else:
-                    await asyncio.sleep(_backoff_s(faults) * random.uniform(0.5, 1.5))
+                    await asyncio.sleep(_jittered(_backoff_s(faults)))
                 previous_fault = now
             else:
                 self.known_good = request
@@ -81,7 +84,7 @@ class Retrier:
                 continue
             except Shortage as error:
                 shortages += 1
-                await asyncio.sleep(max(error.wait_s, _backoff_s(shortages) * random.uniform(0.5, 1.5)))
+                await asyncio.sleep(max(error.wait_s, _jittered(_backoff_s(shortages))))
                 continue
             except Throttled as error:
                 await asyncio.sleep(error.wait_s)
@@ -100,7 +103,8 @@ class Retrier:
     def _is_one_fault_too_many(self) -> bool:
         """Counts a fault. A few in a row, with no answer between them, may be the provider's or the settings'."""
         if self._answers_at_last_fault != self._endpoint.answers.count:
-            self._answers_at_last_fault, self._faults_in_a_row = self._endpoint.answers.count, 0
+            self._answers_at_last_fault = self._endpoint.answers.count
+            self._faults_in_a_row = 0
         self._faults_in_a_row += 1
         return self._faults_in_a_row >= _FAULTS_IN_A_ROW
 
@@ -128,7 +132,8 @@ class Retrier:
             return failed_probes > 0
 
     async def _probe_until_answered(self, probe: Request, attempts: Attempts, failing_since: float) -> int:
-        endpoint, failed = self._endpoint, 0
+        endpoint = self._endpoint
+        failed = 0
         where = f"(at {endpoint.model.endpoint}; model.base_url sets another address)"
         while True:
             try:
@@ -138,7 +143,8 @@ class Retrier:
             except BadRequest as error:
                 raise Outage(f"{error} {where}") from None
             except Unavailable as error:
-                down_s, patience_s = time.monotonic() - failing_since, endpoint.settings.outage_s
+                down_s = time.monotonic() - failing_since
+                patience_s = endpoint.settings.outage_s
                 if not endpoint.settings.retries:
                     patience_s = 0
                 elif isinstance(error, Unreachable) and not endpoint.answers.count:
@@ -153,4 +159,9 @@ class Retrier:
 
 
 def _backoff_s(faults: int) -> float:
-    return _FIRST_BACKOFF_S * 2.0 ** min(faults - 1, 7)
+    return _FIRST_BACKOFF_S * 2.0 ** min(faults - 1, _MOST_DOUBLINGS)
+
+
+def _jittered(seconds: float) -> float:
+    """So that requests which failed together are not all sent again at once."""
+    return seconds * random.uniform(0.5, 1.5)

@@ -56,7 +56,8 @@ class Scheduler:
             self._dry_run = None
 
     async def ask(self, request: Request, read: Reader) -> Verdict | Failure:
-        key = self._key(request := _masked(request))
+        request = _masked(request)
+        key = self._key(request)
         if self._dry_run:
             return self._count(request, key, self._dry_run)
         if self.answers_from_batches:
@@ -87,7 +88,7 @@ class Scheduler:
         try:
             return with_call(read(cached.text), call)
         except ValueError:
-            return None  # A stricter reader than the one that took it.
+            return None  # This judge reads replies more strictly than the one that cached this reply.
 
     def _key(self, request: Request) -> str:
         instructions = _instructions_digest(request.instructions)
@@ -123,7 +124,8 @@ class Scheduler:
             try:
                 attempts.last_reply = await self.retrier.reply_to(request, attempts)
             except Unreadable as error:
-                attempts.last_reply, problem = Reply(error.text, self.settings.name), str(error)
+                attempts.last_reply = Reply(error.text, self.settings.name)
+                problem = str(error)
                 continue
             try:
                 return read_reply(attempts.last_reply, read)

@@ -33,7 +33,8 @@ class Excerpt:
             if len(line) > LARGEST_WHOLE_CASE:
                 line = to_json(shortened(from_json(line)) | {"is_cut": True})
             if size + len(line) <= MOST_BYTES:
-                count, size = count + 1, size + len(line)
+                count += 1
+                size += len(line)
                 self._taken[found.job].add(found.row)
                 queues.append(queue)
                 yield placed(line, listing, found)
@@ -41,7 +42,10 @@ class Excerpt:
     def json(self) -> Json:
         """Once the lines have been taken: their instructions, and those of them that are in each selection."""
         members = [
-            {key: [each for each in rows if each[0] in self._taken[job]] for key, rows in listing.selections.items()}
+            {
+                key: [(row, rank) for row, rank in rows if row in self._taken[job]]
+                for key, rows in listing.selections.items()
+            }
             for job, listing in self._listings.items()
         ]
         return {"texts": self._texts, "members": members}

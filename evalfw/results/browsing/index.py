@@ -152,6 +152,7 @@ def read_contents(run: Run, store: Store) -> Contents | None:
 
 @lru_cache(maxsize=_INDEXES_KEPT)
 def _contents_in(path: Path, state_of_file: tuple[int, ...]) -> Contents:
+    """`state_of_file` is only part of the cache's key, so that a file which has changed is read again."""
     with path.open("rb") as file:
         end = file.seek(-_START_OF_CONTENTS.size, os.SEEK_END)
         [start] = _START_OF_CONTENTS.unpack(file.read())
@@ -175,17 +176,19 @@ class RunListing(Listing):
         self._entries_of_a_record = 1 + 2 * len(self.judges)
 
     def rows_with(self, word: str) -> set[int]:
-        rows, ends, wanted = set[int](), self.contents.ends, word.encode(errors="replace")
+        rows = set[int]()
+        ends = self.contents.ends
+        wanted = word.encode(errors="replace")
         with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
             start = 0
             while ends and (found := text.find(wanted, start, ends[-1])) >= 0:
                 entry = bisect_right(ends, found)
                 record, place = divmod(entry, self._entries_of_a_record)
                 first = record * len(self.judges)
-                if place == 0:
+                if place == 0:  # The case's text, which is in the row of every judge.
                     rows.update(range(first, first + len(self.judges)))
                     entry += self._entries_of_a_record - 1
-                elif place % 2:
+                elif place % 2:  # A verdict's text. The entries in between are annotations, which are not searched.
                     rows.add(first + place // 2)
                 start = ends[entry]
         return rows
@@ -217,8 +220,8 @@ class RunListing(Listing):
 
     def _annotations(self, row: int) -> Json:
         record, judge = divmod(row, len(self.judges))
-        entry = record * self._entries_of_a_record + 2 * judge + 2
-        start, end = self.contents.ends[entry - 1 : entry + 1]
+        verdicts_entry = record * self._entries_of_a_record + 1 + 2 * judge
+        start, end = self.contents.ends[verdicts_entry : verdicts_entry + 2]  # They follow the verdict's text.
         with self._path.open("rb", buffering=0) as file:
             file.seek(start)
             return dict(from_json(file.read(end - start).strip() or b"{}"))

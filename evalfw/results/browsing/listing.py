@@ -120,7 +120,8 @@ class Listing(ABC):
         for word in query.words.lower().split():
             with_word = self.rows_with(word) if places else set()
             places = [place for place in places if rows[place] in with_word]
-        keys, ranks = self.sort_keys(query.order), members.ranks if members else ()
+        keys = self.sort_keys(query.order)
+        ranks = members.ranks if members else ()
         first = heapq.nsmallest(most, places, key=lambda place: keys[rows[place]])
         return len(places), [Match(keys[rows[place]], rows[place], ranks[place] if ranks else 0) for place in first]
 
@@ -165,4 +166,7 @@ def placed(line: bytes, listing: Listing, found: Found) -> bytes:
     """The line, with what a page needs to list it and to link to it."""
     row, columns = found.row, listing.columns
     place = {"job": found.job, "row": row, "outcome": columns.outcomes[row], "merit": round(columns.merits[row], 4)}
-    return b"%b,%b" % (to_json(place | {"marked_rank": found.rank} if found.rank else place)[:-1], line[1:])
+    if found.rank:
+        place["marked_rank"] = found.rank
+    # The two objects are joined as text, without the braces between them, which spares parsing the line.
+    return to_json(place)[:-1] + b"," + line[1:]

@@ -23,7 +23,8 @@ def to_junit(summary: RunSummary | SweepSummary) -> bytes:
 def _suite(job: RunSummary | UnstartedJob, sweep_id: str) -> Element:
     if isinstance(job, UnstartedJob):
         suite = Element("testsuite", name=f"{sweep_id}-{job.job}", time="0")
-        classname, tests = f"evalfw.job{job.job}", []
+        classname = f"evalfw.job{job.job}"
+        tests = []
     else:
         suite = Element("testsuite", name=job.id, time=str(round(job.run.seconds, 3)))
         classname = f"evalfw.job{job.run.job}" if job.run.sweep else "evalfw"

@@ -16,11 +16,13 @@ _MENTION = re.compile(r"@(?=[A-Za-z])")
 
 def to_markdown(summary: Summary) -> str:
     blocks = summary.warnings_and_blocks()
-    parts, room = [f"## evalfw: {_escaped(summary.outcome())}\n"], _MOST_CHARACTERS
+    parts = [f"## evalfw: {_escaped(summary.outcome())}\n"]
+    room = _MOST_CHARACTERS
     for block, after in zip(blocks, [*blocks[1:], None], strict=True):
         goes_on = isinstance(block, Line) and block.depth and isinstance(after, Line) and after.depth
         parts.append(_block(block) + ("" if goes_on else "\n"))
-        if (room := room - len(parts[-1]) - 1) < 0:
+        room -= len(parts[-1]) + 1
+        if room < 0:
             parts[-1] = "\nThe rest is in report.html.\n"
             break
     return "\n".join(parts)

@@ -17,6 +17,8 @@ from evalfw.store import JudgeInfo, Record, Run, Store
 
 _MOST_VALUE_BYTES = 500_000
 """Weave drops a call of over 3.5 MiB, and a call holds a few values."""
+_MOST_BYTES_PER_CHARACTER = 6
+"""JSON writes a control character as an escape of this length."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class Tracer:
         self._further = further
 
     def experiment(self, state: dict[str, Any], save_state: Callable[[], None]) -> Experiment:
-        run, content = self._run, hashlib.blake2b(digest_size=16)
+        run = self._run
+        content = hashlib.blake2b(digest_size=16)
         for row in self._examples:
             content.update(to_json(row.values))
         target = run.config["target"]["type"]
@@ -82,9 +85,9 @@ class Tracer:
             "chain" if output.hits is None else "retriever",
             trial.started,
             trial.ended,
-            case.input,
-            _shown(output) if trial.output else None,
-            trial.traceback or trial.error,
+            input=case.input,
+            output=_shown(output) if trial.output else None,
+            error=trial.traceback or trial.error,
             steps=output.steps or [],
         )
         scores = [
@@ -106,16 +109,8 @@ class Tracer:
             hits = [
                 replace(self._step(each), name=f"hit {rank}: {each.part}") for rank, each in enumerate(judgments, 1)
             ]
-            step = Step(
-                top.judge,
-                "chain",
-                step.started,
-                max(hit.ended for hit in hits),
-                None,
-                step.output,
-                step.error,
-                steps=hits,
-            )
+            ended = max(hit.ended for hit in hits)
+            step = Step(top.judge, "chain", step.started, ended, output=step.output, error=step.error, steps=hits)
         normalised = None if score is None else info.share_of(score)
         return Score(top.judge, score, normalised, top.passed, _fit(reasoning), _fit_step(step))
 
@@ -124,7 +119,7 @@ class Tracer:
         if (call := judgment.call) is None:
             parts = [replace(self._step(part), name=str(part.part)) for part in judgment.parts]
             span = judgment.started, judgment.ended
-            return Step(judgment.judge, "chain", *span, None, verdict, judgment.error, steps=parts)
+            return Step(judgment.judge, "chain", *span, output=verdict, error=judgment.error, steps=parts)
         instructions = self._instructions(call.instructions)
         messages = [{"role": "system", "content": instructions}] if instructions else []
         return Step(
@@ -132,11 +127,11 @@ class Tracer:
             "llm",
             judgment.started,
             judgment.ended,
-            {"messages": [*messages, {"role": "user", "content": call.prompt}]},
-            verdict | ({"raw": call.reply} if judgment.error else {"cached": not call.attempts}),
-            judgment.error,
-            call.model,
-            call.usage if call.attempts else None,
+            input={"messages": [*messages, {"role": "user", "content": call.prompt}]},
+            output=verdict | ({"raw": call.reply} if judgment.error else {"cached": not call.attempts}),
+            error=judgment.error,
+            model=call.model,
+            usage=call.usage if call.attempts else None,
         )
 
 
@@ -158,4 +153,4 @@ def _fit_step(step: Step) -> Step:
 def _fit(value: Any) -> Any:
     if len(to_json(value)) <= _MOST_VALUE_BYTES:
         return value
-    return as_text(value)[: _MOST_VALUE_BYTES // 6] + " [cut here; the store has all of it]"
+    return as_text(value)[: _MOST_VALUE_BYTES // _MOST_BYTES_PER_CHARACTER] + " [cut here; the store has all of it]"

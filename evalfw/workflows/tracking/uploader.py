@@ -77,7 +77,8 @@ class Uploader:
             self._fail(error)
 
     def status(self) -> UploadStatus:
-        upload, error = self._upload, None if self._upload.finished else self.error
+        upload = self._upload
+        error = None if self._upload.finished else self.error
         return UploadStatus(upload.acknowledged - upload.skipped, upload.finished, upload.link or None, error)
 
     async def _start(self, tracker: Tracker) -> None:
@@ -91,20 +92,23 @@ class Uploader:
     def _next_chunk(self) -> list[Trace | None]:
         """A chunk that may have arrived is sent again as it was. None stands for a record that will never be judged."""
         upload = self._upload
-        records = islice(
-            self._store.records(self._run, upload.acknowledged), upload.attempted - upload.acknowledged or _CHUNK
-        )
+        unacknowledged = upload.attempted - upload.acknowledged
+        records = islice(self._store.records(self._run, upload.acknowledged), unacknowledged or _CHUNK)
         traces = map(self._tracer.trace, records)
-        return list(traces if self._run.settled and self._run.status == "finished" else takewhile(bool, traces))
+        if self._run.settled and self._run.status == "finished":
+            return list(traces)
+        return list(takewhile(bool, traces))  # An incomplete record may yet be judged, and they go in order.
 
     async def _send(self, tracker: Tracker, chunk: list[Trace | None]) -> None:
-        upload, traces = self._upload, list(filter(None, chunk))
+        upload = self._upload
+        traces = list(filter(None, chunk))
         resent = upload.attempted > upload.acknowledged
         upload.attempted = upload.acknowledged + len(chunk)
         self._save()
         if traces:
             await tracker.send(traces, resent)
-        upload.acknowledged, upload.skipped = upload.attempted, upload.skipped + len(chunk) - len(traces)
+        upload.acknowledged = upload.attempted
+        upload.skipped += len(chunk) - len(traces)
         self._save()
 
     def _save(self) -> None:

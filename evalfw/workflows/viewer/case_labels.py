@@ -42,12 +42,14 @@ class CaseLabels:
 
     async def _labels(self, request: web.BaseRequest) -> Json:
         listing, row = self._row_in(request)
-        form, items = Form.of_run(listing.run, _judge_of(listing, row)), _items(listing, row)
+        form = Form.of_run(listing.run, _judge_of(listing, row))
+        items = _items(listing, row)
         labels = [label and label_json(label) for label in self._own(items, form)]
         return form.json() | {"by": self._labeller.name, "labels": labels}
 
     async def _label(self, request: web.BaseRequest) -> Json:
-        body, (listing, row) = await posted(request), self._row_in(request)
+        body = await posted(request)
+        listing, row = self._row_in(request)
         form = Form.of_run(listing.run, _judge_of(listing, row))
         item = {each.rank: each for each in _items(listing, row)}[body["rank"]]
         label = form.label(item, answer_in(body, form, self._labeller), self._labeller.name)

@@ -75,7 +75,8 @@ class Pages:
 
     def _kept(self, page_id: str, found: Found) -> tuple[Json | None, bool]:
         """The page as the store has it, and whether that is up to date."""
-        path, indexes = page_file(self._store.folder, page_id), [read_contents(run, self._store) for run in found.runs]
+        path = page_file(self._store.folder, page_id)
+        indexes = [read_contents(run, self._store) for run in found.runs]
         with suppress(OSError, ValueError, LookupError):
             kept = from_json(path.read_bytes())
             if all(indexes):
@@ -87,7 +88,8 @@ class Pages:
 
     async def _comparison(self, page_id: str) -> Page:
         runs = runs_of_page(self._store, page_id)
-        versions, kept = self._versions(runs), self._comparisons.get(page_id)
+        versions = self._versions(runs)
+        kept = self._comparisons.get(page_id)
         if kept and kept.versions == versions:
             return Page(kept.page)
         made = await self._comparing.result((page_id, *versions), partial(_compare, self._store.folder, *runs))

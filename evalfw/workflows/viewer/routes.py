@@ -13,6 +13,7 @@ from evalfw.workflows.viewer.pages import Pages, check_row
 from evalfw.workflows.viewer.run_list import list_runs, previous_run
 from evalfw.workflows.viewer.server import Routes
 
+_USUAL_ROWS = 50
 _MOST_ROWS = 200
 _LARGEST_LISTED_LINE = 200_000
 
@@ -53,7 +54,9 @@ class Reading:
             order=Order(given.get("order", Order.WORST)),
         )
         listings = self._pages.listings(given["run"])
-        total, page = find(listings, query, int(given.get("start", 0)), min(_MOST_ROWS, int(given.get("count", 50))))
+        start = int(given.get("start", 0))
+        count = min(_MOST_ROWS, int(given.get("count", _USUAL_ROWS)))
+        total, page = find(listings, query, start, count)
         lines = []
         for found in page:
             line = listings[found.job].line(found.row, {})

@@ -36,13 +36,9 @@ def _newest_first(store: Store) -> Iterator[Run]:
 
 
 def _about(run: Run) -> list[str]:
-    words = [
-        run.mode != "run" and run.mode,
-        run.experiment,
-        settings_in_words(run.varied),
-        run.config["target"]["type"],
-    ]
-    return [each for each in [*words, ", ".join(run.judges)] if each]
+    mode = None if run.mode == "run" else run.mode
+    words = [mode, run.experiment, settings_in_words(run.varied), run.config["target"]["type"], ", ".join(run.judges)]
+    return [word for word in words if word]
 
 
 def _searchable(run: Run) -> str:
