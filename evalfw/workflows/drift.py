@@ -16,6 +16,7 @@ from evalfw.core.judging import judge_output, parts_of
 from evalfw.core.masking import redact
 from evalfw.core.records import Charge, Judgment
 from evalfw.engine.accounts import charge_of, remaining_budget
+from evalfw.engine.prepare import how_to_complete
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.scheduling.budget import Budget
@@ -91,7 +92,7 @@ async def find_drift_in(
 ) -> Recap:
     """The run's own record stays as it is. `job_of` is called only if its judges are to be asked again."""
     if run.status != "finished" or run.settled:
-        raise ConfigError(f"{run.id} did not judge all of its cases. Finish it first: evalfw resume {run.id}")
+        raise ConfigError(f"{run.id} did not judge all of its cases. {how_to_complete(run)}")
     if not run.scoring_judges:
         raise ConfigError(f"{run.id} has no judge whose scores to watch. Add one with `evalfw rejudge`.")
     run = replace(run, rechecks={}, config=run.config | {"mode": "drift"})

@@ -259,3 +259,9 @@ def test_a_stored_run_can_be_given_its_column_and_slices():
         evalfw.drift("latest")
     assert drift_of(evalfw.drift("latest", "drift.time=When", "dataset.slices=locale"))["cause"] == "traffic"
     assert "drift" not in json.dumps(summary_in(run.out)["judges"])
+
+
+def test_a_run_that_stopped_early_is_not_told_to_resume_which_would_add_no_case():
+    run = evalfw.run(dataset(stream((600, 1))), "judge=recorded", "gate.pass_rate=0.5", "gate.early_stop=true")
+    with pytest.raises(evalfw.ConfigError, match=r"It stopped early\. Run it again in full\."):
+        evalfw.drift(run.id)
