@@ -3,10 +3,8 @@
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
-from evalfw.core.command_line import command_line
 from evalfw.core.masking import redact
 from evalfw.results.blocks import Block, Heading, Line, Table, printable
 
@@ -66,11 +64,6 @@ def warn(text: str) -> None:
     show([Styled(redact(text), "red")], sys.stderr)
 
 
-def command(verb: str, run: str, store: Path | str) -> str:
-    """What to type to do something with a run."""
-    return command_line(verb, run, store=store)
-
-
 def confirm(question: str) -> bool:
     print(f"{question} [y/N] ", end="", file=_STDERR, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
@@ -82,10 +75,11 @@ def table(rows: Sequence[Sequence[Any]], left_aligned: int = 1) -> list[Styled]:
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def line(row: list[str]) -> str:
-        padding = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        return "  ".join(
-            c + p if n < left_aligned else p + c for n, (c, p) in enumerate(zip(row, padding, strict=True))
-        )
+        padded = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - _width(cell))
+            padded.append(cell + padding if column < left_aligned else padding + cell)
+        return "  ".join(padded)
 
     return [Styled(line(row).rstrip(), "" if number else "bold") for number, row in enumerate(cells)]
 

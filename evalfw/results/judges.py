@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, digest
 from evalfw.results.blocks import Cases, Cell, Line, Tone, clip, dollars
-from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, shortened
+from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, TIE, shortened
 from evalfw.results.metrics import ERROR
 from evalfw.results.sections import Chart, Column, Json, JudgeCell, Section, Selection, View, as_json, merged, of_judge
 from evalfw.results.spending import CallCounter, Latency, Spending
@@ -21,7 +21,6 @@ WIDTH = 100
 _WORST_KEPT = 5
 _CAUSES_KEPT = 3
 _BINS = 10
-_TIE = 0.5
 _TITLES = {
     Status.SCORED: "Scored by",
     Status.JUDGE_ERROR: "Errors of",
@@ -163,7 +162,8 @@ class JudgeSummary(Section):
         info = self.info
         scale = "A, B or tie" if info.is_pairwise else f"{info.low:g} to {info.high:g}, pass at {info.threshold:.3g}"
         latency = f"{self.latency.median:.2f} s" if self.latency else "-"
-        count, by_status = View().size_of, self.by_status
+        count = View().size_of
+        by_status = self.by_status
         cells: dict[Column, Cell] = {
             Column(0, "Scale"): scale,
             Column(1, "Scored"): count(by_status[Status.SCORED]),
@@ -204,9 +204,9 @@ class JudgeSummary(Section):
 
     def _tone_of(self, scores: Bin) -> Tone:
         if self.info.is_pairwise:
-            if scores.low == _TIE:
+            if scores.low == TIE:
                 return ""
-            b_wins = scores.low < _TIE
+            b_wins = scores.low < TIE
             return "good" if b_wins == self.favours_b else "bad"
         if scores.passed == len(scores.records):
             return "good"
@@ -249,7 +249,9 @@ class JudgeCounter:
             self._passed += 1
 
     def summary(self, scores: Sequence[float], store: Store) -> JudgeSummary:
-        name, calls, usd_per_1000 = self._name, self.calls, None
+        name = self._name
+        calls = self.calls
+        usd_per_1000 = None
         if self._info.model and calls.price_usd is not None:
             usd_per_1000 = 1000 * calls.price_usd / max(1, len(self._by_status[Status.SCORED]))
         return JudgeSummary(
@@ -276,7 +278,8 @@ class JudgeCounter:
         )
 
     def _commonest_causes(self) -> list[Cause]:
-        name, causes = self._name, []
+        name = self._name
+        causes = []
         for (status, error), spots in commonest(self._causes, _CAUSES_KEPT):
             key = f"{name}:{status}:{digest(error)[:8]}"
             causes.append(Cause(status, error, spots.selection(key, f"{name}: {clip(error, 60)}", name)))
@@ -285,7 +288,7 @@ class JudgeCounter:
     def _keep_if_worst(self, record: Record, top: Judgment) -> None:
         if top.score is None:
             return
-        is_bad = top.score > _TIE if self._favours_b else not top.passed
+        is_bad = top.score > TIE if self._favours_b else not top.passed
         if is_bad and self._is_among_worst(record.case.id, top.score):
             case = scored_case(record, top)
             if self._favours_b:  # It is B's output that lost.
@@ -300,7 +303,8 @@ class JudgeCounter:
         return has_room and all(kept.id != case_id for kept in self._worst)
 
     def _merit(self, score: float | None) -> float:
-        return -(score or 0) if self._favours_b else score or 0
+        score = score or 0
+        return -score if self._favours_b else score
 
 
 def _distribution(scores: Sequence[float], info: JudgeInfo) -> list[Bin]:

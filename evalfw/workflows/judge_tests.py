@@ -15,10 +15,15 @@ from evalfw.store.labels import LabelStore
 _CASES_PROBED = 200
 
 
+def without_gate(job: Job) -> Job:
+    """An experiment's gate is about its target, and is set aside. Only its limit on the judges' errors stays."""
+    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+
+
 def probing(job: Job, *, has_stored_outputs: bool) -> Job:
     limit = job.run.limit if has_stored_outputs else job.run.limit or _CASES_PROBED
     job = job.model_copy(update={"mode": "probe", "run": job.run.model_copy(update={"limit": limit})})
-    return job.with_section(GateSettings(max_errors=job.section(GateSettings).max_errors))
+    return without_gate(job)
 
 
 def calibrating(job: Job, *, prefers_qrels: bool) -> Job:
@@ -53,7 +58,8 @@ def with_one_judge(job: Job, name: str) -> Job:
 
 def on_given_labels(job: Job, run_id: str | None, labelled_for: Sequence[str]) -> Job:
     """The store's labelled outputs take the place of a target's, and serve a judge other than the one they were for."""
-    is_live, given = job.target.type != "recorded", LabelStore(job.store.expanduser()).judges()
+    is_live = job.target.type != "recorded"
+    given = LabelStore(job.store.expanduser()).judges()
     own = [name for name in job.judge if name in given]
     names = own or [name for name in labelled_for or map(original_name, job.judge) if name in given]
     if is_live and not names and job.dataset.is_demo and not job.dataset.qrels:

@@ -7,7 +7,7 @@ from evalfw.core.batches import BATCH_TIER
 from evalfw.core.protocols import Request
 from evalfw.core.records import Charge, Usage
 from evalfw.engine.batching.backlog import Backlog, Missing
-from evalfw.engine.scheduling.budget import Budget
+from evalfw.engine.scheduling.budget import Budget, price_of_reply_token
 from evalfw.engine.scheduling.endpoint import Endpoint
 from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, guess_tokens
 from evalfw.store import Run, Store
@@ -26,8 +26,10 @@ class Allowance:
         self._counted = Charge()
 
     def update(self) -> None:
+        """Tells the budget by how much the ledger's total has changed since it was last counted."""
         self._store.flush()
-        charges, total = self._store.batches.charges([run.id for run in self._runs]), Charge()
+        charges = self._store.batches.charges([run.id for run in self._runs])
+        total = Charge()
         for run in self._runs:
             run.in_batches = charges[run.id]
             total.add(run.in_batches)
@@ -37,11 +39,11 @@ class Allowance:
         self._counted = total
 
     def taken_by_judge(self, charge: Charge) -> None:
-        """It leaves the ledger, and stays spent."""
+        """A judge has taken a reply. Its cost leaves the ledger, but the budget must not get it back."""
         self._counted.add(charge, sign=-1)
 
     def spent_live(self, charge: Charge) -> None:
-        """It enters the ledger, and the budget has counted it already."""
+        """A live call's cost enters the ledger. The budget has counted it already, and must not do so again."""
         self._counted.add(charge)
 
 
@@ -73,7 +75,7 @@ class Quoter:
         """The usual limit is far above what judges write, and would let only a few requests go in each round."""
         guessed = backlog.guessed_tokens // len(backlog)
         prompt = Usage(self._forecaster.most_prompt_tokens(guessed))
-        if usd_per_token := (self._usd(prompt + Usage(0, 1000)) - self._usd(prompt)) / 1000:
+        if usd_per_token := price_of_reply_token(self._usd, prompt):
             affordable = int((left_usd / len(backlog) - self._usd(prompt)) / usd_per_token)
             likely = self._forecaster.likely(guessed).output_tokens
             lowest = max(_LOWEST_LIMIT_TOKENS, _ROOM_FOR_LONG_REPLIES * likely)

@@ -22,7 +22,7 @@ from evalfw.core.protocols import Model, Reply, Request
 from evalfw.core.records import NO_USAGE, Charge, Usage, add_costs
 from evalfw.core.settings import ModelSettings
 from evalfw.core.traits import ModelTraits
-from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote
+from evalfw.engine.scheduling.budget import Budget, BudgetSpent, Hold, Quote, price_of_reply_token
 from evalfw.engine.scheduling.deadlines import Deadline, RecentAnswers
 from evalfw.engine.scheduling.forecast import LONGEST_REPLY_TOKENS, Forecaster, guess_tokens
 from evalfw.engine.scheduling.limiter import Limiter
@@ -30,6 +30,8 @@ from evalfw.engine.scheduling.prefixes import Prefixes
 from evalfw.engine.scheduling.prices import PriceList
 
 LONGEST_WAIT_S = 300
+_NEAR_THE_LIMIT = 0.9
+"""A reply that was cut off before this share of our limit has met some other limit."""
 
 
 @dataclass(slots=True)
@@ -67,7 +69,7 @@ class Endpoint:
         self.prefixes = Prefixes(self._traits.prefix_cache, is_live=limiter.is_live)
         self._budget = budget
         self._note = note
-        self._unsupported: frozenset[str] = frozenset()
+        self.unsupported: frozenset[str] = frozenset()
         self._has_cached = False
         self._throttled_since: float | None = None
         self._markup = 1.0
@@ -85,9 +87,11 @@ class Endpoint:
         """Without waiting for its turn."""
         if self.outage:
             raise Outage(self.outage)
-        likely = self.forecaster.likely(guessed := guess_tokens(request))
+        guessed = guess_tokens(request)
+        likely = self.forecaster.likely(guessed)
         self.limiter.sending(likely.input_tokens + likely.output_tokens)
-        hold = await self._budget.hold(quote := self._quote(guessed, likely))
+        quote = self._quote(guessed, likely)
+        hold = await self._budget.hold(quote)
         if self._budget.usd is not None and self.can_limit and hold.reply_tokens != self.forecaster.users_limit:
             request = replace(request, max_tokens=self._limit_for(hold, quote))
         reply = await self._paid_attempt(request, attempts, hold, quote)
@@ -115,12 +119,8 @@ class Endpoint:
         return self.outage
 
     @property
-    def unsupported(self) -> frozenset[str]:
-        return self._unsupported
-
-    @property
     def can_limit(self) -> bool:
-        return self._traits.limits_replies and REPLY_LIMIT not in self._unsupported
+        return self._traits.limits_replies and REPLY_LIMIT not in self.unsupported
 
     def _limit_for(self, hold: Hold, quote: Quote) -> int | None:
         """The user's own limit is only ever lowered, and none is needed where replies are free."""
@@ -141,7 +141,7 @@ class Endpoint:
             unanswered_usd=unanswered_usd,
             likely_prompt_usd=usd(Usage(likely.input_tokens)),
             most_prompt_usd=usd(longest_prompt),
-            usd_per_reply_token=(usd(longest_prompt + Usage(0, 1000)) - usd(longest_prompt)) / 1000,
+            usd_per_reply_token=price_of_reply_token(usd, longest_prompt),
             most_reply_tokens=self.forecaster.most_reply_tokens(self.can_limit),
         )
 
@@ -173,7 +173,7 @@ class Endpoint:
         attempts.made += 1
         timeout_s = self.settings.timeout_s
         deadline = Deadline(timeout_s, self.answers)
-        unsupported = self._unsupported | {PREFIX_MARKS} if attempts.goes_unmarked else self._unsupported
+        unsupported = self.unsupported | {PREFIX_MARKS} if attempts.goes_unmarked else self.unsupported
         try:
             async with deadline:
                 reply = await self.model.complete(request, unsupported)
@@ -206,14 +206,15 @@ class Endpoint:
         return reply
 
     def _do_without(self, feature: str) -> None:
-        self._unsupported |= {feature}
+        self.unsupported |= {feature}
         self._note(f"{self.settings.label} does not take {feature}, so it was asked without it.")
         if feature == PREFIX_MARKS:
             self.prefixes.cache = None
 
     def _throttled(self, error: Throttled) -> None:
         """Raises an `Outage` once it has gone on for too long."""
-        now, is_flex = time.monotonic(), self.settings.is_flex
+        now = time.monotonic()
+        is_flex = self.settings.is_flex
         is_flex_shortage = is_flex and isinstance(error, Shortage)
         # On the flex tier, the requests that were let through may take all of their time to be answered.
         patience_s = max(LONGEST_WAIT_S, self.settings.timeout_s) if is_flex else LONGEST_WAIT_S
@@ -236,4 +237,4 @@ class Endpoint:
 def reached_limit(max_tokens: int | None, reply: Reply) -> bool:
     if max_tokens is None or reply.usage is None:
         return False
-    return reply.stop == "cut_off" and reply.usage.output_tokens >= 0.9 * max_tokens
+    return reply.stop == "cut_off" and reply.usage.output_tokens >= _NEAR_THE_LIMIT * max_tokens

@@ -12,13 +12,14 @@ from evalfw.features.labelling.form import Form
 from evalfw.features.labelling.labeller import Labeller
 from evalfw.features.labelling.queue import is_of_traces
 from evalfw.features.labelling.shown import label_json
-from evalfw.results.browsing.index import RunListing, read_contents
+from evalfw.results.browsing.index import RunListing
 from evalfw.results.browsing.listing import Listing
 from evalfw.results.lookup import found_by_id
 from evalfw.results.sections import Json
 from evalfw.store import Store
 from evalfw.store.labels import GivenLabel
 from evalfw.workflows.viewer.answers import answer_in, posted
+from evalfw.workflows.viewer.pages import check_row, shown_listing
 from evalfw.workflows.viewer.server import Routes
 
 
@@ -41,12 +42,14 @@ class CaseLabels:
 
     async def _labels(self, request: web.BaseRequest) -> Json:
         listing, row = self._row_in(request)
-        form, items = Form.of_run(listing.run, _judge_of(listing, row)), _items(listing, row)
+        form = Form.of_run(listing.run, _judge_of(listing, row))
+        items = _items(listing, row)
         labels = [label and label_json(label) for label in self._own(items, form)]
         return form.json() | {"by": self._labeller.name, "labels": labels}
 
     async def _label(self, request: web.BaseRequest) -> Json:
-        body, (listing, row) = await posted(request), self._row_in(request)
+        body = await posted(request)
+        listing, row = self._row_in(request)
         form = Form.of_run(listing.run, _judge_of(listing, row))
         item = {each.rank: each for each in _items(listing, row)}[body["rank"]]
         label = form.label(item, answer_in(body, form, self._labeller), self._labeller.name)
@@ -62,12 +65,10 @@ class CaseLabels:
         return [self._labeller.own_among(given.of(item.case, item.output, item.key)) for item in items]
 
     def _row_in(self, request: web.BaseRequest) -> tuple[RunListing, int]:
-        run, row = found_by_id(self._store, request.query["run"]).runs[0], int(request.query["row"])
-        if (contents := read_contents(run, self._store)) is None:
-            raise ConfigError(f"{run.id} has changed. Reload the page.")
-        listing = RunListing(run, self._store, contents)
-        if not 0 <= row < len(listing):
-            raise LookupError("there is no such case")
+        run = found_by_id(self._store, request.query["run"]).runs[0]
+        row = int(request.query["row"])
+        listing = shown_listing(run, self._store)
+        check_row(listing, row)
         return listing, row
 
 
