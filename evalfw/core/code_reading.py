@@ -11,6 +11,7 @@ from typing import Any
 
 from evalfw.core.secrets import may_name_credential
 
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _JOINING = frozenset({"Path", "PurePath", "join", "joinpath"})
 _SAME_PLACE = frozenset({"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute"})
 _MOST_STEPS = 20
@@ -69,9 +70,7 @@ def files_read_by(module: Path) -> dict[Path, bool]:
     names = {"__file__": str(here / module)}
     if not (files := _inside(set(NamedFiles(tree, names).only_read()), here)):
         return {}
-    top_level = [
-        each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    ]
+    top_level = [each for each in tree.body if not isinstance(each, DEFINITIONS)]
     on_import = _inside(set(NamedFiles(ast.Module(top_level, []), names).only_read()), here)
     return {file: file in on_import for file in files}
 

@@ -20,7 +20,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evalfw.core.code_reading import NamedFiles, modules_imported, parse, variables_read
+from evalfw.core.code_reading import DEFINITIONS, NamedFiles, modules_imported, parse, variables_read
 from evalfw.core.files import checksum
 from evalfw.core.masking import current_masker
 from evalfw.core.secrets import may_name_credential
@@ -227,12 +227,13 @@ def _assignments_to(name: str, module: ModuleType) -> list[str]:
     return [
         textwrap.dedent(ast.get_source_segment(source, statement) or "")
         for statement in statements
-        if not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-        and any(
-            isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
-            for node in ast.walk(statement)
-        )
+        if not isinstance(statement, DEFINITIONS) and _assigns(statement, name)
     ]
+
+
+def _assigns(statement: ast.stmt, name: str) -> bool:
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return any(node.id == name and isinstance(node.ctx, ast.Store) for node in names)
 
 
 @functools.lru_cache(maxsize=16)

@@ -52,6 +52,12 @@ def judgment_of(name: str, part: str | None, result: JudgeResult, threshold: flo
     return judgment
 
 
+def unscored_part(name: str, result: Verdict | Failure, started: float) -> Judgment:
+    """A call that a judge made on the way to its verdict. It is kept for its cost and its reasoning, with no score."""
+    unscored = result if isinstance(result, Failure) else NotApplicable(result.reasoning, result.call)
+    return judgment_of(name, name, unscored, threshold=1, started=started)
+
+
 def _checked(result: object, judge: Judge) -> JudgeResult:
     low, high = judge.bounds
     if not isinstance(result, Verdict | Failure | NotApplicable):
@@ -74,8 +80,15 @@ def copy_of_case(case: Case, **changes: object) -> Case:
 def _copy_of_output(output: Output) -> Output:
     hits = output.hits and [replace(hit, fields=copy_of(hit.fields)) for hit in output.hits]
     transcript = output.transcript and deepcopy(output.transcript)
-    value, context, tool_calls = copy_of(output.value), copy_of(output.context), copy_of(output.tool_calls)
-    return Output(value, context, hits, tool_calls, output.steps, transcript, output.sources)
+    return Output(
+        copy_of(output.value),
+        copy_of(output.context),
+        hits,
+        copy_of(output.tool_calls),
+        output.steps,
+        transcript,
+        output.sources,
+    )
 
 
 def first_failure(parts: Sequence[Judgment]) -> Failure | None:

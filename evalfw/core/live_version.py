@@ -4,6 +4,7 @@ Source text will not do here. Two lambdas may share a line, two closures share a
 and a file may have been edited since it was imported.
 """
 
+import ast
 import dis
 import functools
 import hashlib
@@ -107,16 +108,16 @@ class _Walk:
         self.code.add(function.__code__)
         variables |= {name: home[name] for name in _globals_read(function.__code__) if name in home}
         source = _source(function)
+        tree = parse(source)
         names = sorted({name for code in code_inside(function.__code__) for name in code.co_names})
         modules = [value for value in variables.values() if type(value) is ModuleType]
         parts += _with_state_marked(variables, source)
-        parts += self._members([*modules, *self._imported(source, home)], names)
-        tree = parse(source)
+        parts += self._members([*modules, *self._imported(tree, home)], names)
         return [*parts, *settings_in_environment(tree), *map(checksum, NamedFiles(tree, home).only_read())]
 
-    def _imported(self, source: str, home: dict[str, Any]) -> Iterator[ModuleType]:
+    def _imported(self, tree: ast.AST, home: dict[str, Any]) -> Iterator[ModuleType]:
         """The user's modules that a function imports only once it is called."""
-        for name in modules_imported(parse(source)):
+        for name in modules_imported(tree):
             with suppress(Exception):  # The call itself will fail, and say why.
                 if self._is_users(absolute := resolve_name(name, home.get("__package__"))):
                     yield import_module(absolute)

@@ -145,7 +145,7 @@ def turns_of(message: Any) -> list[Turn]:
     if (members := _flattened(message)) is None:
         return []
     role = _ROLES.get(members["role"].casefold(), members["role"])
-    body = next((members[key] for key in _BODIES if members.get(key) is not None), members.get("refusal"))
+    body = _first(members, *_BODIES, "refusal")
     if role == TOOL:
         return [_result(members, body)]
 

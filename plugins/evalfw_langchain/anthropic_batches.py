@@ -15,6 +15,7 @@ from langchain_core.outputs import ChatResult
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableParallel, RunnableSequence
 
 from evalfw.plugin import BatchResult, BatchStatus, NoRoom, NotFound, NotRun, Reply, Request, Unavailable, classify
+from evalfw_langchain.chat_models import request_options
 
 _CLOCKS_MAY_DIFFER_S = 3600
 _STATUSES = {
@@ -181,4 +182,4 @@ def _model_and_options(runnable: Runnable[Any, Any]) -> tuple[ChatAnthropic, dic
         else:
             assert isinstance(runnable, RunnableParallel)
             runnable = runnable.steps__["raw"]
-    return runnable, {name: value for name, value in options.items() if not name.startswith("ls_")}
+    return runnable, request_options(options)

@@ -1,7 +1,7 @@
 """Builds a LangChain chat model from model settings."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -56,6 +56,11 @@ def address_of(model: BaseChatModel) -> str:
     fields = [getattr(model, name) for name in type(model).model_fields if _ADDRESS_FIELD.search(name)]
     fields.append(getattr(getattr(model, "root_async_client", None), "base_url", None))
     return " ".join([type(model).__name__, *(str(value) for value in fields if value)])
+
+
+def request_options(bound: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that were bound to a chat model, without those that are only for LangSmith's traces."""
+    return {name: value for name, value in bound.items() if not name.startswith("ls_")}
 
 
 def _users_own(settings: ModelSettings) -> BaseChatModel:

@@ -31,7 +31,7 @@ from evalfw.plugin import (
     digest,
     prefix_marker,
 )
-from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, require_key
+from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, request_options, require_key
 from evalfw_langchain.client import bounded_client
 from evalfw_langchain.steps import usage_of
 
@@ -196,8 +196,7 @@ async def _invoke(runnable: Runnable[Any, Any], messages: list[BaseMessage]) -> 
     """The raw message, with no callbacks: a judge's calls must not follow an ambient LANGSMITH_TRACING."""
     if isinstance(runnable, RunnableBinding) and isinstance(runnable.bound, BaseChatModel):
         # The one method that every chat model implements. What `ainvoke` wraps it in costs a quarter of the call.
-        options = {name: value for name, value in runnable.kwargs.items() if not name.startswith("ls_")}
-        return _message_in(await runnable.bound._agenerate(messages, **options))
+        return _message_in(await runnable.bound._agenerate(messages, **request_options(runnable.kwargs)))
     with tracing_context(enabled=False):
         answer = await runnable.ainvoke(messages, {"callbacks": []})
     return answer["raw"] if isinstance(answer, dict) else answer

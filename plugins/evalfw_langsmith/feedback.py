@@ -11,7 +11,7 @@ from langsmith.utils import LangSmithConflictError
 from pydantic_core import to_json
 
 from evalfw.plugin import Trace, stable_id
-from evalfw_langsmith.runs import Json, feedback_score, hidden_parts
+from evalfw_langsmith.runs import Json, feedback_score, hidden_parts, hides_text
 
 _RUNS_IN_A_QUERY = 50
 _REQUESTS_AT_ONCE = 8
@@ -21,7 +21,7 @@ class FeedbackWriter:
     def __init__(self, client: Client, project_id: str) -> None:
         self._client = client
         self._project_id = project_id
-        self._hides_text = not {"inputs", "outputs"}.isdisjoint(hidden_parts())
+        self._hides_text = hides_text(hidden_parts())
 
     def write(self, traces: Sequence[Trace]) -> None:
         """LangSmith is asked what it has, since the last run may have been on another machine."""

@@ -20,15 +20,20 @@ LEAD_S = 3600
 
 def feedback_score(value: float | None) -> Json:
     """One score that is out of bounds would sink its whole batch."""
-    return (
-        {"value": value} if value is not None and abs(value) > _LARGEST_SCORE else {"score": value and round(value, 4)}
-    )
+    if value is None:
+        return {"score": None}
+    return {"value": value} if abs(value) > _LARGEST_SCORE else {"score": round(value, 4)}
 
 
 def hidden_parts() -> list[str]:
     """The parts of a run that the user keeps from LangSmith."""
     parts = {"inputs": "HIDE_INPUTS", "outputs": "HIDE_OUTPUTS", "extra": "HIDE_METADATA"}
     return [part for part, switch in parts.items() if get_env_var(switch) == "true"]
+
+
+def hides_text(hidden: list[str]) -> bool:
+    """Whether a judge's words must be kept from LangSmith too, since they quote the input and the output."""
+    return "inputs" in hidden or "outputs" in hidden
 
 
 def is_ours(root: Json) -> bool:
@@ -74,14 +79,18 @@ class RunWriter:
             root_run["extra"]["metadata"] |= {key: value for key, value in about.items() if value is not None}
 
         def tree(step: Step, parent: Json) -> Iterator[Json]:
-            yield (run := self._run(step, self._id(trace, step, next(numbers)), parent))
+            run = self._run(step, self._id(trace, step, next(numbers)), parent)
+            yield run
             for inner in step.steps:
                 yield from tree(inner, run)
 
-        runs, feedback = [root_run, *tree(target, root_run)], list[Json]()
-        for score in map(_without_text, trace.scores) if {"inputs", "outputs"} & {*self._hidden} else trace.scores:
-            runs += (judged := list(tree(score.step, root_run)))
-            feedback += self._feedback(score, root_run, judged[0]["id"])
+        runs = [root_run, *tree(target, root_run)]
+        feedback: list[Json] = []
+        scores = map(_without_text, trace.scores) if hides_text(self._hidden) else trace.scores
+        for score in scores:
+            judges_runs = list(tree(score.step, root_run))
+            runs += judges_runs
+            feedback += self._feedback(score, root_run, judges_runs[0]["id"])
         parts = []
         for run in runs:
             apart = [

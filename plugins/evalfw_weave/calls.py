@@ -13,13 +13,15 @@ from evalfw_weave.service import as_data
 Json = dict[str, Any]
 IMPERATIVE = {"_weave_eval_meta": {"imperative": True}}
 GUARD_OP = "guard"
+LONGEST_DISPLAY_NAME = 128
+_BETWEEN_JUDGES_S = 2e-6
+"""Weave keeps times to the microsecond."""
 _SCORING = {"_weave_eval_meta": {"imperative": True, "score": True}}
 
 
 class CallWriter:
     def __init__(self, refs: Refs, run_id: str, started: float) -> None:
         self._refs = refs
-        self._run_id = run_id
         self.root_id = stable_id(refs.project_id, run_id, at=started)
         self.trace_id = stable_id(refs.project_id, run_id, "trace", at=started)
 
@@ -32,14 +34,14 @@ class CallWriter:
             return stable_id(self.root_id, trace.position, trace.case.repeat, next(numbers), at=step.started)
 
         def tree(step: Step, parent_id: str, **fields: Any) -> Iterator[Json]:
-            yield (made := self.call(step, new_id(step), parent_id) | fields)
+            made = self.call(step, new_id(step), parent_id) | fields
+            yield made
             for inner in step.steps:
                 yield from tree(inner, made["id"])
 
         scores = {score.judge: score_output(score) for score in trace.scores}
-        whole = Step(
-            trace.case.id, "chain", target.started, trace.ended, steps=[target, *(s.step for s in trace.scores)]
-        )
+        steps = [target, *(score.step for score in trace.scores)]
+        whole = Step(trace.case.id, "chain", target.started, trace.ended, steps=steps)
         case = self.call(whole, new_id(whole), self.root_id)
         yield case | {
             "op_name": refs.ops["predict_and_score"],
@@ -51,14 +53,12 @@ class CallWriter:
         yield from tree(target, case["id"], **predict, attributes=IMPERATIVE)
         # Weave links a score to the earliest call whose name holds the judge's, so `rel` must start before `rel_v2`.
         # The judges of a case do start together.
-        started = min((score.step.started for score in trace.scores), default=0)
+        earliest = min((score.step.started for score in trace.scores), default=0)
         for rank, score in enumerate(sorted(trace.scores, key=lambda score: len(score.judge))):
-            step = replace(
-                score.step, started=started + rank * 2e-6, ended=max(score.step.ended, started + rank * 2e-6)
-            )
-            inputs = {"self": refs.scorers[score.judge], "inputs": example, "output": output} | as_data(
-                as_dict(step.input, "prompt")
-            )
+            started = earliest + rank * _BETWEEN_JUDGES_S
+            step = replace(score.step, started=started, ended=max(score.step.ended, started))
+            inputs = {"self": refs.scorers[score.judge], "inputs": example, "output": output}
+            inputs |= as_data(as_dict(step.input, "prompt"))
             scoring = {"op_name": refs.scorer_ops[score.judge], "inputs": inputs, "output": scores[score.judge]}
             yield from tree(step, case["id"], **scoring, attributes=_SCORING)
 
@@ -82,7 +82,7 @@ def _call(step: Step, project_id: str, trace_id: str, call_id: str, parent_id: s
         "trace_id": trace_id,
         "parent_id": parent_id,
         "op_name": step.kind,
-        "display_name": step.name[:128] or None,
+        "display_name": step.name[:LONGEST_DISPLAY_NAME] or None,
         "started_at": datetime.fromtimestamp(step.started, UTC),
         "ended_at": datetime.fromtimestamp(step.ended, UTC),
         "attributes": {},

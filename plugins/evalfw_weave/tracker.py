@@ -8,7 +8,7 @@ from weave.trace.urls import project_weave_root_url, redirect_call
 from weave.wandb_interface.project_creator import ensure_project_exists
 
 from evalfw.plugin import Experiment, Outage, Resources, Step, Trace, TrackerSettings, batches, call, stable_id
-from evalfw_weave.calls import IMPERATIVE, CallWriter, Json, decision_calls
+from evalfw_weave.calls import IMPERATIVE, LONGEST_DISPLAY_NAME, CallWriter, Json, decision_calls
 from evalfw_weave.feedback import FeedbackWriter
 from evalfw_weave.objects import MOST_REQUEST_BYTES, Publisher
 from evalfw_weave.service import Service, as_data
@@ -32,7 +32,7 @@ class WeaveTracker:
                 "id": writer.root_id,
                 "trace_id": writer.trace_id,
                 "op_name": refs.ops["evaluate"],
-                "display_name": experiment.name[:128],
+                "display_name": experiment.name[:LONGEST_DISPLAY_NAME],
                 "started_at": datetime.fromtimestamp(experiment.started, UTC),
                 "attributes": IMPERATIVE | {"evalfw": as_data(dict(experiment.metadata))},
                 "inputs": {"self": refs.evaluation, "model": refs.model},

@@ -13,7 +13,7 @@ from evalfw.core.protocols import Resources, Row, Table
 from evalfw.core.settings import DatasetSettings
 from evalfw.core.values import json_value, opaque_kind
 from evalfw.pieces.datasets.cases import MOST_ROWS
-from evalfw.pieces.formats.source import is_id_column, timestamp_text
+from evalfw.pieces.formats.source import columns_of, is_id_column, timestamp_text
 
 MEMORY = "memory"
 """Its type."""
@@ -51,7 +51,7 @@ def table_of(dataset: object) -> Table:
     rows = [_row(number, row) for number, row in enumerate(islice(dataset, MOST_ROWS + 1), start=1)]
     if len(rows) > MOST_ROWS:  # A generator may have no end.
         raise ConfigError(f"{_NAME}: a dataset may have {MOST_ROWS:,} rows. Split it.")
-    names = list({name: None for row in rows for name in row.values})
+    names = columns_of(rows)
     for name in names:
         holders = [row.values for row in rows if name in row.values]
         cells = [values[name] for values in holders]

@@ -15,6 +15,8 @@ from evalfw.core.text import fold
 from evalfw.pieces.formats.compressed import is_compressed, open_unpacked, unpacks_to_over
 
 MB = 10**6
+MOST_SHEET_ROWS = 1_048_576
+"""Excel's limit."""
 
 Line = tuple[int, list[str]]
 """A line's number in its file, and its cells."""
@@ -41,7 +43,7 @@ class Source:
             if is_compressed(self.path) and unpacks_to_over(self.path, most_mb * MB):
                 raise ConfigError(f"{self.name} is too large once it is unpacked; {limit}")
 
-    def read_bytes(self, most: int = -1) -> bytes:
+    def read_bytes(self, most: int) -> bytes:
         with open_unpacked(self.path) as file:
             return file.read(most)
 

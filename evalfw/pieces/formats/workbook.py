@@ -16,9 +16,8 @@ from evalfw.core.errors import ConfigError, describe, suggest
 from evalfw.core.protocols import Table
 from evalfw.core.text import fold
 from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
-from evalfw.pieces.formats.source import MB, Line, Source, timestamp_text
+from evalfw.pieces.formats.source import MB, MOST_SHEET_ROWS, Line, Source, timestamp_text
 
-_MOST_ROWS = 1_048_576
 _USUAL_COMPRESSION = 100
 """Real sheets shrink by 5 to 30 times. What shrinks by more is filler."""
 _NOT_READ_WHOLE = re.compile(r"xl/(worksheets|media|pivotCache|embeddings|drawings|model)/|xl/calcChain")
@@ -68,7 +67,7 @@ def _lines(sheet: Any, source: Source) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs state a size that is too small, which would drop rows.
     try:
         for number, cells in enumerate(sheet.iter_rows(), start=1):
-            if number > _MOST_ROWS:
+            if number > MOST_SHEET_ROWS:
                 raise ValueError("it has more rows than a sheet can")
             yield number, [_as_typed(cell) for cell in cells]
     except (*_DAMAGE, MemoryError) as error:

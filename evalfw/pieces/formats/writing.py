@@ -9,12 +9,12 @@ from typing import Any
 from evalfw.core.errors import ConfigError
 from evalfw.core.files import explaining_write, replacing
 from evalfw.core.text import as_text
+from evalfw.pieces.formats.source import MOST_SHEET_ROWS
 
 _MOST_CHARACTERS = 32_000
 """Excel's limit for a cell is 32,767."""
 _EXACT_BELOW = 10**15
 """Excel keeps 15 digits of a number."""
-_MOST_WORKBOOK_ROWS = 1_048_576
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # A formula; or what Excel would rewrite: a leading zero, over 15 digits, an exponent, a day and a month.
 _NOT_TEXT_TO_EXCEL = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]|(0\d+|\d{12,}|\d+[eE]\d+|\d{1,2}[-/]\d{1,2})$")
@@ -37,7 +37,7 @@ def replace_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     with explaining_write(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
-            _write_csv(scratch, map(list, rows), "\n")
+            _write_csv(scratch, map(list, rows), line_end="\n")
 
 
 def as_typed(cell: str) -> str:
@@ -78,7 +78,7 @@ def _write_workbook(path: Path, rows: Iterable[list[Any]]) -> None:
         return cell
 
     for number, row in enumerate(rows):
-        if number >= _MOST_WORKBOOK_ROWS:
-            raise ConfigError(f"A workbook may have {_MOST_WORKBOOK_ROWS:,} rows. Name a .csv file.")
-        sheet.append([typed(value, len(row) == 1) for value in row])
+        if number >= MOST_SHEET_ROWS:
+            raise ConfigError(f"A workbook may have {MOST_SHEET_ROWS:,} rows. Name a .csv file.")
+        sheet.append([typed(value, is_title=len(row) == 1) for value in row])
     workbook.save(path)

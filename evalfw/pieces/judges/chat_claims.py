@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from evalfw.core.judging import first_failure, judgment_of
-from evalfw.core.protocols import Request, ScheduledModel
-from evalfw.core.records import Case, Failure, Judgment, NotApplicable, Verdict
+from evalfw.core.judging import first_failure, judgment_of, unscored_part
+from evalfw.core.protocols import ScheduledModel
+from evalfw.core.records import Case, Failure, Judgment, Verdict
 from evalfw.core.text import as_text
 from evalfw.pieces.judges.evidence import Excerpt, Index, cut, describe_claim, rough_tokens
 from evalfw.pieces.judges.prompt import NOTHING_FOUND, ReplyForm
@@ -77,7 +77,7 @@ class ChatChecker:
             if _size(excerpts) > self._most_tokens:
                 problem = f"the passages that bear on the claims are over {self._most_tokens:,} tokens"
                 return Failure(f"{problem}; raise the judge's context_tokens", parts=tuple(searches))
-        request = Request(_CHECK, _prompt(_CHECK_FORM, excerpts, answer, case), _CHECK_FORM.schema, repeat=case.repeat)
+        request = _CHECK_FORM.request(_CHECK, _fields(excerpts, answer, case), case.repeat)
         result = await self._model.ask(request, partial(_read_claims, excerpts))
         return replace(result, parts=(*result.parts, *searches))
 
@@ -103,20 +103,18 @@ class ChatChecker:
             relevant[:] = _cited(numbers, stretch)
             return Verdict(0, reasoning)
 
-        name, started = f"search {number}", time.time()
-        prompt = _prompt(_SEARCH_FORM, stretch, answer, case)
-        result = await self._model.ask(Request(_SEARCH, prompt, _SEARCH_FORM.schema, repeat=case.repeat), read)
-        unscored = result if isinstance(result, Failure) else NotApplicable(result.reasoning, result.call)
-        return judgment_of(name, name, unscored, 1, started), relevant
+        started = time.time()
+        result = await self._model.ask(_SEARCH_FORM.request(_SEARCH, _fields(stretch, answer, case), case.repeat), read)
+        return unscored_part(f"search {number}", result, started), relevant
 
 
 def _size(excerpts: Sequence[Excerpt]) -> int:
     return sum(rough_tokens(each.text) for each in excerpts)
 
 
-def _prompt(form: ReplyForm, excerpts: Sequence[Excerpt], answer: str, case: Case) -> str:
+def _fields(excerpts: Sequence[Excerpt], answer: str, case: Case) -> dict[str, Any]:
     context = "\n\n".join(f"[{number}] {each.text}" for number, each in enumerate(excerpts, start=1))
-    return form.delimit({"input": case.input, "context": context or NOTHING_FOUND, "answer": answer})
+    return {"input": case.input, "context": context or NOTHING_FOUND, "answer": answer}
 
 
 def _read_claims(excerpts: Sequence[Excerpt], text: str) -> Verdict:

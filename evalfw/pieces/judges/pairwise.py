@@ -45,7 +45,7 @@ class PairwiseJudge:
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
         if empty := [name for name, value in (("A", output.value), ("B", case.output_b)) if is_blank(value)]:
-            return _won_by("tie" if empty[1:] else _SWAPPED[empty[0]], f"Nothing is in {' or '.join(empty)}.")
+            return _won_by("tie" if len(empty) == 2 else _SWAPPED[empty[0]], f"Nothing is in {' or '.join(empty)}.")
         first, second = await asyncio.gather(
             *(judge_output(name, order, case, output, name) for name, order in self._orders.items())
         )
@@ -83,10 +83,8 @@ class _Order:
             prompt = f"{listed(fields | {'a': first, 'b': second})}\nWhich is better? Answer A or B."
             request = Request(self._rubric, prompt, choices=("A", "B"), repeat=case.repeat)
             return await self._model.ask(request, self._read_probabilities)
-        prompt = self._form.delimit(fields | {"output_a": first, "output_b": second})
-        return await self._model.ask(
-            Request(self._instructions, prompt, self._form.schema, (), case.repeat), self._read
-        )
+        request = self._form.request(self._instructions, fields | {"output_a": first, "output_b": second}, case.repeat)
+        return await self._model.ask(request, self._read)
 
     def _read(self, text: str) -> Verdict:
         reasoning, winner = self._form.read(text)

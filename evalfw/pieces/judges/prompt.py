@@ -9,7 +9,7 @@ from evalfw.core.fields import field_text
 from evalfw.core.protocols import Request
 from evalfw.core.records import Verdict
 from evalfw.core.text import digest
-from evalfw.pieces.judges.rubric_settings import RubricSettings
+from evalfw.pieces.judges.rubric_settings import Example, RubricSettings
 from evalfw.pieces.judges.scale import Scale
 
 NOTHING_FOUND = "(empty: no passage was found)"
@@ -25,25 +25,22 @@ class ChatPrompt:
         self._scale = scale
         self._form = ReplyForm("score", scale.schema(), settings.sees)
         meanings = [f"{point}: {meaning.strip()}" for point, meaning in scale.meanings.items() if meaning]
-        examples = [
-            f"{self._form.delimit(example.shown)}\n"
-            + json.dumps(
-                {"reasoning": example.reasoning, "score": scale.reply_for(example.score, "examples")},
-                ensure_ascii=False,
-            )
-            for example in settings.examples
-        ]
         sections = [
             "You judge one case by this rubric alone.",
             f"# Rubric\n{settings.rubric.strip()}",
             "\n".join([f"# Scale\nThe score is {scale}.", *meanings]),
-            *(["# Examples\n" + "\n\n".join(examples)] if examples else []),
-            self._form.instruction,
         ]
-        self._instructions = "\n\n".join(sections)
+        if settings.examples:
+            sections.append("# Examples\n" + "\n\n".join(map(self._worked, settings.examples)))
+        self._instructions = "\n\n".join([*sections, self._form.instruction])
+
+    def _worked(self, example: Example) -> str:
+        """The example's fields, and the reply that they should get."""
+        reply = {"reasoning": example.reasoning, "score": self._scale.reply_for(example.score, "examples")}
+        return f"{self._form.delimit(example.shown)}\n{json.dumps(reply, ensure_ascii=False)}"
 
     def request(self, fields: dict[str, Any], repeat: int) -> Request:
-        return Request(self._instructions, self._form.delimit(fields), self._form.schema, repeat=repeat)
+        return self._form.request(self._instructions, fields, repeat)
 
     def read(self, text: str) -> Verdict:
         reasoning, score = self._form.read(text)
@@ -67,6 +64,9 @@ class ReplyForm:
             f'Reply with one JSON object and nothing else: {{"reasoning": ..., "{key}": ...}}. '
             "Give brief reasoning first, in the language of the rubric."
         )
+
+    def request(self, instructions: str, fields: dict[str, Any], repeat: int) -> Request:
+        return Request(instructions, self.delimit(fields), self.schema, repeat=repeat)
 
     def read(self, text: str) -> tuple[str, Any]:
         reply = read_object(text)

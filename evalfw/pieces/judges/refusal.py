@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field
 
-from evalfw.core.judging import judgment_of
+from evalfw.core.judging import unscored_part
 from evalfw.core.messages import is_conversation
-from evalfw.core.protocols import Request, Resources, ScheduledModel
-from evalfw.core.records import Case, Failure, NotApplicable, Output, Verdict
+from evalfw.core.protocols import Resources, ScheduledModel
+from evalfw.core.records import Case, Failure, Output, Verdict
 from evalfw.core.registry import AnyModel
 from evalfw.core.settings import JudgeSettings
 from evalfw.core.text import as_number, as_truth, fold, is_blank
@@ -75,8 +75,7 @@ class RefusalJudge:
             fields["context"] = NOTHING_FOUND if is_blank(context) else context
         did, should = await asyncio.gather(self._declined(case, output), self._should.ask(fields, case))
 
-        unscored = should if isinstance(should, Failure) else NotApplicable(should.reasoning, should.call)
-        parts = (judgment_of("should decline", "should decline", unscored, 1, started),)
+        parts = (unscored_part("should decline", should, started),)
         if isinstance(did, Failure):
             return replace(did, parts=parts)
         if isinstance(should, Failure):
@@ -99,8 +98,7 @@ class _Question:
         self._instructions = f'{task}\n\n"{key}" is true or false.\n\n{self._form.instruction}'
 
     async def ask(self, fields: dict[str, Any], case: Case) -> Verdict | Failure:
-        request = Request(self._instructions, self._form.delimit(fields), self._form.schema, repeat=case.repeat)
-        return await self._model.ask(request, self._read)
+        return await self._model.ask(self._form.request(self._instructions, fields, case.repeat), self._read)
 
     def _read(self, text: str) -> Verdict:
         reasoning, answer = self._form.read(text)

@@ -6,6 +6,11 @@ from typing import Any
 from evalfw.core.protocols import Reply, Stop
 from evalfw.core.records import Usage
 
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a reply of another shape raises."""
+BAD_GATEWAY = 502
+"""The status that stands for an unreadable reply, which is worth another attempt."""
+
 _STOPS: dict[str | None, Stop] = {
     "length": "cut_off",
     "content_filter": "filtered",

@@ -27,7 +27,7 @@ from evalfw.core.protocols import Reply, Request, Resources
 from evalfw.core.secrets import read_secret, secret_headers
 from evalfw.core.settings import ModelSettings
 from evalfw.pieces.models import ollama, openai_batches
-from evalfw.pieces.models.completions import chat_completion_reply
+from evalfw.pieces.models.completions import BAD_GATEWAY, MALFORMED, chat_completion_reply
 from evalfw.pieces.models.prefix_marks import prefix_marker
 
 
@@ -80,7 +80,7 @@ class OpenAIModel:
         completion = await self._post(self._url, body, features)
         try:
             reply = chat_completion_reply(completion, self._settings.name)
-        except ValueError, LookupError, TypeError, AttributeError:
+        except MALFORMED:
             raise self._fault(_status_in(completion), to_json(completion), {}, features) from None
         if self._is_ollama or completion.get("system_fingerprint") == ollama.FINGERPRINT:
             self._refuse_if_cut(request, reply, can_ask_again=ollama.NATIVE_API not in unsupported)
@@ -119,7 +119,8 @@ class OpenAIModel:
                 return from_json(content)
         if ollama.NATIVE_API in features and response.status in (404, 405) and b"model" not in content:
             raise Unsupported(ollama.NATIVE_API)
-        raise self._fault(502 if response.status == 200 else response.status, content, response.headers, features)
+        status = BAD_GATEWAY if response.status == 200 else response.status
+        raise self._fault(status, content, response.headers, features)
 
     @asynccontextmanager
     async def _request_beside(
@@ -182,4 +183,4 @@ def _status_in(completion: Any) -> int:
     try:
         return int(completion["error"]["code"])
     except ValueError, LookupError, TypeError:
-        return 502
+        return BAD_GATEWAY

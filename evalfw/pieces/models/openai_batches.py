@@ -15,7 +15,7 @@ from evalfw.core.http import read_body
 from evalfw.core.masking import excerpt
 from evalfw.core.protocols import Reply, Request
 from evalfw.core.settings import ModelSettings
-from evalfw.pieces.models.completions import chat_completion_reply
+from evalfw.pieces.models.completions import BAD_GATEWAY, MALFORMED, chat_completion_reply
 
 PROVIDERS = (None, "openai")
 """A preset with no provider may point at any server, so that server is asked."""
@@ -24,7 +24,6 @@ _TOKEN_KEY = "evalfw"
 _ENDINGS = ("completed", "failed", "expired", "cancelled")
 _QUEUE_IS_FULL = "token_limit_exceeded"
 _CLOCKS_MAY_DIFFER_S = 86_400
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
 type Json = dict[str, Any]
 type BodyBuilder = Callable[[Request, Set[str]], tuple[Json, set[str]]]
@@ -47,7 +46,7 @@ class OpenAIBatches:
             content = await read_body(response, MOST_REPLY_BYTES)
         try:
             list(from_json(content)["data"])
-        except _MALFORMED:
+        except MALFORMED:
             raise NotFound("it gave no list of batches") from None
 
     def encode(self, token: str, key: str, request: Request, unsupported: Set[str]) -> bytes:
@@ -112,22 +111,20 @@ class OpenAIBatches:
         try:
             result = from_json(line)
             return BatchResult(result["custom_id"], self._outcome(result.get("response"), result.get("error")))
-        except _MALFORMED:
+        except MALFORMED:
             return None
 
     def _outcome(self, response: Json | None, error: Json | None) -> Reply | Exception:
         if not response:
             said = excerpt(to_json(error).decode(), 400)
-            return (
-                NotRun(said)
-                if error and error.get("code") in ("batch_expired", "batch_cancelled")
-                else Unavailable(said)
-            )
+            if error and error.get("code") in ("batch_expired", "batch_cancelled"):
+                return NotRun(said)
+            return Unavailable(said)
         status = response["status_code"]
         if status == 200:
-            with suppress(*_MALFORMED):
+            with suppress(*MALFORMED):
                 return chat_completion_reply(response["body"], self._settings.name)
-        return self._fault(502 if status == 200 else status, to_json(response.get("body")), {})
+        return self._fault(BAD_GATEWAY if status == 200 else status, to_json(response.get("body")), {})
 
     @asynccontextmanager
     async def _json(
@@ -138,7 +135,7 @@ class OpenAIBatches:
             content = await read_body(response, MOST_REPLY_BYTES)
         try:
             yield from_json(content)
-        except _MALFORMED as error:
+        except MALFORMED as error:
             raise Unavailable(f"the reply from /{path} is unreadable: {describe(error)}") from None
 
     @asynccontextmanager

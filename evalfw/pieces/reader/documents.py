@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from evalfw.core.records import Hit
 from evalfw.core.text import as_text, digest, is_blank
-from evalfw.pieces.reader.paths import bare, bare_names, keys_named
+from evalfw.pieces.reader.paths import bare, bare_names, is_named, keys_named
 
 ID_NAMES = ("id", "doc_id", "_id", "sku", "product_id")
 _OTHER_ID_NAMES = ("objectID", "docno", "document_id", "item_id", "uuid")
@@ -114,12 +114,12 @@ def _members(item: dict[str, Any], id_field: str | None = None) -> dict[str, Any
     """The document's fields beside its id and its score, from whatever the engine wrapped them in."""
     item = _unserialised(item)
     if "page_content" in item:
-        metadata = item.get("metadata") if isinstance(item.get("metadata"), dict) else {}
+        metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
         own_id = {"id": item["id"]} if item.get("id") is not None else {}
-        return own_id | {"text": item["page_content"]} | (metadata or {})
+        return own_id | {"text": item["page_content"]} | metadata
     body = next((key for key in _BODIES if isinstance(item.get(key), dict)), None)
     others = {key: value for key, value in item.items() if key != body}
-    if body is None or not (body == "_source" or all(map(_is_envelopes, others))):
+    if body is None or not (body == "_source" or all(map(_is_key_of_envelope, others))):
         return dict(item)
     members = _members(item[body])
     if (id_key := _id_key(others, None)) and not id_field:
@@ -129,8 +129,8 @@ def _members(item: dict[str, Any], id_field: str | None = None) -> dict[str, Any
     return members | {key: others[key] for key in keys_named(others, _SCORES)}
 
 
-def _is_envelopes(key: str) -> bool:
-    if key.startswith("_") or keys_named({key: None}, (*ID_NAMES, *_OTHER_ID_NAMES, *_SCORES)):
+def _is_key_of_envelope(key: str) -> bool:
+    if key.startswith("_") or is_named(key, (*ID_NAMES, *_OTHER_ID_NAMES, *_SCORES)):
         return True
     return bare(key) in _BESIDE_A_BODY or bare(key) in _ENGINES_OWN
 

@@ -38,6 +38,10 @@ def keys_named(members: Mapping[str, Any], names: Iterable[str]) -> list[str]:
     return [by_name[bare(name)] for name in names if bare(name) in by_name]
 
 
+def is_named(key: str, names: Iterable[str]) -> bool:
+    return bare(key) in map(bare, names)
+
+
 @lru_cache(maxsize=4096)
 def bare(name: str) -> str:
     """The form in which keys are compared: `finalAnswer` equals `final_answer`. A leading `_` stays."""

@@ -12,7 +12,16 @@ from evalfw.core.text import as_text, is_blank
 from evalfw.core.values import json_value
 from evalfw.pieces.reader.conversations import read_messages, tool_results
 from evalfw.pieces.reader.documents import HitList, find_hits, passage, source_ids, to_hit
-from evalfw.pieces.reader.paths import ReportedFailure, Unreadable, bare, bare_names, follow, keys_named, steps_of
+from evalfw.pieces.reader.paths import (
+    ReportedFailure,
+    Unreadable,
+    bare,
+    bare_names,
+    follow,
+    is_named,
+    keys_named,
+    steps_of,
+)
 from evalfw.pieces.reader.usage import calls_in
 
 ANSWERS = (
@@ -110,7 +119,9 @@ class Reader:
         inside = follow(result, path, f"{self.section}.hits")
         if (found := find_hits([] if inside is None else inside, is_search=True)) is None:
             raise Unreadable(f"{self.section}.hits should lead to a list, not to {excerpt(as_text(inside), 80)}")
-        return self._read_hits(found).under(".".join(steps_of(path))) if steps_of(path) else self._read_hits(found)
+        reading = self._read_hits(found)
+        steps = steps_of(path)
+        return reading.under(".".join(steps)) if steps else reading
 
     def _read_hits(self, found: HitList) -> Reading:
         hits = [to_hit(item, is_id=self.has_qrels, id_field=self.id_field) for item in found.items]
@@ -184,8 +195,8 @@ class Reader:
         ):
             return self._read(members[others[0]], given).under(others[0])
         if self.finds_hits and (found := find_hits(members, is_search=self.has_qrels)):
-            beside = [key for key in others if isinstance(members[key], str) and keys_named({key: None}, VAGUE_ANSWERS)]
-            if not beside:
+            may_have_answer = any(isinstance(members[key], str) and is_named(key, VAGUE_ANSWERS) for key in others)
+            if not may_have_answer:
                 return self._read_hits(found)
         if contexts:  # Judged whole, an answer would be checked against passages that it holds itself.
             raise Unreadable(

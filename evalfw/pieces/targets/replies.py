@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evalfw.core.masking import excerpt
 from evalfw.pieces.reader import Unreadable
-from evalfw.pieces.reader.paths import keys_named
+from evalfw.pieces.reader.paths import is_named, keys_named
 from evalfw.pieces.reader.result import CONTEXTS
 
 _TEXT = ("text/plain", "text/markdown")
@@ -74,14 +74,12 @@ def _chunk(event: Event, is_json: bool) -> Any:
     data = _structure(event.data) if is_json else None
     if data is None and is_json and event.data.startswith("{"):
         data = _parsed(event.data)  # It was cut off.
+    content = event.data if data is None else data
     if event.name in _UNNAMED_EVENTS:
-        return event.data if data is None else data
-    if keys_named({event.name: None}, CONTEXTS):
-        return (
-            data
-            if isinstance(data, dict) and keys_named(data, CONTEXTS)
-            else {"context": event.data if data is None else data}
-        )
+        return content
+    if is_named(event.name, CONTEXTS):
+        names_its_context = isinstance(data, dict) and keys_named(data, CONTEXTS)
+        return data if names_its_context else {"context": content}
     if isinstance(data, dict):
         return {"event": event.name} | data
     return {"event": event.name, "text": data if isinstance(data, str) else event.data}
