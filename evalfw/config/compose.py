@@ -1,7 +1,6 @@
 """Composes the jobs that a command line describes."""
 
 import copy
-import functools
 import itertools
 import math
 import re
@@ -175,12 +174,12 @@ class Composer:
             raise ConfigError("An experiment cannot be laid over a stored run. Run it by itself.")
         config = copy.deepcopy(stored) | self._chosen(choices)
         edits = [word for word in words if word.key not in choices]
-        for word in edits:
+        for number, word in enumerate(edits):
             *parents, last = word.key.split(".")
             if last == "model" and word.value:
-                edits[edits.index(word)] = Word(word.key, expand_model(word.value, self.conf))
+                edits[number] = Word(word.key, expand_model(word.value, self.conf))
             elif last == "base_url" and parents[-1:] == ["model"]:
-                drop_keys(functools.reduce(lambda node, name: node.get(name) or {}, parents, config))
+                drop_keys(_section_at(parents, config))
         _apply(edits, config)
         if any(word.key.endswith(".members") for word in edits):
             _expand_members(config, self.conf)
@@ -198,7 +197,7 @@ class Composer:
         return config
 
     def _with_own_judges(self, from_files: Config) -> Config:
-        """In the caller's order."""
+        """The caller's judges in the caller's order, and then the others that were chosen."""
         judges = {}
         for name, judge in self._judges.items():
             if isinstance(judge, dict):
@@ -246,10 +245,18 @@ def _code_named_in(config: Any) -> Iterator[str]:
 
 
 def _value_of(key: str, edits: Sequence[Word], config: Config) -> Any:
-    """Of `section.name`, once the edits are applied."""
+    """The value that a key such as `section.name` will have once the edits are applied."""
     section, _, name = key.partition(".")
     typed = [word.value for word in edits if word.key == key]
     return typed[-1] if typed else (config.get(section) or {}).get(name)
+
+
+def _section_at(path: Sequence[str], config: Config) -> Config:
+    """An empty one where the path leads nowhere."""
+    section = config
+    for name in path:
+        section = section.get(name) or {}
+    return section
 
 
 def _apply(edits: Sequence[Word], config: Config) -> None:
@@ -258,7 +265,7 @@ def _apply(edits: Sequence[Word], config: Config) -> None:
 
 
 def _expand_members(config: Config, conf: ConfFolders) -> None:
-    """Again, for those that the words gave."""
+    """The words may have named members of a panel or a cascade since those of the files were expanded."""
     if isinstance(config.get("judge"), dict):
         for name, judge in config["judge"].items():
             expand_members(judge, f"judge.{name}", conf)

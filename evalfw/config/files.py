@@ -17,6 +17,7 @@ ROOT = "evalfw"
 """Not `config`: many projects have a `conf/config.yaml` of their own."""
 GROUPS = ("target", "dataset", "judge", "model", "tracker", "experiment")
 _ENDINGS = (".yaml", ".yml")
+_LONGEST_FILE_NAME = 255
 _MAY_NAME_A_FILE = ("rubric", "rules", "schema", "prompt", "system", "learned_from")
 
 Config = dict[str, Any]
@@ -115,7 +116,12 @@ def _locate_files(fields: Any, folder: Path) -> None:
         return
     for key in _MAY_NAME_A_FILE:
         name = fields.get(key)
-        if isinstance(name, str) and len(name) < 256 and FILE_NAME.fullmatch(name) and (folder / name).is_file():
+        if (
+            isinstance(name, str)
+            and len(name) <= _LONGEST_FILE_NAME
+            and FILE_NAME.fullmatch(name)
+            and (folder / name).is_file()
+        ):
             fields[key] = str(folder / name)
     if isinstance(members := fields.get("members"), dict):
         for member in members.values():

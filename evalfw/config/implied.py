@@ -1,5 +1,6 @@
 """Fills in what a config implies but does not say."""
 
+from pathlib import Path
 from typing import Any
 
 from evalfw.config.files import ConfFolders, Config, merge, read_yaml
@@ -16,7 +17,7 @@ _DEEPEST_PANEL = 5
 def complete_target_and_dataset(config: Config, edited_keys: list[str], conf: ConfFolders) -> list[str] | None:
     """The demo's defaults apply to the demo alone. Gives the judges that it names, if it is a demo."""
     for key in edited_keys:
-        if key in ("target.type", "dataset.type") or key in ("target", "dataset"):
+        if key in ("target", "dataset", "target.type", "dataset.type"):
             config.setdefault(key.partition(".")[0], {}).setdefault("type", None)
     target, dataset = config.get("target") or {}, config.get("dataset") or {}
     has_path = "path" in dataset or "dataset.path" in edited_keys
@@ -48,15 +49,15 @@ def add_judge(config: Config, name: Any, choices: Config, edited_keys: list[str]
     if name not in judges:
         judges[name] = conf.load("judge", name) | {CHOSEN: True}
     elif "judge" in choices and not (judges[name] or {}).get(CHOSEN):  # The choice would drop the experiment's.
-        judges[name] = _named_pieces("judge", {name: judges[name]}, False, conf)[name] | {CHOSEN: True}
+        judges[name] = _named_pieces("judge", {name: judges[name]}, conf)[name] | {CHOSEN: True}
 
 
 def choose_judges(
     config: Config, choices: Config, edited_keys: list[str], demo_judges: list[str] | None, conf: ConfFolders
 ) -> None:
     """Where none is chosen or defined, a demo gets its own, and any other job is refused."""
-    own = _edited("judge", edited_keys) & _defined(edited_keys) - set(demo_judges or ())
-    if "judge" in choices or "judge" in config or own:
+    defined = _edited("judge", edited_keys) & _defined(edited_keys)
+    if "judge" in choices or "judge" in config or defined - set(demo_judges or ()):
         return
     if demo_judges is None:
         raise ConfigError(
@@ -69,7 +70,7 @@ def choose_judges(
 def complete_named_pieces(config: Config, choices: Config, edited_keys: list[str], conf: ConfFolders) -> None:
     """The judges and the trackers, of which a job may have several."""
     for group in NAMED_GROUPS:
-        config[group] = pieces = _named_pieces(group, config.get(group) or {}, group in choices, conf)
+        config[group] = pieces = _named_pieces(group, config.get(group) or {}, conf, only_chosen=group in choices)
         for name in _edited(group, edited_keys) - pieces.keys():
             if name not in _defined(edited_keys):
                 hint = suggest(name, pieces) if pieces else f"Add {group}={name}."
@@ -102,13 +103,13 @@ def expand_members(judge: Any, key: str, conf: ConfFolders) -> None:
             raise ConfigError(f"{key}.members should list judges' names, or hold each one's settings under a name.")
         members = {name.strip(): {} for name in names}
     members = {name: {"extends": each} if isinstance(each, str) else each for name, each in members.items()}
-    judge["members"] = _named_pieces("judge", members, False, conf)
+    judge["members"] = _named_pieces("judge", members, conf)
     for name, member in judge["members"].items():
         member.setdefault("type", "rubric")
         expand_members(member, f"{key}.members.{name}", conf)
 
 
-def _named_pieces(group: str, entries: Config, only_chosen: bool, conf: ConfFolders) -> Config:
+def _named_pieces(group: str, entries: Config, conf: ConfFolders, *, only_chosen: bool = False) -> Config:
     """A choice on the command line replaces the experiment's. An entry that only adjusts a file builds on it."""
     pieces = {}
     for name, fields in entries.items():
@@ -167,9 +168,10 @@ def _named_model(text: str, conf: ConfFolders) -> Config:
     raise ConfigError(f"No model named {text!r}. Write provider:name, as in openai:gpt-6-luna, or a preset. {hint}")
 
 
-def _preset(files: list[Any], conf: ConfFolders) -> Config:
+def _preset(files: list[Path], conf: ConfFolders) -> Config:
+    """Each of the files hides those after it. One that extends its own name builds on the next."""
     preset = resolve(read_yaml(files[0]))
-    if preset.get("extends") == files[0].stem and files[1:]:
+    if preset.get("extends") == files[0].stem and len(files) > 1:
         return _lay_over(_preset(files[1:], conf), {key: preset[key] for key in preset.keys() - {"extends"}})
     try:
         return expand_model(preset, conf)

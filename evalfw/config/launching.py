@@ -46,10 +46,7 @@ class Launcher:
         if (ray := OmegaConf.select(own, "ray.init")) is not None and "object_store_memory" not in ray:
             # The launcher would set 75 MB, with which Ray refuses to join a running cluster.
             OmegaConf.update(ray, "object_store_memory", None, force_add=True)
-        n_jobs = OmegaConf.select(own, "n_jobs")
-        self.workers: int | None = (
-            n_jobs if n_jobs is None or n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + n_jobs)
-        )
+        self.workers = _workers(OmegaConf.select(own, "n_jobs"))
         """How many it runs at a time, where its settings say."""
 
     def launch[T](self, work: Callable[[int, bool], T], count: int) -> list[T | BaseException]:
@@ -64,6 +61,13 @@ class Launcher:
             raise Outage(f"The launcher failed: {describe(error)}") from error
         self._launched += count
         return [each.return_value if each.status == JobStatus.COMPLETED else each._return_value for each in returns]
+
+
+def _workers(n_jobs: int | None) -> int | None:
+    """To joblib, -1 means one for each core, -2 one fewer, and so on."""
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs
+    return max(1, (os.cpu_count() or 1) + 1 + n_jobs)
 
 
 def _is_retry() -> bool:

@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hydra.core.object_type import ObjectType
 from hydra.plugins.config_source import ConfigResult, ConfigSource
@@ -29,7 +29,7 @@ class FlatSource(ConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         file = next(iter(self._conf.find(config_path)), Path(f"{config_path}.yaml"))
-        group, _, name = config_path.rpartition("/") if "/" not in config_path else config_path.partition("/")
+        group, name = config_path.split("/", 1) if "/" in config_path else ("", config_path)
         config = self._conf.load(group or ".", name)
         start = file.read_bytes()[:512] if file.is_absolute() else b""
         header = self._get_header_dict(start.decode("utf-8-sig", errors="ignore"))
@@ -41,7 +41,8 @@ class FlatSource(ConfigSource):
                 raise ConfigError(f"{file} is empty.")
             header["package"] = group
             defaults = {"defaults": config.pop("defaults")} if "defaults" in config else {}
-            config = defaults | ({PurePosixPath(file.name).stem: config | {CHOSEN: True}} if config else {})
+            by_name = {file.stem: config | {CHOSEN: True}} if config else {}
+            config = defaults | by_name
         with explaining_interpolation(f"{file}: "):
             return ConfigResult(self.provider, self.full_path(), OmegaConf.create(config), header)
 

@@ -71,7 +71,7 @@ def read_word(text: str, conf: ConfFolders, is_sweep: bool, list_keys: Sequence[
 
 
 def _value(key: str, text: str) -> Any:
-    ends = text[:1] + text[1:][-1:]
+    ends = text[0] + text[-1] if len(text) > 1 else ""
     if ends in ("''", '""', "[]") or text == "{}" or (ends == "{}" and ":" in text):  # `{column}` is text.
         with suppress(HydraException):
             return _parser().parse_override(f"key={text}").value()
@@ -94,7 +94,9 @@ def _sweep_function(key: str, text: str, conf: ConfFolders) -> Iterable[Any]:
             return glob.filter(list(conf.options(key)))
         return list(override.sweep_iterator(Transformer.encode))
     except HydraException as error:
-        raise ConfigError(f"{key}={text}: {str(error).splitlines()[-2:][0]}") from None
+        lines = str(error).splitlines()
+        cause = lines[-2] if len(lines) > 1 else lines[0]  # Hydra ends with a link to its documentation.
+        raise ConfigError(f"{key}={text}: {cause}") from None
 
 
 @cache

@@ -92,7 +92,8 @@ class BoundlessPool(ThreadPoolExecutor):
         try:
             inbox = self._idle.pop()
         except IndexError:
-            threading.Thread(target=self._serve, args=(inbox := SimpleQueue(),), daemon=True).start()
+            inbox = SimpleQueue()
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
         inbox.put((future, partial(function, *args, **kwargs)))
         return future
 
@@ -132,7 +133,8 @@ def bind_by_name(function: Callable[..., Any], offered: list[str], key: str) -> 
     """Which of the `offered` arguments a function asks for."""
     parameters = signature_of(function).parameters.values()
     for parameter in parameters:
-        is_required = parameter.default is parameter.empty and parameter.kind.name[:3] != "VAR"
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        is_required = parameter.default is parameter.empty and not is_variadic
         if is_required and parameter.name not in offered:
             raise ConfigError(f"{key} takes an unknown argument {parameter.name!r}. {suggest(parameter.name, offered)}")
     return [parameter.name for parameter in parameters if parameter.name in offered]

@@ -26,8 +26,9 @@ class LabelScale:
         """None if it is not on this scale."""
         number = as_number(written)
         if self.threshold is None:
-            truth = as_truth(written)
-            return float(truth) if truth is not None else number if number in (0, 1) else None
+            if (truth := as_truth(written)) is not None:
+                return float(truth)
+            return number if number in (0, 1) else None
         text = fold(as_text(written) if number is None else f"{number:g}")
         named = next((value for name, value in self.levels.items() if fold(name) == text), None)
         if named is not None or "tie" in self.levels:  # A pair's 1 could mean either output.

@@ -127,7 +127,7 @@ class _Walk:
         for module in modules:
             if self._is_users(module.__name__):
                 self.modules.add(module.__name__)
-                members = [vars(module)[name] for name in names if name in vars(module) and name[:2] != "__"]
+                members = [vars(module)[name] for name in names if name in vars(module) and not name.startswith("__")]
                 modules += [each for each in members if type(each) is ModuleType and each not in modules]
                 yield from members
 

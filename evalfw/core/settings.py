@@ -170,7 +170,8 @@ class JudgeSettings(PieceSettings):
     @property
     def takes_runs_model(self) -> bool:
         """Whether it has a `model` setting that is left unset."""
-        return dict(self).get("model", "none") is None
+        fields = dict(self)
+        return "model" in fields and fields["model"] is None
 
     @property
     def inner(self) -> Mapping[str, JudgeSettings]:

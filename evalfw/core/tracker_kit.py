@@ -12,7 +12,8 @@ from pydantic_core import to_json
 def stable_id(*parts: object, at: float = 0) -> str:
     """A UUIDv7 made of a time and a hash."""
     bits = int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=10).digest())
-    bits = bits & ~(0xF << 76) & ~(0x3 << 62) | 0x7 << 76 | 0x2 << 62
+    bits = (bits & ~(0xF << 76)) | (7 << 76)  # The version.
+    bits = (bits & ~(0b11 << 62)) | (0b10 << 62)  # The variant.
     return str(UUID(int=int(at * 1000) << 80 | bits))
 
 
@@ -39,4 +40,6 @@ def seconds_of(iso_time: str) -> float:
 
 def as_dict(value: Any, key: str) -> dict[str, Any]:
     """Trackers want inputs and outputs as objects."""
-    return value if isinstance(value, dict) else {} if value is None else {key: value}
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) else {key: value}

@@ -1,5 +1,6 @@
 """The whole of what was said and done in a case, whichever way the app reported it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from evalfw.core.messages import (
@@ -23,7 +24,7 @@ def turns_in_input(given: Any) -> list[Turn]:
 
 
 def calls_of(output: Output) -> list[ToolUse]:
-    """With their results, which are in the transcript where the calls are listed as a provider wrote them."""
+    """The app's tool calls with their results. A provider's list of calls has none, so they are in the transcript."""
     listed, in_transcript = list(map(tool_use_from, output.tool_calls or ())), tool_uses(output.transcript or [])
     lacks_results = not any(use.result for use in listed) and len(listed) == len(in_transcript)
     return in_transcript if lacks_results or output.tool_calls is None else listed
@@ -33,12 +34,18 @@ def apps_turns(output: Output) -> list[Turn]:
     """An app that gave no messages is taken to have made its calls, and then to have said its answer."""
     turns = list(output.transcript or ())
     if not any(turn.tool_calls for turn in turns):
-        uses = calls_of(output)
-        turns[:0] = (turn for call, result in uses for turn in (Turn(ASSISTANT, tool_calls=(call,)), result) if turn)
+        turns = [*_turns_of_calls(calls_of(output)), *turns]
     answer = as_text(output.value)
     if not any(turn.is_the_apps and answer in turn.text for turn in turns if answer or not turn.tool_calls):
         turns.append(Turn(ASSISTANT, answer))
     return turns
+
+
+def _turns_of_calls(uses: list[ToolUse]) -> Iterator[Turn]:
+    for call, result in uses:
+        yield Turn(ASSISTANT, tool_calls=(call,))
+        if result:
+            yield result
 
 
 def whole_conversation(given: Any, output: Output) -> list[Any]:

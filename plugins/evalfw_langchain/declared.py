@@ -62,10 +62,9 @@ def _model(settings: ModelSettings, resources: Resources) -> BaseChatModel:
 
         return LocalChat(t5=T5(settings.name, resources.say), model=settings.name, **settings.params)
     limits = settings.limits
-    unused = {"limits": limits.requests_per_minute or limits.tokens_per_minute}
-    for key, value in (
-        unused | {name: getattr(settings, name, None) for name in ("headers_env", "query_env", "ca_bundle")}
-    ).items():
+    unused: dict[str, Any] = {"limits": limits.requests_per_minute or limits.tokens_per_minute}
+    unused |= {name: getattr(settings, name, None) for name in ("headers_env", "query_env", "ca_bundle")}
+    for key, value in unused.items():
         if value:
             raise ConfigError(
                 f"target.model.{key} applies only to a judge's model. Build the app in code, as target.app."

@@ -152,8 +152,9 @@ def _with_interrupts(state: Any, interrupts: list[Interrupt]) -> Any:
 
 def _picked(state: Any, keys: Any) -> Any:
     if not isinstance(keys, str):
-        is_dict = isinstance(state, dict)
-        return {key: value for key, value in state.items() if key in keys or key == INTERRUPTS} if is_dict else state
+        if not isinstance(state, dict):
+            return state
+        return {key: value for key, value in state.items() if key in keys or key == INTERRUPTS}
     if keys.startswith("__"):  # The graph's state is one value, which its streams give bare.
         return state
     return state.get(keys) if isinstance(state, dict) else getattr(state, keys, state)

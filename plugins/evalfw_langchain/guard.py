@@ -125,9 +125,8 @@ class _OutputGuard(_Guarded):
         turn, result, parts = attempt
         replacement = None if decision.text is None else answer.only(decision.text)
         is_unchanged = decision.action == "allow" and not feedback
-        if (decision.allowed and answer.is_paused) or (
-            is_unchanged and not await turn.adds_private(self._guard, given, result)
-        ):
+        may_be_resumed = decision.allowed and answer.is_paused
+        if may_be_resumed or (is_unchanged and not await turn.adds_private(self._guard, given, result)):
             await turn.save()
         else:
             await turn.save_instead(given, replacement)

@@ -28,7 +28,9 @@ def with_feedback(messages: Sequence[Any], rejected: Any, feedback: str) -> list
 
 def other_fields(state: Any, needs: Set[str]) -> dict[str, Any]:
     """What judges look at in a state, beside the input and the output."""
-    names = ({"context", *needs} - {"input", "output"}) & state.keys() if isinstance(state, dict) else ()
+    if not isinstance(state, dict):
+        return {}
+    names = ({"context", *needs} - {"input", "output"}) & state.keys()
     return {name: checked(state[name]) for name in names}
 
 

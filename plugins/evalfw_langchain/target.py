@@ -59,8 +59,11 @@ class LangChainTarget:
 
         @model_validator(mode="after")
         def _check(self) -> Self:
-            declared = [self.prompt, self.model, self.system, self.retriever, self.search]
-            if any(declared) if self.app else not all(declared[:2]) or all(declared[3:]):
+            if self.app:
+                is_valid = not any([self.prompt, self.model, self.system, self.retriever, self.search])
+            else:
+                is_valid = bool(self.prompt and self.model) and not (self.retriever and self.search)
+            if not is_valid:
                 raise ValueError("give either app=MODULE:NAME, or a prompt and a model with at most one retriever")
             return self
 
@@ -78,11 +81,11 @@ class LangChainTarget:
             return
         assert settings.prompt and settings.model
         self._results = AppResults(settings, resources)
-        retriever = (
-            resources.target(settings.search)
-            if settings.search
-            else settings.retriever and _load(settings.retriever, {})
-        )
+        retriever: Any = None
+        if settings.search:
+            retriever = resources.target(settings.search)
+        elif settings.retriever:
+            retriever = _load(settings.retriever, {})
         self._declared = DeclaredApp(settings.system, settings.prompt, settings.model, retriever, resources)
         columns = self._declared.variables - ({"context"} if retriever else set())
         self._keys = ["input", *(columns - {"input"})]
@@ -141,9 +144,8 @@ class LangChainTarget:
         first, *others = self._keys
         if first != "messages":
             if remembers:
-                return {first: input_for(case, ["thread_id"])} | _columns(
-                    [key for key in others if key not in OF_THREAD], case
-                )
+                beside_the_thread = [key for key in others if key not in OF_THREAD]
+                return {first: input_for(case, ["thread_id"])} | _columns(beside_the_thread, case)
             return {first: as_text(input_for(case, others))} | _columns(others, case)
         columns, state = _columns(others, case), thread.memory.get("state")
         if remembers:

@@ -82,7 +82,10 @@ class EvaluatorJudge:
 
 
 def _under(keys: tuple[str, ...], value: Any) -> dict[str, Any]:
-    return {} if value is None else dict.fromkeys(keys, value) | (value if isinstance(value, dict) else {})
+    """The value under each of the keys. A dict's own members are there too."""
+    if value is None:
+        return {}
+    return dict.fromkeys(keys, value) | (value if isinstance(value, dict) else {})
 
 
 def evaluator(*overrides: str) -> Callable[[Run, Example], dict[str, Any]]:

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from evalfw.plugin import Trace, stable_id
 from evalfw_langsmith.runs import Json, feedback_score, hidden_parts, hides_text
 
-_RUNS_IN_A_QUERY = 50
+RUNS_IN_A_QUERY = 50
 _REQUESTS_AT_ONCE = 8
 
 
@@ -26,7 +26,7 @@ class FeedbackWriter:
     def write(self, traces: Sequence[Trace]) -> None:
         """LangSmith is asked what it has, since the last run may have been on another machine."""
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-            for some in batched(traces, _RUNS_IN_A_QUERY, strict=False):
+            for some in batched(traces, RUNS_IN_A_QUERY, strict=False):
                 entries = [entry for trace in some for entry in self._entries(trace)]
                 keys = sorted({entry["key"] for entry in entries})
                 found = self._client.list_feedback(run_ids=[trace.case.id for trace in some], feedback_key=keys)

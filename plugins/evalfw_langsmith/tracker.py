@@ -14,11 +14,13 @@ from pydantic_core import to_json
 
 from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, as_dict, batches, call, stable_id
 from evalfw_langsmith.client import connect
-from evalfw_langsmith.feedback import FeedbackWriter
+from evalfw_langsmith.feedback import RUNS_IN_A_QUERY, FeedbackWriter
 from evalfw_langsmith.runs import LEAD_S, RunWriter, feedback_score
 
 _MOST_REQUEST_BYTES = 15_000_000  # The limit is 20 MB, and the parts' headers add some.
 _OLDEST_S = 23 * 3600
+_EXAMPLES_IN_A_REQUEST = 500
+_CASES_IN_A_REQUEST = 100
 
 
 class LangSmithTracker:
@@ -93,7 +95,7 @@ class LangSmithTracker:
                 for _, row in experiment.dataset.rows
                 if (example_id := stable_id(str(dataset.id), row["id"])) not in present
             )
-            for batch in batches(examples, 500, _MOST_REQUEST_BYTES):
+            for batch in batches(examples, _EXAMPLES_IN_A_REQUEST, _MOST_REQUEST_BYTES):
                 await call(self._client.create_examples, dataset_id=dataset.id, examples=batch)
         return str(dataset.id)
 
@@ -126,13 +128,15 @@ class LangSmithTracker:
         ids = {
             RunWriter(self._project_id, shift).root_id(trace): n for shift in shifts for n, trace in enumerate(traces)
         }
-        pages = (self._client.list_feedback(run_ids=page) for page in batches(ids, 50, _MOST_REQUEST_BYTES))
+        pages = (
+            self._client.list_feedback(run_ids=page) for page in batches(ids, RUNS_IN_A_QUERY, _MOST_REQUEST_BYTES)
+        )
         arrived = {ids[str(feedback.run_id)] for page in pages for feedback in page}
         return [trace for n, trace in enumerate(traces) if n not in arrived]
 
     def _ingest(self, traces: Sequence[Trace], writer: RunWriter, example_id: Callable[[Trace], str | None]) -> None:
         cases = (writer.parts(trace, example_id(trace)) for trace in traces)
-        for batch in batches(cases, 100, _MOST_REQUEST_BYTES):
+        for batch in batches(cases, _CASES_IN_A_REQUEST, _MOST_REQUEST_BYTES):
             boundary = secrets.token_hex()
             body = _multipart((part for parts in batch for part in parts), boundary)
             self._post("/runs/multipart", body, f"multipart/form-data; boundary={boundary}")

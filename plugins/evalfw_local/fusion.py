@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from evalfw_local.ranking import Fusion
 
+_RANK_OFFSET = 60
+"""The constant of reciprocal rank fusion."""
+
 Ranking = list[tuple[int, float]]
 """Documents' numbers with their scores, best first."""
 
@@ -29,7 +32,7 @@ def fuse(sides: Sequence[tuple[float, Ranking]], fusion: Fusion) -> Ranking:
         for rank, (document, score) in enumerate(ranking):
             raw.setdefault(document, score)
             if fusion == "ranked":
-                fused[document] += weight / (60 + rank)
+                fused[document] += weight / (_RANK_OFFSET + rank)
             else:
                 highest, lowest = ranking[0][1], ranking[-1][1]
                 fused[document] += weight * ((score - lowest) / (highest - lowest) if highest > lowest else 1)

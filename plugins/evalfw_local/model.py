@@ -50,11 +50,13 @@ class LocalModel:
 
     async def _answer_batches(self) -> None:
         while True:
-            waiting = [await self._waiting.get(), *(self._waiting.get_nowait() for _ in range(self._waiting.qsize()))]
+            waiting = [await self._waiting.get()]
+            while not self._waiting.empty():
+                waiting.append(self._waiting.get_nowait())
             waiting.sort(key=lambda question: len(question.tokens))  # A batch is padded to its longest prompt.
             while waiting := [question for question in waiting if not question.answer.done()]:  # Some time out.
-                batch = [waiting.pop()]
-                batch += [waiting.pop() for _ in range(min(len(waiting), _BATCH_TOKENS // len(batch[0].tokens) - 1))]
+                size = max(1, _BATCH_TOKENS // len(waiting[-1].tokens))
+                batch = [waiting.pop() for _ in range(min(size, len(waiting)))]
                 await self._answer(batch)
 
     async def _answer(self, batch: list[_Question]) -> None:

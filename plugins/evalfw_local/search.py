@@ -33,8 +33,7 @@ class SearchTarget:
         if not self._boosts:
             raise ConfigError(f"{settings.documents} has no text to search.")
         self._fields = documents.shown_columns(settings.fields)
-        hybrid = f"hybrid, alpha {settings.alpha:g}, {settings.fusion} fusion, {settings.embedding_model}"
-        kind = {0: "BM25", 1: f"vectors from {settings.embedding_model}"}.get(settings.alpha, hybrid)  # type: ignore[call-overload]
+        kind = self._description()
         resources.note(f"Searched {len(documents.ids):,} documents with the embedded engine, not Weaviate ({kind}).")
 
     async def __aenter__(self) -> Self:
@@ -54,6 +53,14 @@ class SearchTarget:
 
     def search(self, query: str) -> list[Hit]:
         return [self._documents.hit(n, self._fields, score) for n, score in self._rank(query)[: self._settings.limit]]
+
+    def _description(self) -> str:
+        settings = self._settings
+        if settings.alpha == 0:
+            return "BM25"
+        if settings.alpha == 1:
+            return f"vectors from {settings.embedding_model}"
+        return f"hybrid, alpha {settings.alpha:g}, {settings.fusion} fusion, {settings.embedding_model}"
 
     def _index(self) -> None:
         documents = self._documents

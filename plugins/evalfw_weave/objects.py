@@ -7,6 +7,7 @@ from evalfw.plugin import Experiment, batches, call
 from evalfw_weave.service import Service, as_data, object_name
 
 MOST_REQUEST_BYTES = 25_000_000  # The limit is 31 MiB.
+_ROWS_IN_A_REQUEST = 5000
 _EVALUATION_OPS = ("evaluate", "predict_and_score", "summarize")
 
 
@@ -32,7 +33,8 @@ class Publisher:
         dataset = experiment.dataset.details.get("weave_dataset", "")
         rows: list[str] = []
         if not dataset.startswith(f"weave:///{self._project_id}/"):
-            for batch in batches((as_data(row.values) for row in experiment.dataset.rows), 5000, MOST_REQUEST_BYTES):
+            values = (as_data(row.values) for row in experiment.dataset.rows)
+            for batch in batches(values, _ROWS_IN_A_REQUEST, MOST_REQUEST_BYTES):
                 table = {"table": {"project_id": self._project_id, "rows": batch}}
                 rows += (await call(self._service.post, "/table/create", table))["row_digests"]
             dataset = await call(self._dataset, experiment.dataset.name, rows)

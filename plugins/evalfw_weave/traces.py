@@ -113,10 +113,12 @@ class WeaveTraces:
         query = {"project_id": self._project_id, "filter": chosen, "columns": columns, "latest_only": True}
         order = [{"field": field, "direction": "asc"} for field in ("started_at", "id")]
         where = {"query": {"$expr": {"$and": list(conditions)}}} if conditions else {}
-        offset, request = 0, query | where | {"sort_by": order, "limit": _PAGE}
-        while offset != most and (
-            page := self._connection.read_lines("/calls/stream_query", request | {"offset": offset})
-        ):
+        request = query | where | {"sort_by": order, "limit": _PAGE}
+        offset = 0
+        while offset != most:
+            page = self._connection.read_lines("/calls/stream_query", request | {"offset": offset})
+            if not page:
+                return
             yield from page
             offset += len(page)
 

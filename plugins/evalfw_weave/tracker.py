@@ -13,6 +13,8 @@ from evalfw_weave.feedback import FeedbackWriter
 from evalfw_weave.objects import MOST_REQUEST_BYTES, Publisher
 from evalfw_weave.service import Service, as_data
 
+_CALLS_IN_A_REQUEST = 1000
+
 
 class WeaveTracker:
     def __init__(self, settings: TrackerSettings, resources: Resources) -> None:
@@ -66,12 +68,15 @@ class WeaveTracker:
 
     def _complete(self, calls: list[Json], resent: bool) -> None:
         stored = self._stored([each["id"] for each in calls]) if resent else {}
-        for batch in batches((each for each in calls if each["id"] not in stored), 1000, MOST_REQUEST_BYTES):
+        missing = (each for each in calls if each["id"] not in stored)
+        for batch in batches(missing, _CALLS_IN_A_REQUEST, MOST_REQUEST_BYTES):
             self._service.post(f"/v2/{self._project_id}/calls/complete", {"batch": batch})
 
     def _stored(self, ids: list[str]) -> dict[str, Json]:
         query = {"project_id": self._project_id, "columns": ["id", "ended_at"]}
-        pages = (query | {"filter": {"call_ids": page}} for page in batches(ids, 1000, MOST_REQUEST_BYTES))
+        pages = (
+            query | {"filter": {"call_ids": page}} for page in batches(ids, _CALLS_IN_A_REQUEST, MOST_REQUEST_BYTES)
+        )
         return {found["id"]: found for page in pages for found in self._service.read_lines("/calls/stream_query", page)}
 
     def _finish(self, output: Json, ended: float) -> None:

@@ -39,9 +39,11 @@ class ConnectionSettings(TargetSettings):
 
 def make_client(settings: ConnectionSettings) -> weaviate.WeaviateAsyncClient:
     variable = settings.api_key_env or ("WEAVIATE_API_KEY" if settings.connection == "cloud" else None)
-    if variable and not read_secret(variable):
-        raise ConfigError(f"{settings.address} needs a key: set the environment variable {variable}.")
-    key = Auth.api_key(read_secret(variable) or "") if variable else None
+    key = None
+    if variable:
+        if (secret := read_secret(variable)) is None:
+            raise ConfigError(f"{settings.address} needs a key: set the environment variable {variable}.")
+        key = Auth.api_key(secret)
     headers = secret_headers(settings.headers_env, "target.headers_env")
     config = AdditionalConfig(
         timeout=Timeout(init=10, query=settings.timeout_s), trust_env=settings.connection == "cloud"

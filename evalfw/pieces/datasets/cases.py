@@ -147,21 +147,32 @@ def _reference(fields: Mapping[str, Any]) -> Any:
 
 def as_items(value: Any) -> list[Any]:
     parsed = _list_in_cell(value)
-    return parsed if isinstance(parsed, list) else [] if is_blank(parsed) else [parsed]
+    if isinstance(parsed, list):
+        return parsed
+    return [] if is_blank(parsed) else [parsed]
 
 
 def _labels(fields: Mapping[str, Any], roles: list[str]) -> Any:
+    """One person's label or a list of several people's. Where the roles name judges, a mapping of those by judge."""
     by_judge: dict[str, list[Any]] = {}
     for role in roles:
         cell = structure_in(fields.get(role))
         cell = list(cell.values()) if isinstance(cell, dict) else cell
-        people = by_judge.setdefault(role.partition(" ")[0].partition(".")[2], [])
+        judge = role.partition(" ")[0].partition(".")[2]  # A role is such as `label`, `label 2` or `label.JUDGE 2`.
+        people = by_judge.setdefault(judge, [])
         people += map(_label, cell if isinstance(cell, list) else [cell])
-    found = {judge: people if people[1:] else people[0] for judge, people in by_judge.items() if not is_blank(people)}
-    return found.get("") if "" in by_judge else found or None
+    found = {}
+    for judge, people in by_judge.items():
+        if not is_blank(people):
+            found[judge] = people if len(people) > 1 else people[0]
+    if "" in by_judge:
+        return found.get("")
+    return found or None
 
 
 def _label(value: Any) -> Any:
     if isinstance(value, str) and (number := as_number(value)) is not None:
         return number
-    return None if is_blank(value) else as_text(value) if isinstance(value, dict | list) else value
+    if is_blank(value):
+        return None
+    return as_text(value) if isinstance(value, dict | list) else value

@@ -71,14 +71,18 @@ def map_columns(
                 f"{table.name}: {' or '.join(map(repr, found))} could be the {role}. "
                 f"Say which, as in dataset.columns.{role}={found[0]}."
             )
+    _check_needs(table, mapping, needs)
+    return mapping
 
+
+def _check_needs(table: Table, mapping: Mapping[str, str], needs: Mapping[str, str]) -> None:
+    folded = set(map(fold, table.columns))
     others = {fold(column) for column in table.columns if column not in mapping.values()}
     for field, who in sorted(needs.items()):
-        if field in (TURNS, GOAL) and field in by_folded:  # These keep their own names even where they are the input.
+        if field in (TURNS, GOAL) and field in folded:  # These keep their own names even where they are the input.
             continue
-        if roles := [
-            role for role, column in mapping.items() if fold(column) == field != role and field not in USUAL_NAMES
-        ]:
+        roles = [role for role, column in mapping.items() if fold(column) == field and role != field]
+        if roles and field not in USUAL_NAMES:
             raise ConfigError(
                 f"{table.name}: the {field} column is the {roles[0]}, so {who} can have it only as that. "
                 f"Refer to it as the {roles[0]}."
@@ -91,7 +95,6 @@ def map_columns(
                 f"{table.name} has no {field} column, which {who} needs. "
                 f"Its columns are: {', '.join(table.columns)}.{fix}"
             )
-    return mapping
 
 
 def _likeliest(columns: list[str], needs: Mapping[str, str], is_recorded: bool) -> list[str]:

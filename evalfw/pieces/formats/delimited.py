@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -49,7 +50,7 @@ def read(source: Source) -> Table:
     if not dialect.has_quoting:
         details["quotes"] = "kept as text"
     head = heads[dialect]
-    number, cells = first_headerless_row(head, source) or best_header(head, source.expected)[1]
+    number, cells = first_headerless_row(head, source) or best_header(head, source.expected).line
     # Only a header typed as `a, b` says that the spaces after separators are not part of the text.
     dialect = replace(dialect, is_padded=False)
     if any(cell.startswith(" ") for cell in _line_at(source, dialect, number)[1:]):
@@ -81,11 +82,12 @@ def _head(source: Source, dialect: _Dialect) -> list[Line]:
     return lines
 
 
-def _merit(source: Source, head: list[Line]) -> tuple[bool, int, int, int]:
-    """How well a separator has split the first lines."""
-    (known, _), (number, cells) = best_header(head, source.expected)
+def _merit(source: Source, head: list[Line]) -> tuple[bool, int, float, int]:
+    """How well a separator has split the first lines. Each figure counts only where those before it are equal."""
+    (number, cells), known = best_header(head, source.expected)
     is_headerless = first_headerless_row(head, source) is not None
-    return is_headerless, known, -number if len(cells) > 1 else -(10**9), len(cells)
+    earliness = -number if len(cells) > 1 else -math.inf
+    return is_headerless, known, earliness, len(cells)
 
 
 def _line_at(source: Source, dialect: _Dialect, wanted: int) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from evalfw.core.protocols import Row, Table
 from evalfw.core.text import fold
@@ -16,26 +17,34 @@ def filled(lines: Iterable[Line]) -> Iterator[Line]:
     return (line for line in lines if any(map(str.strip, line[1])))
 
 
-def best_header(head: list[Line], expected: Collection[str]) -> tuple[tuple[int, bool], Line]:
-    """The first line with the most expected names, and how convincing it is. A lone cell is more likely a title."""
+class Header(NamedTuple):
+    line: Line
+    known: int
+    """How many of the expected names it has."""
+
+
+def best_header(head: list[Line], expected: Collection[str]) -> Header:
+    """The first line with the most expected names. A lone cell is more likely a title."""
     names = set(map(fold, expected))
 
     def merit(line: Line) -> tuple[int, bool]:
         cells = {fold(cell) for cell in line[1]} - {""}
         return len(cells & names), len(cells) > 1
 
-    header = max(head, key=merit, default=(0, []))
-    return merit(header), header
+    line = max(head, key=merit, default=(0, []))
+    known, _ = merit(line)
+    return Header(line, known)
 
 
 def _rival(head: list[Line], header: Line, known: int) -> Line | None:
     """Where names hardly mark the header: another line that is shaped at least as much like it."""
     at = head.index(header)
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
-    if known == 1 and at and widths[at - 1] >= widths[at] > 2:
+    if known == 1 and at > 0 and widths[at - 1] >= widths[at] > 2:
         return head[at - 1]
-    if not known and head[at + 2 :] and widths[at + 1] >= widths[at]:
-        is_set_apart = head[at + 1][0] - header[0] > 1 == head[at + 2][0] - head[at + 1][0]
+    if not known and at + 2 < len(head) and widths[at + 1] >= widths[at]:
+        first, second, third = (number for number, _ in head[at : at + 3])
+        is_set_apart = second > first + 1 and third == second + 1  # Like a title, it alone has a blank line under it.
         has_gaps = not all(map(str.strip, header[1][1:] or header[1]))  # pandas leaves its index column unnamed.
         if is_set_apart or (has_gaps and widths[at + 1] > widths[at]):
             return head[at + 1]
@@ -49,7 +58,7 @@ def repeated_name(columns: Iterable[str]) -> str | None:
 
 
 def _header(source: Source, head: list[Line], unit: str) -> Line:
-    (known, _), header = best_header(head, source.expected)
+    header, known = best_header(head, source.expected)
     if head and (rival := _rival(head, header, known)):
         raise source.error(
             f"{unit} {header[0]}",

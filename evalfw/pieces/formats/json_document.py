@@ -45,7 +45,8 @@ def _rows_of_object(source: Source, stream: JsonStream) -> Iterator[Row]:
 
 def _rows_of_large_object(source: Source, stream: JsonStream) -> Iterator[Row]:
     """It is too large to be a row, so it must hold them. Its outline, with one item of each list, shows if it does."""
-    line, outline = stream.line, dict[str, Any]()
+    line = stream.line
+    outline: dict[str, Any] = {}
     for _ in stream.inside():
         key = str(stream.take())
         if stream.peek() != "[":

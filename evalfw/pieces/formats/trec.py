@@ -24,7 +24,9 @@ _SPACE = re.compile(r"\s")
 
 def trec_id(text: str) -> str:
     """An id as one word."""
-    return text if text.isalnum() else _SPACE.sub(lambda space: quote(space[0]), text.strip()) or "%20"
+    if text.isalnum():
+        return text
+    return _SPACE.sub(lambda space: quote(space[0]), text.strip()) or "%20"
 
 
 def trec_source(name: str, key: str) -> Source:

@@ -31,7 +31,7 @@ def read(source: Source) -> Table:
     elif not (candidates := [title for title in sheets if fold(title) == fold(source.sheet)]):
         raise ConfigError(f"{source.name} has no sheet named {source.sheet!r}. {suggest(source.sheet, sheets)}")
     heads = {title: list(islice(filled(_lines(sheets[title], source)), HEADER_WITHIN)) for title in candidates}
-    with_known_names = [title for title, head in heads.items() if best_header(head, source.expected)[0][0]]
+    with_known_names = [title for title, head in heads.items() if best_header(head, source.expected).known]
     likely = with_known_names or [title for title, head in heads.items() if head] or candidates[:1]
     if len(likely) != 1:
         raise ConfigError(f"{source.name} has data in several sheets: {', '.join(likely)}. Set {source.key}.sheet.")

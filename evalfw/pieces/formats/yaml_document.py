@@ -29,7 +29,8 @@ def _rows(source: Source, loader: Loader) -> Iterator[Row]:
         value = loader.construct_document(node)
         if key := key_of_rows(value, source):
             node, value = {name.value: child for name, child in node.value}[key], value[key]
-        for child, item in zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]:
+        items = zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]
+        for child, item in items:
             if item is not None:
                 yield source.row(f"line {child.start_mark.line + 1}", _as_typed(child, item))
 

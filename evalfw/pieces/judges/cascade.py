@@ -31,19 +31,20 @@ class Cascade:
 
     def __init__(self, settings: CascadeSettings, resources: Resources) -> None:
         members = settings.build_members(resources)
-        self._cheap, self._dear = members.items()
+        self._cheap_name, self._dear_name = members.keys()
+        self._cheap, self._dear = members.values()
         self._asks_both = settings.asks_both
         self.needs, self.reads = wanted_by(members)
         low, high = self.bounds = common_bounds(members, resources.key)
-        self.threshold = settings.threshold_or(self._dear[1].threshold, self.bounds, resources.key)
-        self.levels = JudgeTraits.of(self._dear[1]).levels
+        self.threshold = settings.threshold_or(self._dear.threshold, self.bounds, resources.key)
+        self.levels = JudgeTraits.of(self._dear).levels
         self.band = settings.band or (low + (high - low) / 4, high - (high - low) / 4)
 
     async def judge(self, case: Case, output: Output) -> JudgeResult:
-        parts = [await judge_output(*self._cheap, case, output, self._cheap[0])]
+        parts = [await judge_output(self._cheap_name, self._cheap, case, output, self._cheap_name)]
         is_doubtful = is_within(parts[0].score, self.band)
         if parts[0].status is not Status.SKIPPED and (is_doubtful or self._asks_both):
-            parts.append(await judge_output(*self._dear, case, output, self._dear[0]))
+            parts.append(await judge_output(self._dear_name, self._dear, case, output, self._dear_name))
         deciding = parts[-1] if is_doubtful or parts[-1].status is Status.SKIPPED else parts[0]
         if failure := first_failure([deciding]):
             return Failure(failure.error, fatal=failure.fatal, parts=tuple(parts))

@@ -20,6 +20,10 @@ _CITATION = re.compile(r"\[[\d, ]+\]")
 _STEM_LETTERS = 5
 _PIECE_TOKENS = 70
 _STAND_INS = 50
+_ABBREVIATION_CHARACTERS = 12
+"""How far before the end of a sentence an abbreviation is looked for."""
+_NEIGHBOUR_FACTOR = 1.5
+_NEIGHBOUR_BONUS = 0.1
 _REPEAT_WEIGHT = 0.4
 """What a word of the claim is still worth once a chosen sentence has it."""
 
@@ -38,7 +42,7 @@ def sentences(text: str) -> list[str]:
 
 
 def _is_abbreviation(line: str, end: int) -> bool:
-    before, following = line[max(0, end - 12) : end], line[end : end + 1]
+    before, following = line[max(0, end - _ABBREVIATION_CHARACTERS) : end], line[end : end + 1]
     if _ABBREVIATION.search(before):
         return True
     return any(short.search(before + following) for short in (_SHORT_BEFORE_NUMBER, _SHORT_BEFORE_WORD))
@@ -101,7 +105,8 @@ class Index:
             fitting = [place for place in worths if place not in chosen and self._sizes[place] <= room]
             if not fitting:
                 return [self._pieces[place] for place in sorted(chosen)]
-            chosen.append(best := max(sorted(fitting), key=worths.__getitem__))
+            best = max(sorted(fitting), key=worths.__getitem__)
+            chosen.append(best)
             room -= self._sizes[best]
             for stem in _stems(self._pieces[best].text) & weights.keys():
                 weights[stem] *= _REPEAT_WEIGHT
@@ -111,10 +116,11 @@ class Index:
         worths = dict.fromkeys(range(min(len(self._pieces), _STAND_INS)), 0.0)
         for stem, weight in weights.items():
             for place in self._places[stem]:
-                worths[place] = worths.get(place, 0) + weight / (self._sizes[place] + 10) ** 0.4
+                length_penalty = (self._sizes[place] + 10) ** 0.4  # A long sentence holds more words by chance.
+                worths[place] = worths.get(place, 0) + weight / length_penalty
         # Beside the best matches is often what a pronoun in them stands for.
         for place in {near for best in chosen[:2] for near in (best - 1, best + 1) if 0 <= near < len(self._pieces)}:
-            worths[place] = 1.5 * worths.get(place, 0) + 0.1
+            worths[place] = _NEIGHBOUR_FACTOR * worths.get(place, 0) + _NEIGHBOUR_BONUS
         return worths
 
 

@@ -68,7 +68,8 @@ def verdict_from(score: Any, reasoning: Any, bounds: tuple[float, float]) -> Ver
     """What the user's own code gave, where True and False are the ends of the scale."""
     score = score.item() if hasattr(score, "item") else score  # NumPy's booleans are not Python's.
     if isinstance(score, bool):
-        score = bounds[score]
+        low, high = bounds
+        score = high if score else low
     if not isinstance(score, Real):
         return Failure(
             f"the function gave {excerpt(repr(score), 80)} as the score; it should be a number, True or False"

@@ -51,7 +51,8 @@ class RecordedJudge:
         if (number := as_number(written)) is not None:
             return Verdict(number, reasoning)
         if (truth := as_truth(written)) is not None:
-            return Verdict(self.bounds[truth], reasoning)
+            low, high = self.bounds
+            return Verdict(high if truth else low, reasoning)
         return Failure(f"the {self._settings.column} is {excerpt(as_text(written), 80)!r}, which is not {self._scale}")
 
 

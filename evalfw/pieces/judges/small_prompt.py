@@ -11,7 +11,7 @@ from evalfw.core.text import as_text
 from evalfw.pieces.judges.rubric_settings import PLACEHOLDER, RubricSettings, ShortForm
 from evalfw.pieces.judges.scale import Scale
 
-_MOST_CHOICES = 10
+_DIGITS = 10
 _YES_OR_NO = " Answer yes or no."
 
 
@@ -23,10 +23,7 @@ class SmallPrompt:
         self._values = {"yes": high, "no": low} if short is None or short.yes_is_good else {"yes": low, "no": high}
         if short:
             return
-        # The model can only weigh single tokens, so levels are shown as digits unless they already are.
-        are_digits = all(level in range(_MOST_CHOICES) for level in scale.levels)
-        has_choices = 0 < len(scale.levels) < _MOST_CHOICES + are_digits
-        words = {level: str(level if are_digits else n) for n, level in enumerate(scale.levels, 1) if has_choices}
+        words = _digits_for(scale)
         if words:
             self._values = {word: scale.levels[level] for level, word in words.items()}
             self._question = f"Score, from {min(words.values())} to {max(words.values())}:"
@@ -34,7 +31,8 @@ class SmallPrompt:
             self._question = f"By the rubric, does this deserve the best score?{_YES_OR_NO}"
         lines = [f"Rubric: {settings.rubric.strip()}"]
         for point, meaning in scale.meanings.items():
-            lines.append(f"{words.get(point, point)} = {f'{point}. ' if scale.is_named else ''}{meaning.strip()}")
+            name = f"{point}. " if scale.is_named else ""
+            lines.append(f"{words.get(point, point)} = {name}{meaning.strip()}")
         for example in settings.examples:
             point = scale.reply_for(example.score, "examples")
             lines.append(f"\nExample:\n{listed(example.shown)}\n{example.reasoning} Score: {words.get(point, point)}")
@@ -54,6 +52,15 @@ class SmallPrompt:
         low, high = self._bounds  # Rounding can carry a sum of probabilities just past 1.
         score = min(high, max(low, round(expected, 4)))
         return Verdict(score, ", ".join(f"P({word}) = {probabilities[word]:.3f}" for word in shown))
+
+
+def _digits_for(scale: Scale) -> dict[Any, str]:
+    """The digit that stands for each level, as the model can weigh only single tokens. Empty if there are too many."""
+    if all(level in range(_DIGITS) for level in scale.levels):
+        return {level: str(level) for level in scale.levels}
+    if len(scale.levels) >= _DIGITS:
+        return {}
+    return {level: str(number) for number, level in enumerate(scale.levels, start=1)}
 
 
 async def ask_entailment(model: ScheduledModel, premise: str, hypothesis: str, repeat: int) -> Verdict | Failure:

@@ -55,8 +55,9 @@ def _from(start: int, messages: Sequence[Any], turns: list[list[Turn]], direct_t
         if turn.is_the_apps and (text := _THINKING.sub("", turn.text)).strip():
             return AppTurns(transcript, tool_calls, text, number - len(turns))
         is_before_a_result = is_before_a_result or turn.role == TOOL
-    has_spoken = any(turn.is_the_apps for turn in transcript[-1:])
-    return AppTurns(transcript, tool_calls, "" if has_spoken else None, -1 if has_spoken else None)
+    if transcript and transcript[-1].is_the_apps:
+        return AppTurns(transcript, tool_calls, answer="", place=-1)
+    return AppTurns(transcript, tool_calls, answer=None, place=None)
 
 
 def tool_results(transcript: Sequence[Turn]) -> list[str]:
@@ -73,10 +74,10 @@ def _start_of_own(turns: list[list[Turn]], given: Any) -> int:
         given = given.get("messages")
     asked = transcript_of(given) if is_conversation(given) else [Turn(USER, as_text(given))]
     last_asked = max((number for number, turn in enumerate(asked) if turn.role == USER), default=None)
-    echoes = (
-        [] if last_asked is None else [each for each in from_user if turns[each][-1].text == asked[last_asked].text]
-    )
-    if last_asked is None or not echoes:
+    if last_asked is None:
+        return from_user[-1] + 1
+    echoes = [each for each in from_user if turns[each][-1].text == asked[last_asked].text]
+    if not echoes:
         return from_user[-1] + 1
 
     start = echoes[-1] + 1

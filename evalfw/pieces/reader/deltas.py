@@ -105,7 +105,8 @@ class StreamedMessages:
         reply = self._reply()
         ids = {str(reply.id), str(chunk.get("id"))}
         if len(ids) == 2 and all(each.startswith("lc_run") for each in ids):  # Another call of a model has begun.
-            self._messages.append(reply := _Reply())
+            reply = _Reply()
+            self._messages.append(reply)
         reply.id = chunk.get("id") or reply.id
         reply.texts.append(turns_of(chunk)[0].text)
         for call in chunk.get("tool_call_chunks") or ():

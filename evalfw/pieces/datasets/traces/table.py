@@ -51,7 +51,8 @@ class TraceTable:
             say(f"Reading {len(starts):,} traces of {self._name}.")
         reads_steps = request.has_outputs and (request.needs_steps or self._settings.read_steps)
         maker = RowMaker(self._name, request, self._counts)
-        for ids in batched(sorted(sorted(starts), key=starts.__getitem__), _BATCH, strict=False):
+        oldest_first = sorted(starts, key=lambda trace_id: (starts[trace_id], trace_id))
+        for ids in batched(oldest_first, _BATCH, strict=False):
             first, last = (datetime.fromtimestamp(starts[each], UTC) for each in (ids[0], ids[-1]))
             traces = await call(self._source.traces, ids, Window(first - _MARGIN, last + _MARGIN), reads_steps)
             by_id = {trace.id: trace for trace in traces}
