@@ -89,7 +89,8 @@ class Composer:
 
     def _alternatives(self, texts: Sequence[str]) -> list[list[Word]]:
         """For each word, its one value or the several that are swept."""
-        is_sweep, list_keys = any(text in SWEEP_FLAGS for text in texts), self._job_type.list_keys
+        is_sweep = any(text in SWEEP_FLAGS for text in texts)
+        list_keys = self._job_type.list_keys
         typed = [read_word(text, self.conf, is_sweep, list_keys) for text in texts if text not in SWEEP_FLAGS]
         alternatives = [*self._experiments_sweep(typed), *typed]
         if not 0 < (count := math.prod(map(len, alternatives))) <= MOST_JOBS:

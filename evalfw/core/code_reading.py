@@ -47,7 +47,9 @@ def modules_imported(tree: ast.AST) -> Iterator[str]:
 
 def files_reached_from(modules: set[Path]) -> set[Path]:
     """The modules of the working folder that these import, however late, and the files there that any of them reads."""
-    here, reached, waiting = Path.cwd(), set(modules), list(modules)
+    here = Path.cwd()
+    reached = set(modules)
+    waiting = list(modules)
     while waiting:
         module = here / waiting.pop()
         try:
@@ -214,7 +216,8 @@ class NamedFiles:
         return None
 
     def _result(self, call: ast.Call, steps: int) -> str | None:
-        name, parts = _last_name(call.func), call.args
+        name = _last_name(call.func)
+        parts = call.args
         if _variable_in(call) and len(parts) == 2:  # It is not set, so the default holds.
             return self._text(parts[1], steps)
         is_method = name in ("joinpath", "resolve", "absolute", "with_name")

@@ -184,7 +184,8 @@ class _Call[T]:
 
     def _elapsed_s(self) -> float:
         """Without the time in which other calls held the loop."""
-        own_s, occupancy = self.own_steps_s, self.host.occupancy
+        own_s = self.own_steps_s
+        occupancy = self.host.occupancy
         others_s = occupancy.earlier_s - self._all_steps_before_s - own_s
         if occupancy.call is not self:
             others_s += occupancy.step_s
@@ -239,7 +240,8 @@ class _Watched(Coroutine[Any, Any, Any]):
         return getattr(self._coroutine, name)
 
     def _step(self, advance: Callable[..., Any], *arguments: Any) -> Any:
-        call, host = self._call, self._call.host
+        call = self._call
+        host = self._call.host
         before = host.occupancy
         if before.call is None:  # An eager task takes its first step inside its parent's.
             host.occupancy = _Occupancy(before.earlier_s, call, time.monotonic())

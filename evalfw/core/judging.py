@@ -43,7 +43,8 @@ def judgment_of(name: str, part: str | None, result: JudgeResult, threshold: flo
         judgment.reasoning = well_formed(str(result.reasoning or ""))
         judgment.grade = None if result.grade is None else well_formed(str(result.grade))
     elif isinstance(result, NotApplicable):
-        judgment.status, judgment.reasoning = Status.NOT_APPLICABLE, well_formed(str(result.reasoning))
+        judgment.status = Status.NOT_APPLICABLE
+        judgment.reasoning = well_formed(str(result.reasoning))
     else:
         judgment.status = Status.SKIPPED if result.fatal else Status.JUDGE_ERROR
         judgment.error = redact(str(result.error))

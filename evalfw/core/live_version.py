@@ -53,9 +53,11 @@ class _Walk:
         self.code: set[CodeType] = set()
         self._within = within
         self._is_users = functools.cache(_is_users)
-        content, waiting = hashlib.blake2b(digest_size=6), [start]
+        content = hashlib.blake2b(digest_size=6)
+        waiting = [start]
         seen: dict[int, tuple[int, object]] = {}
-        masker, here = current_masker(), f"{Path.cwd()}{os.sep}"
+        masker = current_masker()
+        here = f"{Path.cwd()}{os.sep}"
         while waiting:
             value = waiting.pop()
             if type(value) is str:  # A key may be replaced, and the project moved.
@@ -196,7 +198,8 @@ _REMEMBERED: dict[int, tuple[str, object]] = {}
 def _remembered(value: object, describe: Callable[[], str]) -> str:
     """The first description of an object, for as long as it lives."""
     if id(value) not in _REMEMBERED:
-        text, kept = describe(), None
+        text = describe()
+        kept = None
         try:
             weakref.finalize(value, _REMEMBERED.pop, id(value), None)
         except TypeError:  # A list cannot be watched. It is kept, so that no other object gets its id.

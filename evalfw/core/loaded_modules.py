@@ -54,7 +54,8 @@ _SIGHTINGS: dict[Path, _Sighting] = {}
 
 def own_modules() -> dict[Path, ModuleType]:
     """The modules that were imported from the working folder, by their paths from there."""
-    here, found = Path.cwd(), {}
+    here = Path.cwd()
+    found = {}
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         is_inside = isinstance(file, str) and file.startswith(f"{here}{os.sep}") and "-packages" not in file

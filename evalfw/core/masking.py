@@ -90,7 +90,8 @@ def redact(message: str) -> str:
     """For errors, which may also quote the address or the headers of a request with a key that we do not know."""
     message = current_masker().mask(well_formed(message))
     spans = sorted([*secrets.credentials_in_urls(message), *secrets.credentials_in_headers(message)])
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end in spans:
         if start >= done and not message.startswith("[", start):
             pieces += [message[done:start], "[credential]"]

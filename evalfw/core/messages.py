@@ -133,7 +133,8 @@ def as_openai_messages(transcript: Sequence[Turn]) -> list[dict[str, Any]]:
         for number, (call, result) in islice(uses, len(turn.tool_calls)):
             if result:
                 arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments or {})
-                call_id, function = f"call_{number}", {"name": call.name, "arguments": arguments}
+                call_id = f"call_{number}"
+                function = {"name": call.name, "arguments": arguments}
                 calls.append({"id": call_id, "type": "function", "function": function})
                 results.append({"role": TOOL, "tool_call_id": call_id, "content": result.text})
         messages += [{"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {}), *results]

@@ -68,7 +68,8 @@ def _validator(kind: Kind) -> BeforeValidator:
     def validate(data: Any) -> Any:
         if not isinstance(data, dict) or not isinstance(data.get("type"), str):
             return data  # The base class says what is wrong with it.
-        base, settings = _BASE_SETTINGS[kind], settings_of(kind, data["type"])
+        base = _BASE_SETTINGS[kind]
+        settings = settings_of(kind, data["type"])
         if not issubclass(settings, base):
             raise ValueError(f"the Settings of {data['type']} must extend evalfw.plugin.{base.__name__}")
         return settings.model_validate(data)

@@ -73,7 +73,8 @@ def secret_headers(variables: Mapping[str, str], key: str) -> dict[str, str]:
 
 def secrets_in_environment() -> dict[str, list[str]]:
     """For each variable that holds a credential: the credential, and any parts of it that can leak on their own."""
-    found, from_env_file = {}, _names_in_env_file()
+    found = {}
+    from_env_file = _names_in_env_file()
     for name, raw in os.environ.items():
         value = raw.strip()
         candidates = []
@@ -108,7 +109,8 @@ def holds_credential(variable: str, value: str) -> bool:
     # Tokens in the plural are as often a model's as a service's.
     is_doubtful = "TOKENS" in variable.upper()
     for end in range(len(words), 0, -1):
-        name, last = "_".join(words[:end]), words[end - 1]
+        name = "_".join(words[:end])
+        last = words[end - 1]
         if _ORDINARY_NAME.search(name):
             return False
         if is_name_of_credential(name):

@@ -25,7 +25,8 @@ def turns_in_input(given: Any) -> list[Turn]:
 
 def calls_of(output: Output) -> list[ToolUse]:
     """The app's tool calls with their results. A provider's list of calls has none, so they are in the transcript."""
-    listed, in_transcript = list(map(tool_use_from, output.tool_calls or ())), tool_uses(output.transcript or [])
+    listed = list(map(tool_use_from, output.tool_calls or ()))
+    in_transcript = tool_uses(output.transcript or [])
     lacks_results = not any(use.result for use in listed) and len(listed) == len(in_transcript)
     return in_transcript if lacks_results or output.tool_calls is None else listed
 

@@ -65,7 +65,9 @@ def within_depth(text: str) -> str:
     """JSON in which whatever is nested too deeply to be stored has become a string of its own JSON."""
     if text.count("[") + text.count("{") <= _MOST_ROW_DEPTH:
         return text
-    pieces, depth, done = [], 0, 0
+    pieces = []
+    depth = 0
+    done = 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if token[0] in ("[", "{"):
             depth += 1

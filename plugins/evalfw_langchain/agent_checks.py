@@ -107,7 +107,8 @@ class AgentChecks:
         if not (self._guards.output or self._guards.tool_calls):
             return await call(request)
         state: Any = request.state
-        rejected_answers, rejected_calls = state.get("guard_rejections", 0), 0
+        rejected_answers = state.get("guard_rejections", 0)
+        rejected_calls = 0
         asking = request
         while True:
             response = await self._ask(asking, call)
@@ -134,7 +135,8 @@ class AgentChecks:
             raise blocked
         if not (guard := self._guards.output):
             return None
-        messages, marks = state["messages"], state.get("guard_judged", [])
+        messages = state["messages"]
+        marks = state.get("guard_judged", [])
         last = messages[-1] if messages and isinstance(messages[-1], AIMessage) else None
         text = str(last.text) if last else ""
         structured = state.get("structured_response")
@@ -187,7 +189,8 @@ class AgentChecks:
             with unwatched(ensure_config()):
                 return await call(request)
         except StructuredOutputError as error:
-            guard, aside = self._guards.output, partial(self._aside, state=request.state)
+            guard = self._guards.output
+            aside = partial(self._aside, state=request.state)
             if not guard or guard.settings.shadow or not await must_withhold(error, guard, aside):
                 raise
             replacement = withheld(error)

@@ -161,7 +161,8 @@ class AnthropicBatches:
 
 
 def _status_of(batch: MessageBatch) -> BatchStatus:
-    counts, has_ended = batch.request_counts, batch.processing_status == "ended"
+    counts = batch.request_counts
+    has_ended = batch.processing_status == "ended"
     return BatchStatus(batch.id, has_ended, answered=counts.succeeded, is_cancelled=counts.canceled > 0)
 
 

@@ -61,7 +61,8 @@ class GraphStream:
             return list(self._chunks(parts))
         if self._modes != ["values"] or self._names_modes:
             return [list(self._chunks(parts))]
-        state, interrupts = _picked(_last_state(parts), self._keys), _interrupts(parts)
+        state = _picked(_last_state(parts), self._keys)
+        interrupts = _interrupts(parts)
         return [GraphOutput(state, tuple(interrupts)) if self._is_v2 else _with_interrupts(state, interrupts)]
 
     def replaced(self, parts: list[Part], result: Any, text: Any) -> list[Part]:
@@ -78,7 +79,8 @@ class GraphStream:
         about = spoken[-1] if spoken else {"langgraph_node": node}
         message = Part((), "messages", (AIMessage(as_text(text)), about))
         if isinstance(result, dict) and INTERRUPTS in result:
-            asked, state = tuple(result[INTERRUPTS]), {key: result[key] for key in result if key != INTERRUPTS}
+            asked = tuple(result[INTERRUPTS])
+            state = {key: result[key] for key in result if key != INTERRUPTS}
             updates = [Part((), "updates", {node: state}), Part((), "updates", {INTERRUPTS: asked})]
             return [message, *updates, Part((), "values", state if self._is_v2 else result, asked)]
         return [

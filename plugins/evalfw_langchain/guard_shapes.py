@@ -98,7 +98,8 @@ class Answer(StepRecorder):
 
     def renew(self, result: Any) -> Any:
         """Takes the app's latest result, and gives what there is to judge in it."""
-        self._result, self._path = result, []
+        self._result = result
+        self._path = []
         try:
             reading = with_steps(self._guard.read(result, self._given, self._direct_tools), self)
         except Unreadable, ValueError:
@@ -106,7 +107,8 @@ class Answer(StepRecorder):
             return result  # The guard finds the same fault, and treats it as a judge's error.
         finally:
             self.steps = []
-        self.text, self._path = reading.output.value, steps_of(reading.places.get("answer", ""))
+        self.text = reading.output.value
+        self._path = steps_of(reading.places.get("answer", ""))
         return judged_output(reading.output, self._guard.sees)
 
     @property

@@ -138,7 +138,8 @@ class HeldCheckpointer(BaseCheckpointSaver[Any]):
 
 
 def _address(config: RunnableConfig, checkpoint_id: str) -> RunnableConfig:
-    thread_id, namespace = config["configurable"]["thread_id"], config["configurable"].get("checkpoint_ns", "")
+    thread_id = config["configurable"]["thread_id"]
+    namespace = config["configurable"].get("checkpoint_ns", "")
     return {"configurable": {"thread_id": thread_id, "checkpoint_ns": namespace, "checkpoint_id": checkpoint_id}}
 
 

@@ -109,7 +109,8 @@ class LangChainModel:
             if marks.params:
                 runnable = runnable.bind(**marks.params)
         if request.max_tokens:
-            runnable, features = runnable.bind(max_tokens=request.max_tokens), features | {REPLY_LIMIT}
+            runnable = runnable.bind(max_tokens=request.max_tokens)
+            features = features | {REPLY_LIMIT}
         return runnable, messages, features
 
     async def complete(self, request: Request, unsupported: Set[str]) -> Reply:
@@ -158,7 +159,8 @@ class LangChainModel:
         causes = list(_causes(error))
         if too_large := next((cause for cause in causes if isinstance(cause, TooLarge)), None):
             return too_large
-        response, key_env = getattr(error, "response", None), self._settings.api_key_env
+        response = getattr(error, "response", None)
+        key_env = self._settings.api_key_env
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if isinstance(status, int) and status >= 300:
             body = getattr(error, "body", None)

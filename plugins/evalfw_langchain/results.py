@@ -57,7 +57,8 @@ def parts_of(app: Runnable[Any, Any]) -> Iterator[Runnable[Any, Any]]:
 
 def _tool_calls(output: Output, recorder: StepRecorder) -> list[Any] | None:
     """The messages know of calls that failed or have yet to run, and the steps of calls that left no message."""
-    steps, uses = recorder.outermost("tool"), tool_uses(output.transcript or [])
+    steps = recorder.outermost("tool")
+    uses = tool_uses(output.transcript or [])
     if not steps:
         # A structured answer also comes as a call, which the agent acknowledges by itself.
         real = [use for use in uses if not (use.result and use.result.text.startswith(_STRUCTURED_ANSWER))]

@@ -137,7 +137,8 @@ class LangChainTarget:
 
     def _next_turn(self, case: Case, thread: Thread) -> Any:
         """An app that remembers the thread gets only what is new. Any other gets the whole conversation."""
-        remembers, latest = _remembers(self._app), case.input[-1]
+        remembers = _remembers(self._app)
+        latest = case.input[-1]
         new = case.input if thread.turn == 1 else [latest]
         if not self._keys:
             return new if remembers else case.input
@@ -147,7 +148,8 @@ class LangChainTarget:
                 beside_the_thread = [key for key in others if key not in OF_THREAD]
                 return {first: input_for(case, ["thread_id"])} | _columns(beside_the_thread, case)
             return {first: as_text(input_for(case, others))} | _columns(others, case)
-        columns, state = _columns(others, case), thread.memory.get("state")
+        columns = _columns(others, case)
+        state = thread.memory.get("state")
         if remembers:
             return {first: new} | (columns if thread.turn == 1 else {})
         if isinstance(state, dict) and _has_users_turn(state.get(first)):  # As its callers would carry it on.

@@ -53,7 +53,8 @@ class EvaluatorJudge:
         self._evaluate = wrapped.aevaluate_run if inspect.iscoroutinefunction(function) else wrapped.evaluate_run
 
     async def judge(self, case: Case, output: Output) -> Verdict | Failure:
-        settings, run_id = self._settings, uuid.uuid4()
+        settings = self._settings
+        run_id = uuid.uuid4()
         context = output.context_for(case)
         inputs = case.extra | _under(settings.input_keys, case.input)
         outputs = _under(settings.output_keys, output.value) | ({} if context is None else {"context": context})

@@ -119,7 +119,8 @@ class LangSmithTracker:
         return self._client.read_project(project_name=name)
 
     def _metadata(self) -> dict[str, Any]:
-        details, config = self._experiment.dataset.details, self._experiment.metadata["config"]
+        details = self._experiment.dataset.details
+        config = self._experiment.metadata["config"]
         source = {"dataset_version": details.get("version"), "dataset_splits": config["dataset"].get("splits")}
         return {**self._experiment.metadata, **(source if "langsmith_dataset" in details else {})}
 
@@ -154,7 +155,8 @@ class LangSmithTracker:
     def _finish(self, summary: Mapping[str, Any]) -> None:
         for name, judge in summary["judges"].items():
             for measure in judge.keys() & {"mean", "pass_rate"}:
-                key, estimate = f"{name}_{measure}", judge[measure]
+                key = f"{name}_{measure}"
+                estimate = judge[measure]
                 feedback = feedback_score(estimate["value"]) | {
                     "id": stable_id(self._project_id, key),
                     "key": key,

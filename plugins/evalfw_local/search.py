@@ -71,7 +71,8 @@ class SearchTarget:
             self._vectors = self._embedder.embed(documents.passages(documents.text_columns()))
 
     def _rank(self, query: str) -> Ranking:
-        alpha, candidates = self._settings.alpha, max(_CANDIDATES, self._settings.limit)
+        alpha = self._settings.alpha
+        candidates = max(_CANDIDATES, self._settings.limit)
         sides = []
         if alpha < 1:
             sides.append((1 - alpha, best(self._keywords.scores(query, self._boosts), candidates, floor=0)))

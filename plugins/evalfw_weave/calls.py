@@ -26,9 +26,12 @@ class CallWriter:
         self.trace_id = stable_id(refs.project_id, run_id, "trace", at=started)
 
     def calls(self, trace: Trace) -> Iterator[Json]:
-        refs, target, numbers = self._refs, trace.target, count()
+        refs = self._refs
+        target = trace.target
+        numbers = count()
         row = refs.rows[trace.position] if refs.rows else trace.case.extra["weave_row"]
-        example, output = f"{refs.dataset}/attr/rows/id/{row}", as_data(target.output)
+        example = f"{refs.dataset}/attr/rows/id/{row}"
+        output = as_data(target.output)
 
         def new_id(step: Step) -> str:
             return stable_id(self.root_id, trace.position, trace.case.repeat, next(numbers), at=step.started)

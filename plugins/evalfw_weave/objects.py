@@ -79,7 +79,8 @@ class Publisher:
         return self._create("op", name, value)
 
     def _object(self, name: str, classes: list[str], **fields: Any) -> str:
-        name, (kind, *bases) = object_name(name), classes
+        name = object_name(name)
+        kind, *bases = classes
         value = {"_type": kind, "_class_name": kind, "_bases": [*bases, "Object", "BaseModel"]}
         return self._create("object", name, value | {"name": name, "description": None} | fields)
 

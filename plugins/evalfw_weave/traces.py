@@ -64,7 +64,8 @@ class WeaveTraces:
         conditions = [*_within(window), *_conditions(self._settings.filter or {})]
         with self._explaining_faults(self._settings.filter):
             for call in self._calls({"trace_roots_only": True}, _OUTLINE, conditions):
-                started, is_finished = seconds_of(call["started_at"]), bool(call.get("ended_at"))
+                started = seconds_of(call["started_at"])
+                is_finished = bool(call.get("ended_at"))
                 yield ListedTrace(call["id"], _name(call), started, is_finished, _is_ours(call))
 
     def traces(self, ids: Sequence[str], window: Window, with_steps: bool) -> list[RootTrace]:

@@ -80,7 +80,8 @@ class WeaveTracker:
         return {found["id"]: found for page in pages for found in self._service.read_lines("/calls/stream_query", page)}
 
     def _finish(self, output: Json, ended: float) -> None:
-        refs, root_id = self._refs, self._writer.root_id
+        refs = self._refs
+        root_id = self._writer.root_id
         summarize = self._writer.call(
             Step("", "chain", ended, ended), stable_id(root_id, "summarize", at=ended), root_id
         )
@@ -97,7 +98,8 @@ def _output(summary: Mapping[str, Any]) -> Json:
     output: Json = {}
     for name, judge in summary["judges"].items():
         if "mean" in judge:
-            (low, high), mean = judge["scale"], judge["mean"]["value"]
+            low, high = judge["scale"]
+            mean = judge["mean"]["value"]
             passed = {"true_count": judge["passed"], "true_fraction": judge["pass_rate"]["value"]}
             output[name] = {
                 "score": {"mean": mean},

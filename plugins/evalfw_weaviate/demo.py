@@ -46,7 +46,8 @@ class RetailWeaviate(WeaviateTarget):
         await super().prepare()
 
     async def _claim_collection(self, documents: Documents) -> None:
-        name, collections = self.settings.collection, self.client.collections
+        name = self.settings.collection
+        collections = self.client.collections
         if not await collections.exists(name):
             kinds = {
                 column: DataType.NUMBER if column == "price" else DataType.TEXT

@@ -84,7 +84,8 @@ class WeaviateTarget:
 
     async def prepare(self) -> None:
         """Checks the settings against the collection, and then with a real query."""
-        settings, collections = self.settings, self.client.collections
+        settings = self.settings
+        collections = self.client.collections
         if not await collections.exists(settings.collection):
             hint = suggest(settings.collection, await collections.list_all())
             raise ConfigError(f"{settings.address} has no collection {settings.collection!r}. {hint}")
@@ -115,8 +116,10 @@ class WeaviateTarget:
         await self._preflight(tenant)
 
     async def run(self, case: Case) -> Output:
-        settings, query = self.settings, as_text(case.input)
-        filters, tenant = self._filters.for_case(case), as_text(fill(settings.tenant, case))
+        settings = self.settings
+        query = as_text(case.input)
+        filters = self._filters.for_case(case)
+        tenant = as_text(fill(settings.tenant, case))
         vector = await self._query_vector(query)
         try:
             # The client retries a server that is gone for a minute. This leaves time to tell that from a slow query.

@@ -42,7 +42,9 @@ def is_inside(path: str, column: str) -> bool:
 
 def _checked(table: Table, paths: Mapping[str, str]) -> Iterable[Row]:
     """The table's rows, once each path has been found in one of them."""
-    rows, seen, missing = iter(table.rows), [], list(paths)
+    rows = iter(table.rows)
+    seen = []
+    missing = list(paths)
     for row in rows:
         seen.append(row)
         missing = [path for path in missing if _steps(row.values, path) is None]
@@ -56,7 +58,8 @@ def _checked(table: Table, paths: Mapping[str, str]) -> Iterable[Row]:
 
 
 def _with_fields(row: Row, paths: Iterable[str], withheld: Collection[str]) -> Row:
-    values, fields = row.values, {}
+    values = row.values
+    fields = {}
     for path in paths:
         steps = _steps(row.values, path)
         fields[path] = _value_at(row.values, steps) if steps else None

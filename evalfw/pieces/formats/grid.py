@@ -87,7 +87,8 @@ def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str,
         details = details | {"header": "none"}
     else:
         header = _header(source, head, unit)
-    header_number, names = header[0], [cell.strip() for cell in header[1]]
+    header_number = header[0]
+    names = [cell.strip() for cell in header[1]]
     while names and not names[-1]:
         names.pop()
     columns = [name for name in names if name]

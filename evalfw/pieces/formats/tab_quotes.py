@@ -33,7 +33,8 @@ def may_be_several_rows(cells: list[str]) -> bool:
 
 def _is_plain_grid(source: Source, encoding: str) -> bool:
     """Whether all lines below any titles have as many tabs, with some quote but no quoted header or doubled one."""
-    tabs, has_quotes = 0, False
+    tabs = 0
+    has_quotes = False
     with source.open_text(encoding) as file:
         for number, line in enumerate(filter(str.strip, file)):
             if not tabs:

@@ -65,7 +65,8 @@ def _write_workbook(path: Path, rows: Iterable[list[Any]]) -> None:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Alignment
 
-    workbook, wrapped = Workbook(write_only=True), Alignment(wrap_text=True, vertical="top")
+    workbook = Workbook(write_only=True)
+    wrapped = Alignment(wrap_text=True, vertical="top")
     sheet = workbook.create_sheet()
     sheet.sheet_format.defaultColWidth = 36
 

@@ -28,7 +28,8 @@ def _rows(source: Source, loader: Loader) -> Iterator[Row]:
         node = loader.get_node()
         value = loader.construct_document(node)
         if key := key_of_rows(value, source):
-            node, value = {name.value: child for name, child in node.value}[key], value[key]
+            node = {name.value: child for name, child in node.value}[key]
+            value = value[key]
         items = zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]
         for child, item in items:
             if item is not None:

@@ -87,7 +87,8 @@ class ContextRecall(_ShareSupported):
 
         tried: list[Judgment] = []
         for number, reference in enumerate(references, start=1):
-            name, started = f"reference {number}", time.time()
+            name = f"reference {number}"
+            started = time.time()
             result = await self._share([reference], passages, case, "reference")
             tried.append(judgment_of(name, name, result, self.threshold, started))
             if isinstance(result, Verdict) and result.score >= 1 - _TIE_BREAK:  # No other could do better.

@@ -32,7 +32,8 @@ def sentences(text: str) -> list[str]:
     """Each line of a list or a table is a sentence too."""
     found = []
     for line in text.splitlines():
-        line, start = _LIST_MARK.sub("", line), 0
+        line = _LIST_MARK.sub("", line)
+        start = 0
         for end in _SENTENCE_END.finditer(line):
             if not _is_abbreviation(line, end.end()):
                 found.append(line[start : end.end()].strip())
@@ -42,7 +43,8 @@ def sentences(text: str) -> list[str]:
 
 
 def _is_abbreviation(line: str, end: int) -> bool:
-    before, following = line[max(0, end - _ABBREVIATION_CHARACTERS) : end], line[end : end + 1]
+    before = line[max(0, end - _ABBREVIATION_CHARACTERS) : end]
+    following = line[end : end + 1]
     if _ABBREVIATION.search(before):
         return True
     return any(short.search(before + following) for short in (_SHORT_BEFORE_NUMBER, _SHORT_BEFORE_WORD))
@@ -126,7 +128,8 @@ class Index:
 
 def missing_specifics(claim: str, evidence: str) -> list[str]:
     """The claim's numbers and names that the evidence lacks. A name is a capitalised word other than the first."""
-    words, known = _WORD.findall(_CITATION.sub("", claim)), _stems(evidence)
+    words = _WORD.findall(_CITATION.sub("", claim))
+    known = _stems(evidence)
     names = [word for word in words[1:] if word[0].isupper() and len(word) > 1]
     numbers = [word for word in words if word[0].isdigit()]
     return [word for word in dict.fromkeys(names + numbers) if _stem(word) not in known]

@@ -55,7 +55,8 @@ class Panel:
         self._combine = settings.combine
         self.needs, self.reads = wanted_by(members)
         if settings.combine == "vote":  # The score is the share that pass, and it takes more than half.
-            self.bounds, usual = (0.0, 1.0), (len(members) // 2 + 1) / len(members)
+            self.bounds = (0.0, 1.0)
+            usual = (len(members) // 2 + 1) / len(members)
         else:
             self.bounds = common_bounds(members, resources.key)
             self.levels = JudgeTraits.of(next(iter(members.values()))).levels

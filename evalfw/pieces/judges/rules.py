@@ -108,7 +108,8 @@ class Contains(_TextRule):
         return spans
 
     def check(self, case: Case, output: Output) -> tuple[bool, str]:
-        wanted, texts = self._wanted(case), list(map(self._normal, texts_in(output.value)))
+        wanted = self._wanted(case)
+        texts = list(map(self._normal, texts_in(output.value)))
         ids = [self._normal(hit.id) for hit in output.hits or ()]
         for item in wanted:
             if (normal := self._normal(item)) in ids or any(normal in text for text in texts):

@@ -51,7 +51,8 @@ class SmallChecker:
         return first_failure(parts) or Verdict(0, parts=tuple(parts))
 
     async def _sentence(self, number: int, sentence: str, index: Index, case: Case) -> Judgment:
-        name, started = f"sentence {number}", time.time()
+        name = f"sentence {number}"
+        started = time.time()
         clauses = list(_clauses(sentence))
         asked: list[Judgment] = []
         if all(map(_may_decline, clauses)):
@@ -82,7 +83,8 @@ class SmallChecker:
         chance, why = result.score, result.reasoning
         if missing := missing_specifics(sentence, premise):
             weight = chance * _ODDS_PER_MISSING ** len(missing)
-            chance, why = weight / (weight + (1 - chance)), f"{why}, lowered as the passages lack: {', '.join(missing)}"
+            chance = weight / (weight + (1 - chance))
+            why = f"{why}, lowered as the passages lack: {', '.join(missing)}"
         return replace(result, score=chance, reasoning=describe_claim(sentence, why, excerpts))
 
 

@@ -91,7 +91,8 @@ def _calls_made(case: Case, output: Output) -> list[ToolUse]:
 
 def _unmatched(expected: Sequence[ToolCall], made: Sequence[ToolCall]) -> tuple[list[ToolCall], list[ToolCall]]:
     """Those that are missing, and those that are extra. A call that matches any arguments gets what is left."""
-    missing, extra = [], list(made)
+    missing = []
+    extra = list(made)
     for wanted in sorted(expected, key=lambda call: call.arguments is None):
         found = next((number for number, call in enumerate(extra) if _matches(wanted, call)), None)
         if found is None:

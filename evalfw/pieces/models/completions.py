@@ -21,7 +21,8 @@ _STOPS: dict[str | None, Stop] = {
 
 def chat_completion_reply(completion: dict[str, Any], asked_model: str) -> Reply:
     choice = completion["choices"][0]
-    message, counts = choice.get("message") or {}, completion.get("usage") or {}
+    message = choice.get("message") or {}
+    counts = completion.get("usage") or {}
     stop = "refused" if message.get("refusal") else _STOPS.get(choice.get("finish_reason"), "complete")
     if stop == "complete" and not message:
         raise LookupError("message")

@@ -94,7 +94,8 @@ def _call(reply: dict[str, Any], counts: dict[str, Any]) -> Step:
     about = reply | metadata if isinstance(metadata, dict) else reply
     model = next((about[key] for key in keys_named(about, _MODELS) if isinstance(about[key], str)), None)
     tier = about.get("service_tier")
-    billed_usd, now = None, time.time()
+    billed_usd = None
+    now = time.time()
     with suppress(*_MALFORMED):
         billed_usd = billed_in(counts)
     return Step(

@@ -59,7 +59,8 @@ def _are_json(data: list[str]) -> bool:
 
 def _events(body: str) -> Iterator[Event]:
     for block in re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).split("\n\n"):
-        name, data = "", []
+        name = ""
+        data = []
         for line in block.split("\n"):
             field, _, value = line.partition(":")
             if field == "event":

@@ -30,7 +30,8 @@ def request_in(root: Step) -> Request:
     keys = keys_named(inputs, USUAL_NAMES["input"]) or list(inputs)
     if len(keys) != 1:
         return Request(simplified(inputs) or None, "inputs")
-    value, place = inputs[keys[0]], f"inputs.{keys[0]}"
+    value = inputs[keys[0]]
+    place = f"inputs.{keys[0]}"
     match value:
         case [list(messages)] if is_conversation(messages):  # LangChain's chat models take a batch.
             value = messages
@@ -91,7 +92,8 @@ def _raise_if_failure(result: Any) -> None:
 
 def _with_steps(reading: Reading, steps: list[Step], *, keeps_context: bool) -> Reading:
     """What the result itself tells comes first, since that is what the app's model saw."""
-    output, places = reading.output, dict(reading.places)
+    output = reading.output
+    places = dict(reading.places)
     uses = [_tool_use(step) for step in steps if step.kind == "tool"]
     if uses and not any(use.result for use in calls_of(output)):
         output = replace(output, tool_calls=[use.json() for use in uses], transcript=None)
@@ -110,7 +112,8 @@ def _tool_use(step: Step) -> ToolUse:
     match arguments:
         case {"input": inner} if len(arguments) == 1 and isinstance(structure_in(inner), dict):
             arguments = structure_in(inner)  # LangChain's tracer may put them there, as Python prints them.
-    call, result = ToolCall(step.name, arguments), _returned(step)
+    call = ToolCall(step.name, arguments)
+    result = _returned(step)
     if step.error:
         return ToolUse(call, Turn(TOOL, step.error, is_error=True))
     if isinstance(result, dict) and is_message(result):

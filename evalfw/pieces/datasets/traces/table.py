@@ -45,7 +45,8 @@ class TraceTable:
 
     async def read(self, spool: Spool[Row], say: Callable[[str], None]) -> Table:
         """All the rows are fetched before any is stored, so that the store is not locked while the service answers."""
-        request, project = self._request, await call(self._source.project_id)
+        request = self._request
+        project = await call(self._source.project_id)
         starts: dict[str, float] = await call(self._choose)
         if len(starts) > _SAY_ABOVE:
             say(f"Reading {len(starts):,} traces of {self._name}.")
@@ -77,7 +78,9 @@ class TraceTable:
 
     def _choose(self) -> dict[str, float]:
         """The start of each trace that is to be fetched, by its id. A trace that is listed twice counts once."""
-        settings, seed, limit = self._settings, self._request.seed, self._request.limit
+        settings = self._settings
+        seed = self._request.seed
+        limit = self._request.limit
         starts = {}
         for listed in self._source.listing(self._window):
             if listed.is_ours:
