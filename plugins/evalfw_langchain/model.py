@@ -56,6 +56,8 @@ class LangChainModel:
     def __init__(self, settings: LangChainSettings, resources: Resources) -> None:
         self._settings = settings
         self._structured: dict[tuple[int, Set[str]], tuple[Runnable[Any, Any], set[str]]] = {}
+        self._schemas: list[object] = []
+        """Those whose ids are in `_structured`. They are kept, so that no other schema gets one of these ids."""
         self._extra: dict[str, Any] = {"cache": False}
         if settings.provider in _NO_RETRIES:
             self._extra["max_retries"] = _NO_RETRIES[settings.provider]
@@ -99,6 +101,7 @@ class LangChainModel:
         """What to invoke, with which messages, and the optional features that this uses."""
         key = (id(request.schema), unsupported)
         if key not in self._structured:
+            self._schemas.append(request.schema)
             self._structured[key] = self._structure(dict(request.schema or {}), unsupported)
         runnable, features = self._structured[key]
         messages: list[BaseMessage] = [HumanMessage(f"{request.instructions}\n\n{request.prompt}")]
