@@ -192,6 +192,13 @@ def test_yaml_round_trips(value):
     assert yaml.load(dump(value), Loader) == value
 
 
+@pytest.mark.parametrize("line_break", ["\x85", "\u2028", "\u2029", "\r"])
+@pytest.mark.parametrize("form", ["{}", "one{}two", "one {} two\nthree", "one\n{}"])
+def test_yaml_keeps_unusual_line_breaks(form, line_break):
+    text = form.format(line_break)
+    assert yaml.load(dump({text: text}), Loader) == {text: text}
+
+
 @pytest.mark.parametrize("name", list(ConfFolders.standard().options("judge")))
 def test_every_shipped_judge_composes_and_its_short_form_is_current(name):
     extra = {
