@@ -11,6 +11,7 @@ from typing import Any
 
 from evalfw.core.secrets import may_name_credential
 
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _JOINING = frozenset({"Path", "PurePath", "join", "joinpath"})
 _SAME_PLACE = frozenset({"str", "fspath", "abspath", "realpath", "normpath", "resolve", "absolute"})
 _MOST_STEPS = 20
@@ -46,7 +47,9 @@ def modules_imported(tree: ast.AST) -> Iterator[str]:
 
 def files_reached_from(modules: set[Path]) -> set[Path]:
     """The modules of the working folder that these import, however late, and the files there that any of them reads."""
-    here, reached, waiting = Path.cwd(), set(modules), list(modules)
+    here = Path.cwd()
+    reached = set(modules)
+    waiting = list(modules)
     while waiting:
         module = here / waiting.pop()
         try:
@@ -69,9 +72,7 @@ def files_read_by(module: Path) -> dict[Path, bool]:
     names = {"__file__": str(here / module)}
     if not (files := _inside(set(NamedFiles(tree, names).only_read()), here)):
         return {}
-    top_level = [
-        each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    ]
+    top_level = [each for each in tree.body if not isinstance(each, DEFINITIONS)]
     on_import = _inside(set(NamedFiles(ast.Module(top_level, []), names).only_read()), here)
     return {file: file in on_import for file in files}
 
@@ -215,7 +216,8 @@ class NamedFiles:
         return None
 
     def _result(self, call: ast.Call, steps: int) -> str | None:
-        name, parts = _last_name(call.func), call.args
+        name = _last_name(call.func)
+        parts = call.args
         if _variable_in(call) and len(parts) == 2:  # It is not set, so the default holds.
             return self._text(parts[1], steps)
         is_method = name in ("joinpath", "resolve", "absolute", "with_name")

@@ -4,6 +4,7 @@ Source text will not do here. Two lambdas may share a line, two closures share a
 and a file may have been edited since it was imported.
 """
 
+import ast
 import dis
 import functools
 import hashlib
@@ -52,9 +53,11 @@ class _Walk:
         self.code: set[CodeType] = set()
         self._within = within
         self._is_users = functools.cache(_is_users)
-        content, waiting = hashlib.blake2b(digest_size=6), [start]
+        content = hashlib.blake2b(digest_size=6)
+        waiting = [start]
         seen: dict[int, tuple[int, object]] = {}
-        masker, here = current_masker(), f"{Path.cwd()}{os.sep}"
+        masker = current_masker()
+        here = f"{Path.cwd()}{os.sep}"
         while waiting:
             value = waiting.pop()
             if type(value) is str:  # A key may be replaced, and the project moved.
@@ -107,16 +110,16 @@ class _Walk:
         self.code.add(function.__code__)
         variables |= {name: home[name] for name in _globals_read(function.__code__) if name in home}
         source = _source(function)
+        tree = parse(source)
         names = sorted({name for code in code_inside(function.__code__) for name in code.co_names})
         modules = [value for value in variables.values() if type(value) is ModuleType]
         parts += _with_state_marked(variables, source)
-        parts += self._members([*modules, *self._imported(source, home)], names)
-        tree = parse(source)
+        parts += self._members([*modules, *self._imported(tree, home)], names)
         return [*parts, *settings_in_environment(tree), *map(checksum, NamedFiles(tree, home).only_read())]
 
-    def _imported(self, source: str, home: dict[str, Any]) -> Iterator[ModuleType]:
+    def _imported(self, tree: ast.AST, home: dict[str, Any]) -> Iterator[ModuleType]:
         """The user's modules that a function imports only once it is called."""
-        for name in modules_imported(parse(source)):
+        for name in modules_imported(tree):
             with suppress(Exception):  # The call itself will fail, and say why.
                 if self._is_users(absolute := resolve_name(name, home.get("__package__"))):
                     yield import_module(absolute)
@@ -126,7 +129,7 @@ class _Walk:
         for module in modules:
             if self._is_users(module.__name__):
                 self.modules.add(module.__name__)
-                members = [vars(module)[name] for name in names if name in vars(module) and name[:2] != "__"]
+                members = [vars(module)[name] for name in names if name in vars(module) and not name.startswith("__")]
                 modules += [each for each in members if type(each) is ModuleType and each not in modules]
                 yield from members
 
@@ -195,7 +198,8 @@ _REMEMBERED: dict[int, tuple[str, object]] = {}
 def _remembered(value: object, describe: Callable[[], str]) -> str:
     """The first description of an object, for as long as it lives."""
     if id(value) not in _REMEMBERED:
-        text, kept = describe(), None
+        text = describe()
+        kept = None
         try:
             weakref.finalize(value, _REMEMBERED.pop, id(value), None)
         except TypeError:  # A list cannot be watched. It is kept, so that no other object gets its id.

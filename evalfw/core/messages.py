@@ -133,7 +133,8 @@ def as_openai_messages(transcript: Sequence[Turn]) -> list[dict[str, Any]]:
         for number, (call, result) in islice(uses, len(turn.tool_calls)):
             if result:
                 arguments = call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments or {})
-                call_id, function = f"call_{number}", {"name": call.name, "arguments": arguments}
+                call_id = f"call_{number}"
+                function = {"name": call.name, "arguments": arguments}
                 calls.append({"id": call_id, "type": "function", "function": function})
                 results.append({"role": TOOL, "tool_call_id": call_id, "content": result.text})
         messages += [{"role": turn.role, "content": turn.text} | ({"tool_calls": calls} if calls else {}), *results]
@@ -145,7 +146,7 @@ def turns_of(message: Any) -> list[Turn]:
     if (members := _flattened(message)) is None:
         return []
     role = _ROLES.get(members["role"].casefold(), members["role"])
-    body = next((members[key] for key in _BODIES if members.get(key) is not None), members.get("refusal"))
+    body = _first(members, *_BODIES, "refusal")
     if role == TOOL:
         return [_result(members, body)]
 

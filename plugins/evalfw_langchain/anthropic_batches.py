@@ -15,6 +15,7 @@ from langchain_core.outputs import ChatResult
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableParallel, RunnableSequence
 
 from evalfw.plugin import BatchResult, BatchStatus, NoRoom, NotFound, NotRun, Reply, Request, Unavailable, classify
+from evalfw_langchain.chat_models import request_options
 
 _CLOCKS_MAY_DIFFER_S = 3600
 _STATUSES = {
@@ -160,7 +161,8 @@ class AnthropicBatches:
 
 
 def _status_of(batch: MessageBatch) -> BatchStatus:
-    counts, has_ended = batch.request_counts, batch.processing_status == "ended"
+    counts = batch.request_counts
+    has_ended = batch.processing_status == "ended"
     return BatchStatus(batch.id, has_ended, answered=counts.succeeded, is_cancelled=counts.canceled > 0)
 
 
@@ -181,4 +183,4 @@ def _model_and_options(runnable: Runnable[Any, Any]) -> tuple[ChatAnthropic, dic
         else:
             assert isinstance(runnable, RunnableParallel)
             runnable = runnable.steps__["raw"]
-    return runnable, {name: value for name, value in options.items() if not name.startswith("ls_")}
+    return runnable, request_options(options)

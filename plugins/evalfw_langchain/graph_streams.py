@@ -61,7 +61,8 @@ class GraphStream:
             return list(self._chunks(parts))
         if self._modes != ["values"] or self._names_modes:
             return [list(self._chunks(parts))]
-        state, interrupts = _picked(_last_state(parts), self._keys), _interrupts(parts)
+        state = _picked(_last_state(parts), self._keys)
+        interrupts = _interrupts(parts)
         return [GraphOutput(state, tuple(interrupts)) if self._is_v2 else _with_interrupts(state, interrupts)]
 
     def replaced(self, parts: list[Part], result: Any, text: Any) -> list[Part]:
@@ -78,7 +79,8 @@ class GraphStream:
         about = spoken[-1] if spoken else {"langgraph_node": node}
         message = Part((), "messages", (AIMessage(as_text(text)), about))
         if isinstance(result, dict) and INTERRUPTS in result:
-            asked, state = tuple(result[INTERRUPTS]), {key: result[key] for key in result if key != INTERRUPTS}
+            asked = tuple(result[INTERRUPTS])
+            state = {key: result[key] for key in result if key != INTERRUPTS}
             updates = [Part((), "updates", {node: state}), Part((), "updates", {INTERRUPTS: asked})]
             return [message, *updates, Part((), "values", state if self._is_v2 else result, asked)]
         return [
@@ -152,8 +154,9 @@ def _with_interrupts(state: Any, interrupts: list[Interrupt]) -> Any:
 
 def _picked(state: Any, keys: Any) -> Any:
     if not isinstance(keys, str):
-        is_dict = isinstance(state, dict)
-        return {key: value for key, value in state.items() if key in keys or key == INTERRUPTS} if is_dict else state
+        if not isinstance(state, dict):
+            return state
+        return {key: value for key, value in state.items() if key in keys or key == INTERRUPTS}
     if keys.startswith("__"):  # The graph's state is one value, which its streams give bare.
         return state
     return state.get(keys) if isinstance(state, dict) else getattr(state, keys, state)

@@ -28,7 +28,9 @@ def with_feedback(messages: Sequence[Any], rejected: Any, feedback: str) -> list
 
 def other_fields(state: Any, needs: Set[str]) -> dict[str, Any]:
     """What judges look at in a state, beside the input and the output."""
-    names = ({"context", *needs} - {"input", "output"}) & state.keys() if isinstance(state, dict) else ()
+    if not isinstance(state, dict):
+        return {}
+    names = ({"context", *needs} - {"input", "output"}) & state.keys()
     return {name: checked(state[name]) for name in names}
 
 
@@ -96,7 +98,8 @@ class Answer(StepRecorder):
 
     def renew(self, result: Any) -> Any:
         """Takes the app's latest result, and gives what there is to judge in it."""
-        self._result, self._path = result, []
+        self._result = result
+        self._path = []
         try:
             reading = with_steps(self._guard.read(result, self._given, self._direct_tools), self)
         except Unreadable, ValueError:
@@ -104,7 +107,8 @@ class Answer(StepRecorder):
             return result  # The guard finds the same fault, and treats it as a judge's error.
         finally:
             self.steps = []
-        self.text, self._path = reading.output.value, steps_of(reading.places.get("answer", ""))
+        self.text = reading.output.value
+        self._path = steps_of(reading.places.get("answer", ""))
         return judged_output(reading.output, self._guard.sees)
 
     @property

@@ -31,7 +31,7 @@ from evalfw.plugin import (
     digest,
     prefix_marker,
 )
-from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, require_key
+from evalfw_langchain.chat_models import CUSTOM, LangChainSettings, address_of, chat_model, request_options, require_key
 from evalfw_langchain.client import bounded_client
 from evalfw_langchain.steps import usage_of
 
@@ -56,6 +56,8 @@ class LangChainModel:
     def __init__(self, settings: LangChainSettings, resources: Resources) -> None:
         self._settings = settings
         self._structured: dict[tuple[int, Set[str]], tuple[Runnable[Any, Any], set[str]]] = {}
+        self._schemas: list[object] = []
+        """Those whose ids are in `_structured`. They are kept, so that no other schema gets one of these ids."""
         self._extra: dict[str, Any] = {"cache": False}
         if settings.provider in _NO_RETRIES:
             self._extra["max_retries"] = _NO_RETRIES[settings.provider]
@@ -99,6 +101,7 @@ class LangChainModel:
         """What to invoke, with which messages, and the optional features that this uses."""
         key = (id(request.schema), unsupported)
         if key not in self._structured:
+            self._schemas.append(request.schema)
             self._structured[key] = self._structure(dict(request.schema or {}), unsupported)
         runnable, features = self._structured[key]
         messages: list[BaseMessage] = [HumanMessage(f"{request.instructions}\n\n{request.prompt}")]
@@ -109,7 +112,8 @@ class LangChainModel:
             if marks.params:
                 runnable = runnable.bind(**marks.params)
         if request.max_tokens:
-            runnable, features = runnable.bind(max_tokens=request.max_tokens), features | {REPLY_LIMIT}
+            runnable = runnable.bind(max_tokens=request.max_tokens)
+            features = features | {REPLY_LIMIT}
         return runnable, messages, features
 
     async def complete(self, request: Request, unsupported: Set[str]) -> Reply:
@@ -158,7 +162,8 @@ class LangChainModel:
         causes = list(_causes(error))
         if too_large := next((cause for cause in causes if isinstance(cause, TooLarge)), None):
             return too_large
-        response, key_env = getattr(error, "response", None), self._settings.api_key_env
+        response = getattr(error, "response", None)
+        key_env = self._settings.api_key_env
         status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
         if isinstance(status, int) and status >= 300:
             body = getattr(error, "body", None)
@@ -196,8 +201,7 @@ async def _invoke(runnable: Runnable[Any, Any], messages: list[BaseMessage]) -> 
     """The raw message, with no callbacks: a judge's calls must not follow an ambient LANGSMITH_TRACING."""
     if isinstance(runnable, RunnableBinding) and isinstance(runnable.bound, BaseChatModel):
         # The one method that every chat model implements. What `ainvoke` wraps it in costs a quarter of the call.
-        options = {name: value for name, value in runnable.kwargs.items() if not name.startswith("ls_")}
-        return _message_in(await runnable.bound._agenerate(messages, **options))
+        return _message_in(await runnable.bound._agenerate(messages, **request_options(runnable.kwargs)))
     with tracing_context(enabled=False):
         answer = await runnable.ainvoke(messages, {"callbacks": []})
     return answer["raw"] if isinstance(answer, dict) else answer

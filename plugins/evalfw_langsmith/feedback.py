@@ -11,9 +11,9 @@ from langsmith.utils import LangSmithConflictError
 from pydantic_core import to_json
 
 from evalfw.plugin import Trace, stable_id
-from evalfw_langsmith.runs import Json, feedback_score, hidden_parts
+from evalfw_langsmith.runs import Json, feedback_score, hidden_parts, hides_text
 
-_RUNS_IN_A_QUERY = 50
+RUNS_IN_A_QUERY = 50
 _REQUESTS_AT_ONCE = 8
 
 
@@ -21,12 +21,12 @@ class FeedbackWriter:
     def __init__(self, client: Client, project_id: str) -> None:
         self._client = client
         self._project_id = project_id
-        self._hides_text = not {"inputs", "outputs"}.isdisjoint(hidden_parts())
+        self._hides_text = hides_text(hidden_parts())
 
     def write(self, traces: Sequence[Trace]) -> None:
         """LangSmith is asked what it has, since the last run may have been on another machine."""
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as threads:
-            for some in batched(traces, _RUNS_IN_A_QUERY, strict=False):
+            for some in batched(traces, RUNS_IN_A_QUERY, strict=False):
                 entries = [entry for trace in some for entry in self._entries(trace)]
                 keys = sorted({entry["key"] for entry in entries})
                 found = self._client.list_feedback(run_ids=[trace.case.id for trace in some], feedback_key=keys)

@@ -64,7 +64,8 @@ class WeaveTraces:
         conditions = [*_within(window), *_conditions(self._settings.filter or {})]
         with self._explaining_faults(self._settings.filter):
             for call in self._calls({"trace_roots_only": True}, _OUTLINE, conditions):
-                started, is_finished = seconds_of(call["started_at"]), bool(call.get("ended_at"))
+                started = seconds_of(call["started_at"])
+                is_finished = bool(call.get("ended_at"))
                 yield ListedTrace(call["id"], _name(call), started, is_finished, _is_ours(call))
 
     def traces(self, ids: Sequence[str], window: Window, with_steps: bool) -> list[RootTrace]:
@@ -113,10 +114,12 @@ class WeaveTraces:
         query = {"project_id": self._project_id, "filter": chosen, "columns": columns, "latest_only": True}
         order = [{"field": field, "direction": "asc"} for field in ("started_at", "id")]
         where = {"query": {"$expr": {"$and": list(conditions)}}} if conditions else {}
-        offset, request = 0, query | where | {"sort_by": order, "limit": _PAGE}
-        while offset != most and (
-            page := self._connection.read_lines("/calls/stream_query", request | {"offset": offset})
-        ):
+        request = query | where | {"sort_by": order, "limit": _PAGE}
+        offset = 0
+        while offset != most:
+            page = self._connection.read_lines("/calls/stream_query", request | {"offset": offset})
+            if not page:
+                return
             yield from page
             offset += len(page)
 

@@ -8,10 +8,12 @@ from weave.trace.urls import project_weave_root_url, redirect_call
 from weave.wandb_interface.project_creator import ensure_project_exists
 
 from evalfw.plugin import Experiment, Outage, Resources, Step, Trace, TrackerSettings, batches, call, stable_id
-from evalfw_weave.calls import IMPERATIVE, CallWriter, Json, decision_calls
+from evalfw_weave.calls import IMPERATIVE, LONGEST_DISPLAY_NAME, CallWriter, Json, decision_calls
 from evalfw_weave.feedback import FeedbackWriter
 from evalfw_weave.objects import MOST_REQUEST_BYTES, Publisher
 from evalfw_weave.service import Service, as_data
+
+_CALLS_IN_A_REQUEST = 1000
 
 
 class WeaveTracker:
@@ -32,7 +34,7 @@ class WeaveTracker:
                 "id": writer.root_id,
                 "trace_id": writer.trace_id,
                 "op_name": refs.ops["evaluate"],
-                "display_name": experiment.name[:128],
+                "display_name": experiment.name[:LONGEST_DISPLAY_NAME],
                 "started_at": datetime.fromtimestamp(experiment.started, UTC),
                 "attributes": IMPERATIVE | {"evalfw": as_data(dict(experiment.metadata))},
                 "inputs": {"self": refs.evaluation, "model": refs.model},
@@ -66,16 +68,20 @@ class WeaveTracker:
 
     def _complete(self, calls: list[Json], resent: bool) -> None:
         stored = self._stored([each["id"] for each in calls]) if resent else {}
-        for batch in batches((each for each in calls if each["id"] not in stored), 1000, MOST_REQUEST_BYTES):
+        missing = (each for each in calls if each["id"] not in stored)
+        for batch in batches(missing, _CALLS_IN_A_REQUEST, MOST_REQUEST_BYTES):
             self._service.post(f"/v2/{self._project_id}/calls/complete", {"batch": batch})
 
     def _stored(self, ids: list[str]) -> dict[str, Json]:
         query = {"project_id": self._project_id, "columns": ["id", "ended_at"]}
-        pages = (query | {"filter": {"call_ids": page}} for page in batches(ids, 1000, MOST_REQUEST_BYTES))
+        pages = (
+            query | {"filter": {"call_ids": page}} for page in batches(ids, _CALLS_IN_A_REQUEST, MOST_REQUEST_BYTES)
+        )
         return {found["id"]: found for page in pages for found in self._service.read_lines("/calls/stream_query", page)}
 
     def _finish(self, output: Json, ended: float) -> None:
-        refs, root_id = self._refs, self._writer.root_id
+        refs = self._refs
+        root_id = self._writer.root_id
         summarize = self._writer.call(
             Step("", "chain", ended, ended), stable_id(root_id, "summarize", at=ended), root_id
         )
@@ -92,7 +98,8 @@ def _output(summary: Mapping[str, Any]) -> Json:
     output: Json = {}
     for name, judge in summary["judges"].items():
         if "mean" in judge:
-            (low, high), mean = judge["scale"], judge["mean"]["value"]
+            low, high = judge["scale"]
+            mean = judge["mean"]["value"]
             passed = {"true_count": judge["passed"], "true_fraction": judge["pass_rate"]["value"]}
             output[name] = {
                 "score": {"mean": mean},

@@ -16,9 +16,8 @@ from evalfw.core.errors import ConfigError, describe, suggest
 from evalfw.core.protocols import Table
 from evalfw.core.text import fold
 from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
-from evalfw.pieces.formats.source import MB, Line, Source, timestamp_text
+from evalfw.pieces.formats.source import MB, MOST_SHEET_ROWS, Line, Source, timestamp_text
 
-_MOST_ROWS = 1_048_576
 _USUAL_COMPRESSION = 100
 """Real sheets shrink by 5 to 30 times. What shrinks by more is filler."""
 _NOT_READ_WHOLE = re.compile(r"xl/(worksheets|media|pivotCache|embeddings|drawings|model)/|xl/calcChain")
@@ -32,7 +31,7 @@ def read(source: Source) -> Table:
     elif not (candidates := [title for title in sheets if fold(title) == fold(source.sheet)]):
         raise ConfigError(f"{source.name} has no sheet named {source.sheet!r}. {suggest(source.sheet, sheets)}")
     heads = {title: list(islice(filled(_lines(sheets[title], source)), HEADER_WITHIN)) for title in candidates}
-    with_known_names = [title for title, head in heads.items() if best_header(head, source.expected)[0][0]]
+    with_known_names = [title for title, head in heads.items() if best_header(head, source.expected).known]
     likely = with_known_names or [title for title, head in heads.items() if head] or candidates[:1]
     if len(likely) != 1:
         raise ConfigError(f"{source.name} has data in several sheets: {', '.join(likely)}. Set {source.key}.sheet.")
@@ -68,7 +67,7 @@ def _lines(sheet: Any, source: Source) -> Iterator[Line]:
     sheet.reset_dimensions()  # Some programs state a size that is too small, which would drop rows.
     try:
         for number, cells in enumerate(sheet.iter_rows(), start=1):
-            if number > _MOST_ROWS:
+            if number > MOST_SHEET_ROWS:
                 raise ValueError("it has more rows than a sheet can")
             yield number, [_as_typed(cell) for cell in cells]
     except (*_DAMAGE, MemoryError) as error:

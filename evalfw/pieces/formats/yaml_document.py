@@ -28,8 +28,10 @@ def _rows(source: Source, loader: Loader) -> Iterator[Row]:
         node = loader.get_node()
         value = loader.construct_document(node)
         if key := key_of_rows(value, source):
-            node, value = {name.value: child for name, child in node.value}[key], value[key]
-        for child, item in zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]:
+            node = {name.value: child for name, child in node.value}[key]
+            value = value[key]
+        items = zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]
+        for child, item in items:
             if item is not None:
                 yield source.row(f"line {child.start_mark.line + 1}", _as_typed(child, item))
 

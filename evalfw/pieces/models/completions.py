@@ -6,6 +6,11 @@ from typing import Any
 from evalfw.core.protocols import Reply, Stop
 from evalfw.core.records import Usage
 
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a reply of another shape raises."""
+BAD_GATEWAY = 502
+"""The status that stands for an unreadable reply, which is worth another attempt."""
+
 _STOPS: dict[str | None, Stop] = {
     "length": "cut_off",
     "content_filter": "filtered",
@@ -16,7 +21,8 @@ _STOPS: dict[str | None, Stop] = {
 
 def chat_completion_reply(completion: dict[str, Any], asked_model: str) -> Reply:
     choice = completion["choices"][0]
-    message, counts = choice.get("message") or {}, completion.get("usage") or {}
+    message = choice.get("message") or {}
+    counts = completion.get("usage") or {}
     stop = "refused" if message.get("refusal") else _STOPS.get(choice.get("finish_reason"), "complete")
     if stop == "complete" and not message:
         raise LookupError("message")

@@ -45,13 +45,15 @@ class TraceTable:
 
     async def read(self, spool: Spool[Row], say: Callable[[str], None]) -> Table:
         """All the rows are fetched before any is stored, so that the store is not locked while the service answers."""
-        request, project = self._request, await call(self._source.project_id)
+        request = self._request
+        project = await call(self._source.project_id)
         starts: dict[str, float] = await call(self._choose)
         if len(starts) > _SAY_ABOVE:
             say(f"Reading {len(starts):,} traces of {self._name}.")
         reads_steps = request.has_outputs and (request.needs_steps or self._settings.read_steps)
         maker = RowMaker(self._name, request, self._counts)
-        for ids in batched(sorted(sorted(starts), key=starts.__getitem__), _BATCH, strict=False):
+        oldest_first = sorted(starts, key=lambda trace_id: (starts[trace_id], trace_id))
+        for ids in batched(oldest_first, _BATCH, strict=False):
             first, last = (datetime.fromtimestamp(starts[each], UTC) for each in (ids[0], ids[-1]))
             traces = await call(self._source.traces, ids, Window(first - _MARGIN, last + _MARGIN), reads_steps)
             by_id = {trace.id: trace for trace in traces}
@@ -76,7 +78,9 @@ class TraceTable:
 
     def _choose(self) -> dict[str, float]:
         """The start of each trace that is to be fetched, by its id. A trace that is listed twice counts once."""
-        settings, seed, limit = self._settings, self._request.seed, self._request.limit
+        settings = self._settings
+        seed = self._request.seed
+        limit = self._request.limit
         starts = {}
         for listed in self._source.listing(self._window):
             if listed.is_ours:
