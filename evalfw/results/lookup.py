@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.job import USUAL_STORE
-from evalfw.results.folder import owner
+from evalfw.results.folder import follow, owner
 from evalfw.store import FILE, Run, Store, Sweep, working_on
 
 
@@ -33,6 +33,16 @@ class Found(NamedTuple):
     def named(self) -> Sweep | Run:
         return self.sweep or self.runs[0]
 
+    @property
+    def out(self) -> Path:
+        """The folder that it was written to, which may be gone or belong to a later run by now."""
+        return follow(self.named.out, self.store.folder)
+
+    @property
+    def has_lost_out(self) -> bool:
+        owned = owner(self.out)
+        return owned is not None and owned.run != self.named.id
+
     def locked(self) -> AbstractContextManager[None]:
         """Keeps other processes off these runs, and off the other jobs of their sweep."""
         return working_on(self.store.folder, self.runs[0].sweep_or_own_id)
@@ -45,6 +55,8 @@ def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = 
         reference = owned.run
         store_folder = store_folder or owned.store
     with existing_store(store_folder) as store:
+        if owned and not store.runs_named(owned.run):
+            raise ConfigError(f"No run {owned.run!r} in {store.folder}. Its folder is left, but the run was deleted.")
         if reference == "latest" and (latest := store.runs(last=1)):
             reference = latest[0].sweep_or_own_id
         elif whole_sweep and (named := store.runs_named(reference)):

@@ -5,10 +5,11 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
+from evalfw.core.errors import Exit
 from evalfw.store.connection import sole_user, transaction
 from evalfw.store.database import Store
 from evalfw.store.pages import delete_pages
-from evalfw.store.rows import Run
+from evalfw.store.rows import Run, UnstartedJob
 
 _OF_RUNS = "SELECT json_extract(CAST(body AS TEXT), '$.{}') AS value FROM runs WHERE value IS NOT NULL"
 _UNUSED_DATASETS = f"SELECT id FROM datasets WHERE id NOT IN ({_OF_RUNS.format('dataset.id')})"
@@ -33,6 +34,7 @@ def delete_runs(store: Store, doomed: list[Run]) -> None:
         store.db.executemany("DELETE FROM trials WHERE outputs = ?", [(key,) for key in outputs])
         sweeps = {run.sweep for run in doomed if run.sweep} - {run.sweep for run in kept}
         store.db.executemany("DELETE FROM sweeps WHERE id = ?", [(key,) for key in sweeps])
+    _note_missing_jobs(store, doomed, kept)
     folders = [store.folder / out for out in {run.out for run in doomed} - {run.out for run in kept}]
     folders += [store.folder / "runs" / sweep for sweep in sweeps]
     for run in doomed:
@@ -60,6 +62,17 @@ def delete_cases_without_run(store: Store) -> None:
             with transaction(store.db, store.folder):
                 store.db.execute(f"DELETE FROM cases WHERE dataset IN ({_UNUSED_DATASETS})")
                 store.db.execute(f"DELETE FROM datasets WHERE id IN ({_UNUSED_DATASETS})")
+
+
+def _note_missing_jobs(store: Store, doomed: list[Run], kept: list[Run]) -> None:
+    """A sweep must not come to pass because the job that failed was deleted."""
+    for (sweep_id, job), run in {(run.sweep, run.job): run for run in doomed}.items():
+        jobs_left = {each.job for each in kept if each.sweep == sweep_id}
+        if sweep_id and jobs_left and job not in jobs_left:
+            sweep = store.sweep(sweep_id)
+            cause = f"Its run was deleted. `evalfw resume {sweep_id}` runs it again."
+            sweep.refused.append(UnstartedJob(job, run.config, run.varied, run.rejudges, Exit.INCOMPLETE, cause))
+            store.save_sweep(sweep)
 
 
 def _comparisons_of(run: Run, store_folder: Path) -> list[Path]:

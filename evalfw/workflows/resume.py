@@ -9,13 +9,16 @@ from typing import Any, NamedTuple, NoReturn
 from evalfw.config.spec import JobSpec, LauncherChoice
 from evalfw.core import live
 from evalfw.core.job import Job, TrackingSettings
+from evalfw.core.text import as_text
 from evalfw.engine.accounts import remaining_budget
 from evalfw.engine.prepare import mark_as_mixed
 from evalfw.engine.progress import Progress
 from evalfw.engine.resources import ResourcePool
 from evalfw.engine.retry import with_children
 from evalfw.engine.scheduling.budget import Budget
-from evalfw.results.folder import follow, pointer
+from evalfw.features.comparison.changes import differing
+from evalfw.features.gate.settings import GateSettings
+from evalfw.results.folder import pointer
 from evalfw.results.lookup import Found
 from evalfw.results.summary import RunSummary
 from evalfw.store import Run, Store, Sweep, in_use, working_on
@@ -41,7 +44,7 @@ def recap_if_done(found: Found, progress: Progress) -> Recap | None:
     if found.runs[0].mode != "run":  # A calibration or an alignment also saves files outside its folder.
         return None
     with found.locked():
-        recap = current_recap(found, follow(found.named.out, found.store.folder))
+        recap = current_recap(found, found.out)
     if recap is None or recap.has_work_left:
         return None
     progress.say(_NOTHING_TO_DO)
@@ -68,13 +71,15 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             runs = [replace(run, status="interrupted") if run.status == "finished" else run for run in runs]
         if amendments.moves_out and (out := jobs[0].out):
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
+        elif found.has_lost_out:  # A later run's files must not give way to an earlier one's.
+            _relocate(runs, sweep, str(Path("runs", (sweep or runs[0]).id)))
 
         async with ResourcePool(store.folder, progress, budget, cache=store) as pool:
             evaluation = Evaluation(workflow_of(runs[0].mode), amendments.launcher, pool, store)
             taken_up = []
             for job, run in zip(jobs, runs, strict=True):
                 earlier_app = run.config["target"].get("app")
-                run.config = job.snapshot()
+                _amend(run, job)
                 prepared = evaluation.preparer.take_up(job, run)
                 has_other_app = run.config["target"].get("app") != earlier_app
                 if prepared.target and run.status != "finished" and has_other_app:
@@ -102,6 +107,14 @@ async def sync(found: Found, trackings: Sequence[TrackingSettings], progress: Pr
                 trackers.add(tracking.tracker, run, follows=False)
                 summaries.append(await trackers.finish(workflow.reader(run, store).read()))
             return summaries
+
+
+def _amend(run: Run, job: Job) -> None:
+    """A gate that was changed after the results were known must not pass for the one that the run began with."""
+    gates = run.section(GateSettings), job.section(GateSettings)
+    for key, (before, after) in differing(*(gate.model_dump(mode="json") for gate in gates)).items():
+        run.notes.append(f"A resume changed gate.{key} from {as_text(before) or 'none'} to {as_text(after) or 'none'}.")
+    run.config = job.snapshot()
 
 
 def _live_objects(jobs: list[Job], runs: list[Run], store: Store) -> live.LiveObjects:

@@ -7,7 +7,7 @@ import random
 import pytest
 
 import evalfw
-from tests.helpers import OPENAI, column, dataset, only, reference_data
+from tests.helpers import OPENAI, column, dataset, only, reference_data, refusal
 
 FIND = {"name": "find", "arguments": {"id": 7, "tags": ["a"]}}
 PAY = {"name": "pay", "arguments": {"amount": 5}}
@@ -134,3 +134,17 @@ def test_it_agrees_with_tau_benchs_reward():
     words = "dataset.columns.input=instruction", "dataset.columns.output=messages", "dataset.columns.label=reward"
     result = evalfw.run(*words, dataset=folder / "episodes.jsonl", judge=judge)
     assert sum(line["score"] == line["label"] for line in result.results()) == expected["tool_match_agrees_with_reward"]
+
+
+def test_a_conversation_that_was_cut_off_is_not_taken_for_one_with_no_calls():
+    whole = json.dumps([{"role": "user", "content": "hi"}, {"role": "assistant", "content": "hello"}])
+    rows = [{"input": "hi", "output": output, "expected_tool_calls": []} for output in (whole, whole[:-9])]
+    assert "is not a whole one" in refusal(dataset(rows), "judge=tool_calls")
+
+
+@pytest.mark.parametrize(("made", "passed"), [({"order": 17}, True), ({"order": 17, "to": "card"}, False)])
+def test_a_null_argument_is_one_that_is_left_out(made, passed):
+    expected = [{"name": "refund", "arguments": {"order": 17, "to": None}}]
+    calls = [{"name": "refund", "arguments": made | {"full": None}}]
+    row = {"input": "q", "output": "a", "tool_calls": calls, "expected_tool_calls": expected}
+    assert column(evalfw.run(dataset([row]), "judge=tool_calls"), "passed") == [passed]

@@ -175,3 +175,41 @@ def test_csv_spectrum():
     for file in files:
         rows = [row.values for row in read_table(str(file), "dataset").rows]
         assert rows == json.loads(file.with_suffix(".json").read_bytes()), file.name
+
+
+TABLE = {"question": ["a", "b", "c"], "answer": ["x", "y", "z"]}
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.yaml"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (TABLE, "saved by column"),
+        ({name: dict(enumerate(cells)) for name, cells in TABLE.items()}, "saved by column"),
+        ({"question": {"0": "a", "1": "b"}}, "saved by column"),
+        ({f"q{n}": {"question": "a", "answer": "x"} for n in range(3)}, "or by id"),
+        ({"prompt": "Be brief.", "output": "x", "cases": [{"question": "a"}]}, "its list 'cases' could hold the rows"),
+    ],
+)
+def test_a_whole_dataset_is_never_taken_for_one_case(name, content, cause):
+    Path(name).write_text(json.dumps(content))
+    assert cause in refusal(f"dataset.path={name}", "judge=[]")
+
+
+@pytest.mark.parametrize(
+    ("content", "cases"),
+    [
+        ({"tags": ["a"], "data": [{"input": "q", "output": "a"}, {"input": "r", "output": "a"}]}, 2),
+        ({"input": "q", "output": "a", "context": ["one", "two"], "sources": [{"url": "u"}]}, 1),
+        ([{"input": ["a", "b"], "output": ["c", "d"]}], 1),
+    ],
+)
+def test_other_lists_do_not_hide_the_rows(content, cases):
+    Path("a.json").write_text(json.dumps(content))
+    assert evalfw.run("dataset.path=a.json", "judge=[]").summary["cases"] == cases
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_the_headers_of_joined_files_are_no_cases(encoding):
+    Path("a.csv").write_bytes(b"".join(f"input,output\nq{n},a\n".encode(encoding) for n in range(3)))
+    assert [line["input"] for line in evalfw.run("dataset.path=a.csv", "judge=[]").results()] == ["q0", "q1", "q2"]

@@ -75,7 +75,8 @@ def test_an_error_that_the_gate_allows_is_still_retried(model):
 def test_a_new_gate_is_applied():
     first = recorded([1, 0], "gate.pass_rate=0.4")
     assert evalfw.resume(first.id, "gate.pass_rate=0.9").exit_code == 1
-    assert evalfw.resume(first.id).exit_code == 1
+    again = evalfw.resume(first.id)
+    assert again.exit_code == 1 and "A resume changed gate.pass_rate from 0.4 to 0.9." in again.summary["notes"]
 
 
 def test_a_sweep_is_written_again_after_one_of_its_jobs_was():
@@ -100,3 +101,25 @@ def test_a_comparison_lists_an_output_that_changed_only_in_letter_case():
     b = evalfw.run(dataset([rows[0], rows[1] | {"output": "PARIS"}]), "judge=contains")
     page = (evalfw.compare(a.id, b.id).out / "report.html").read_text()
     assert json.dumps("PARIS") in page and '"id":"same"' not in page
+
+
+def test_a_resume_leaves_alone_a_folder_that_a_later_run_took():
+    earlier, later = recorded([1], "out=out"), recorded([0], "gate.pass_rate=0.9", "out=out")
+    assert evalfw.resume(earlier.id).out == Path(".evalfw/runs", earlier.id)
+    assert summary_in("out")["run"] == later.id
+
+
+def test_a_report_goes_to_the_folder_that_was_moved_and_named():
+    recorded([1], "out=out")
+    Path("out").rename("moved")
+    Path("moved/report.html").unlink()
+    assert cli("report", "moved").returncode == 0
+    assert Path("moved/report.html").exists() and not Path("out").exists()
+
+
+def test_a_sweep_does_not_pass_by_losing_its_failed_job():
+    sweep = recorded([0.5] * 4, "-m", "judge.recorded.threshold=0.9,0.1", "gate.pass_rate=0.5", "out=out")
+    assert cli("runs", "delete", "out/0").returncode == 0
+    assert "the run was deleted" in cli("report", "out/0").stderr
+    assert cli("report", "out").returncode == 0 and summary_in("out")["exit_code"] == 3
+    assert [job.exit_code for job in evalfw.resume(sweep.id).jobs] == [1, 0]

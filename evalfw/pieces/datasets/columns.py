@@ -93,7 +93,7 @@ def _check_needs(table: Table, mapping: Mapping[str, str], needs: Mapping[str, s
                 fix += " If these are a row's values, first add a header above them, or that row will be lost."
             raise ConfigError(
                 f"{table.name} has no {field} column, which {who} needs. "
-                f"Its columns are: {', '.join(table.columns)}.{fix}"
+                f"Its columns are: {', '.join(table.columns):.1000}.{fix}"
             )
 
 

@@ -20,6 +20,7 @@ RETRIEVED = "context_of_output"
 ERROR_OF_OUTPUT = "error_of_output"
 """The column that says why a live app gave no output."""
 _MAY_HOLD_MESSAGES = re.compile(r"""\s*[{\[].{0,2000}?["'](role|from|choices|additional_kwargs)["']\s*:""", re.DOTALL)
+_STARTS_AS_MESSAGES = re.compile(r"""\s*(\{\s*["']messages["']\s*:\s*)?\[\s*\{\s*["'](role|from|content)["']\s*:""")
 
 
 def recorded_output(case: Case) -> Output:
@@ -67,6 +68,11 @@ class RecordedResults:
         if is_blank(recorded) or self._is_plain(recorded):
             return Output(recorded)
         result = structure_in(recorded)
+        if isinstance(result, str) and _STARTS_AS_MESSAGES.match(result):
+            raise ConfigError(
+                f"{self.table_name}, case {case.id}: the output starts as a list of messages, but is not a whole one. "
+                "A spreadsheet cuts a cell at 32,767 characters, so save long conversations as JSON Lines."
+            )
         if not self.reader.answer and (episode := _episode(result, case.input)):
             return episode
         try:

@@ -79,6 +79,11 @@ def _check_is_data(source: Source, first_row: Line, unit: str) -> None:
         )
 
 
+def _repeats(header: list[str], cells: list[str]) -> bool:
+    """Files that were joined end to end each bring their header, perhaps after a byte order mark."""
+    return len(cells) > 1 and cells[1:] == header[1:] and cells[0].lstrip("\ufeff").strip('"') == header[0]
+
+
 def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str, details: dict[str, str]) -> Table:
     """`unit` is what the file's lines are called. A `row` of a sheet may end early; a `line` of text may not."""
     if source.headerless and (first_row := first_headerless_row(head, source)):
@@ -99,7 +104,7 @@ def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str,
         width = len(names)
         with source.explaining_errors():
             for number, cells in filled(lines):
-                if number <= header_number:
+                if number <= header_number or _repeats(header[1], cells):
                     continue
                 if any(map(str.strip, cells[width:])) or (len(cells) < width and unit == "line"):
                     fix = "Put quotes around text that holds the separator." if unit == "line" else "Name each column."

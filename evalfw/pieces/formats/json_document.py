@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalfw.core.messages import is_conversation
 from evalfw.core.protocols import MOST_ROW_BYTES, Row, Table
-from evalfw.core.text import fold
 from evalfw.pieces.formats.json_stream import JsonStream, TooLong
+from evalfw.pieces.formats.layout import check_only_row, key_of_rows
 from evalfw.pieces.formats.source import MB, Source, columns_of
 
 
@@ -17,17 +16,19 @@ def read(source: Source) -> Table:
 def _rows(source: Source) -> Iterator[Row]:
     with source.open_unicode() as file:
         stream = JsonStream(source, file)
+        is_first = True
         try:
             while first := stream.peek():
                 if first == "[":
                     yield from (source.row(f"line {stream.line}", stream.take()) for _ in stream.inside())
                 else:
-                    yield from _rows_of_object(source, stream)
+                    yield from _rows_of_object(source, stream, is_first=is_first)
+                is_first = False
         except TooLong:
             raise _too_large(source, stream.line) from None
 
 
-def _rows_of_object(source: Source, stream: JsonStream) -> Iterator[Row]:
+def _rows_of_object(source: Source, stream: JsonStream, *, is_first: bool) -> Iterator[Row]:
     """It is one row, or it holds the list of rows."""
     line = stream.line
     try:
@@ -39,8 +40,10 @@ def _rows_of_object(source: Source, stream: JsonStream) -> Iterator[Row]:
         return
     if key := key_of_rows(value, source):
         yield from (source.row(f"item {number} of {key}", item) for number, item in enumerate(value[key], 1))
-    else:
-        yield source.row(f"line {line}", value)
+        return
+    if is_first and not stream.peek():
+        check_only_row(value, source)
+    yield source.row(f"line {line}", value)
 
 
 def _rows_of_large_object(source: Source, stream: JsonStream) -> Iterator[Row]:
@@ -65,16 +68,5 @@ def _rows_of_large_object(source: Source, stream: JsonStream) -> Iterator[Row]:
 def _too_large(source: Source, line: int) -> Exception:
     return source.error(
         f"line {line}",
-        f"a row may have {MOST_ROW_BYTES // MB} MB, and this one has more. If it holds the rows, keep only their list.",
+        f"a row may have {MOST_ROW_BYTES // MB} MB, and this one has more. If it holds the rows, save them as a list.",
     )
-
-
-def key_of_rows(value: Any, source: Source) -> str | None:
-    """In an object such as `{"version": 2, "cases": [...]}`, the key whose list holds the rows."""
-    if not isinstance(value, dict):
-        return None
-    known = set(map(fold, source.expected)) - {"id"}
-    if not any(is_conversation(item) for item in value.values()):
-        known.discard("conversations")  # It names one row's turns, but may as well name a list of rows.
-    lists = [key for key, item in value.items() if isinstance(item, list) and item]
-    return lists[0] if len(lists) == 1 and known.isdisjoint(map(fold, value)) else None

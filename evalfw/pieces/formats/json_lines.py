@@ -26,6 +26,8 @@ def _rows(source: Source) -> Iterator[Row]:
                 problem = re.sub(r" at line \d+ column", " at column", str(error))
                 fix = " If the file is one JSON document, end its name in .json." if line.strip() in ("[", "{") else ""
                 raise source.error(f"line {number}", f"not one whole JSON object: {problem}.{fix}") from None
+            if number == 1 and isinstance(value, list) and value and isinstance(value[0], dict):
+                raise source.error("line 1", "each row should be an object. For a list of rows, end the name in .json.")
             yield source.row(f"line {number}", value)
 
 

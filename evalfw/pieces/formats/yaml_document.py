@@ -8,7 +8,7 @@ import yaml
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Row, Table
 from evalfw.core.yaml_text import Loader, explain
-from evalfw.pieces.formats.json_document import key_of_rows
+from evalfw.pieces.formats.layout import check_only_row, key_of_rows
 from evalfw.pieces.formats.source import Source, columns_of
 
 
@@ -24,12 +24,16 @@ def read(source: Source) -> Table:
 
 
 def _rows(source: Source, loader: Loader) -> Iterator[Row]:
+    is_first = True
     while loader.check_node():
         node = loader.get_node()
         value = loader.construct_document(node)
         if key := key_of_rows(value, source):
             node = {name.value: child for name, child in node.value}[key]
             value = value[key]
+        elif is_first and not loader.check_node():
+            check_only_row(value, source)
+        is_first = False
         items = zip(node.value, value, strict=True) if isinstance(value, list) else [(node, value)]
         for child, item in items:
             if item is not None:

@@ -121,6 +121,8 @@ def _difference(wanted: Any, given: Any, path: str) -> str | None:
     if isinstance(wanted, dict) and isinstance(given, dict):
         for key in wanted | given:
             inner = f"{path}.{key}" if path else key
+            if wanted.get(key) is None and given.get(key) is None:
+                continue  # Arrow gives each call the keys of all the others, with null for their values.
             if key not in given:
                 return f"no {inner}"
             if key not in wanted:
