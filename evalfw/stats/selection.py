@@ -1,10 +1,12 @@
 """How much the best of several candidates owes to having been picked on the very data that measure it."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalfw.stats.resampling import Array
+if TYPE_CHECKING:
+    from evalfw.stats.resampling import Array  # That module imports SciPy, which is slow to load.
 
 _HALVINGS = 100
 
@@ -16,7 +18,8 @@ def optimism(scores: Callable[[Array], Array], clusters: Array) -> float:
     far the overall best outscores the pick on the other half, which is 0 if every half picks the overall best.
     """
     names, cluster_of = np.unique(clusters, return_inverse=True)
-    rng, gaps = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    gaps = []
     with np.errstate(divide="ignore", invalid="ignore"):
         best = np.nan_to_num(scores(np.ones(len(cluster_of))), nan=-np.inf).argmax()
         for _ in range(_HALVINGS):

@@ -12,12 +12,12 @@ from evalfw.features.calibration.failures import Failures
 from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.file import save_calibration
 from evalfw.features.calibration.labels import LabelSource
-from evalfw.features.calibration.scores import LabelledScores
+from evalfw.features.calibration.scores import LabelledScores, PeopleSaid, with_clusters
 from evalfw.features.calibration.trust import Standing, StoredTrust, Trust
 from evalfw.features.gate.settings import GateSettings
 from evalfw.results.analysis import Analysis, Row, RunReader
-from evalfw.results.design import SampleDesign
 from evalfw.results.estimates import Estimates
+from evalfw.results.lines import ResultLine
 from evalfw.results.remarks import Notes
 from evalfw.results.scores import pass_rate
 from evalfw.results.sections import Section
@@ -36,14 +36,13 @@ class LabelAnalysis(Analysis):
 
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
-        sources = (LabelSource(self.run, name, reader.store.folder) for name in self.run.judges)
-        self.scores = {
-            source.judge: LabelledScores(
-                self.run, source, self._familiar(source), cache(partial(self._cross_validated, source))
-            )
-            for source in sources
-            if self._wants(source)
-        }
+        self.scores: dict[str, LabelledScores] = {}
+        for name in self.run.judges:
+            source = LabelSource(self.run, name, reader.store.folder)
+            if self._wants(source):
+                familiar = Familiar(self.run, name, reader.store)
+                cross_validated = cache(partial(self._cross_validated, source, familiar))
+                self.scores[name] = LabelledScores(self.run, source, familiar, cross_validated)
         self._by_agreement = {name: {False: Spots(), True: Spots()} for name in self.scores}
 
     @property
@@ -54,15 +53,20 @@ class LabelAnalysis(Analysis):
         for line in row.lines:
             if scores := self.scores.get(line.judge):
                 for rank, said in scores.add(row.record, row.cluster).items():
-                    fields = said.json()
-                    if said.agrees is not None:
-                        self._by_agreement[line.judge][said.agrees].add(row.number, rank if row.record.hits else 0)
-                    if row.record.hits:
-                        line.annotate(fields, rank)
-                    if rank == 1:
-                        line.annotate(fields)
-                        if said.score is not None and said.agrees is False:  # After errors, the surest come first.
-                            line.rate(-1 - abs(scores.info.share_of(said.score) - 0.5))
+                    self._add_label(row, line, rank, said)
+
+    def _add_label(self, row: Row, line: ResultLine, rank: int, said: PeopleSaid) -> None:
+        """A search's line has the label of each hit, and that of its top hit as its own."""
+        fields = said.json()
+        if said.agrees is not None:
+            self._by_agreement[line.judge][said.agrees].add(row.number, rank if row.record.hits else 0)
+        if row.record.hits:
+            line.annotate(fields, rank)
+        if rank == 1:
+            line.annotate(fields)
+            if said.score is not None and said.agrees is False:  # After errors, the surest disagreements come first.
+                sureness = abs(self.scores[line.judge].info.share_of(said.score) - 0.5)
+                line.rate(-1 - sureness)
 
     @cached_property
     def columns(self) -> dict[str, AgreementColumns]:
@@ -80,17 +84,17 @@ class LabelAnalysis(Analysis):
         """Whether the run has a confusion matrix for this judge."""
         return False
 
-    def _familiar(self, source: LabelSource) -> Familiar:
-        return Familiar(self.run, source.judge, self.reader.store)
+    def _cross_validated(self, source: LabelSource, familiar: Familiar) -> dict[Spot, bool]:
+        """The pass or fail that the confusion matrix will take for each labelled output.
 
-    def _cross_validated(self, source: LabelSource) -> dict[Spot, bool]:
-        """It reads the run once more, as each line is written before the matrix is made and must agree with it."""
+        It reads the run once more, since each line of results is written before the matrix is made.
+        """
         from evalfw.features.calibration.columns import AgreementColumns
         from evalfw.features.calibration.measuring import cross_validate
 
-        scores, design = LabelledScores(self.run, source, self._familiar(source)), SampleDesign()
-        for record in self.reader.store.records(self.run):
-            scores.add(record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0))
+        scores = LabelledScores(self.run, source, familiar)
+        for record, cluster in with_clusters(self.reader.store.records(self.run)):
+            scores.add(record, cluster)
         columns = AgreementColumns(scores.info, scores.of_new_outputs())
         bar = self._bar(source.judge)
         if not (self._is_measured(scores) and cross_validate(columns, bar, is_the_aim=self.is_the_aim)):

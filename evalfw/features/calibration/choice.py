@@ -66,7 +66,8 @@ class Choice(NamedTuple):
                 "The table has its kappa with that choice cross-validated, which takes the luck out, and credits no "
                 "job with more."
             )
-        within, unsure = f"within {MARGIN} kappa of the best", ", ".join(map(str, self.undecided))
+        within = f"within {MARGIN} kappa of the best"
+        unsure = ", ".join(map(str, self.undecided))
         if chosen := self.chosen:
             model = chosen.columns.info.model
             which = f"job {chosen.job}, {chosen.agreement.judge}" + (f" on {model}" if model else "")
@@ -112,7 +113,7 @@ class Choices(Section):
 
 
 def choose_judges(jobs: SweepJobs) -> Iterator[Section]:
-    if found := _choices(jobs):
+    if found := [_choose(ranked) for ranked in _rankings(jobs)]:
         yield Choices(found, jobs.names, jobs.question_about_rivals())
     kappas = [(summary, each.judge, each.kappa) for summary in jobs.summaries for each in summary.all(Agreement)]
     yield from grid("Kappa", ".2f", kappas)
@@ -123,35 +124,45 @@ def allow_for_choosing(jobs: SweepJobs) -> Iterator[AnalysedRun]:
     from evalfw.features.calibration.columns import optimism_of_best  # It needs SciPy, which is slow to load.
 
     by_number = {job.summary.run.job: job for job in jobs.started}
-    for choice in _choices(jobs):
-        if not choice.ranked or not (owed := optimism_of_best([each.columns for each in choice.ranked])):
+    for ranked in _rankings(jobs):
+        if _do_labels_differ(ranked) or not (owed := optimism_of_best([each.columns for each in ranked])):
             continue
-        most = choice.ranked[0].kappa - owed
-        for rival in (each for each in choice.ranked if each.kappa > most):
+        most = ranked[0].kappa - owed
+        for rival in (each for each in ranked if each.kappa > most):
             job, judge = by_number[rival.job], rival.agreement.judge
             judges = job.summary.run.judges
             judges[judge] = replace(judges[judge], optimism=rival.kappa - most)
             yield job
 
 
-def _choices(jobs: SweepJobs) -> list[Choice]:
-    groups = [[each for job, judge in rivals for each in _candidate(job, judge)] for rivals in jobs.rival_judges()]
-    return [_choose(candidates) for candidates in groups if len(candidates) > 1]
+def _rankings(jobs: SweepJobs) -> Iterator[list[Candidate]]:
+    """Each group of rivals, best first."""
+    for rivals in jobs.rival_judges():
+        candidates = [each for job, judge in rivals for each in _candidate(job, judge)]
+        if len(candidates) > 1:
+            yield sorted(candidates, key=lambda each: (-each.kappa, each.usd))
 
 
 def _candidate(job: AnalysedRun, judge: str) -> Iterator[Candidate]:
     """Not of a run that stopped early, nor of an incomplete one, whose missing cases may be the hard ones."""
     analysis = job.reader.analysis(Calibrating)
+    if analysis is None or job.summary.problems or job.summary.run.settled:
+        return
     for found in job.summary.all(Agreement):
-        if analysis and found.judge == judge and found.kappa and not (job.summary.problems or job.summary.run.settled):
+        if found.judge == judge and found.kappa:
             yield Candidate(job.summary.run.job, found, found.kappa["value"] + found.optimism, analysis.columns[judge])
 
 
-def _choose(candidates: list[Candidate]) -> Choice:
+def _do_labels_differ(candidates: list[Candidate]) -> bool:
+    """Whether people passed some output in one job and failed it in another."""
     truths = {pair for each in candidates for pair in zip(each.columns.case_ids, each.columns.truths, strict=True)}
-    if len(truths) > len(dict(truths)):
+    return len(truths) > len({case_id for case_id, _ in truths})
+
+
+def _choose(ranked: list[Candidate]) -> Choice:
+    if _do_labels_differ(ranked):
         return Choice()
-    best, *others = sorted(candidates, key=lambda each: (-each.kappa, each.usd))
+    best, *others = ranked
     others = [each._replace(behind_best=each.columns.kappa_less(best.columns)) for each in others]
     close = [each for each in others if each.behind_best and each.behind_best["low"] >= -MARGIN]
     maybe_close = [each for each in others if each.behind_best and each.behind_best["high"] >= -MARGIN]

@@ -10,7 +10,7 @@ import numpy as np
 from evalfw.features.calibration.agreement import Figures
 from evalfw.features.calibration.conclusion import Conclusion, conclude
 from evalfw.features.calibration.labels import winner_of
-from evalfw.features.calibration.scores import Entry
+from evalfw.features.calibration.scores import Entry, clusters_of
 from evalfw.stats import agreement
 from evalfw.stats.means import Estimate, mean_of, shifted
 from evalfw.stats.resampling import Array, resample
@@ -33,9 +33,7 @@ class AgreementColumns:
         agreed = [(entry, said) for entry, said in self.everyone if said.agree_with(entry.score, info) is not None]
         self.entries = [entry for entry, _ in agreed]
         self.case_ids = [entry.case_id for entry in self.entries]
-        # The same output under another id is no further evidence, so it joins the cluster of the first.
-        first_clusters: dict[str, int] = {}
-        self.clusters = np.array([first_clusters.setdefault(entry.key, entry.cluster) for entry in self.entries], int)
+        self.clusters = np.array(clusters_of(self.entries), int)
         self.raw_scores = np.array([entry.score for entry in self.entries], float)
         self.scores = (self.raw_scores - info.low) / info.span
         self.labels = np.array([said.share for _, said in agreed], float)

@@ -8,7 +8,7 @@ from evalfw.features.calibration.correctable import Correctable, of_rankings
 from evalfw.features.calibration.labels import Opinions, label_command
 from evalfw.features.calibration.metrics import corrected_pass_rate
 from evalfw.features.calibration.sample import FEWEST_TO_CORRECT, held_back_in_words, sample_of
-from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores
+from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores, clusters_of
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, plural
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Highlight, Json, Reading, Section, View, of_judge, present
@@ -99,12 +99,10 @@ def _corrected(metric: Correctable, scores: LabelledScores, labels: _RandomLabel
     if len(sample) < FEWEST_TO_CORRECT or not metric.is_shown_by(sample.values(), (entry.score for entry in entries)):
         return None
     weights = [entry.weight * metric.weight_at(entry.rank) for entry in entries]
-    # The same output under another id is no further evidence, so it joins the cluster of the first.
-    first_clusters: dict[str, int] = {}
     estimate = corrected_mean(
         judged=[metric.judged(entry.score) for entry in entries],
         labelled=[metric.said(opinions) if opinions else None for opinions in map(labels.of, entries)],
-        clusters=[first_clusters.setdefault(entry.key, entry.cluster) for entry in entries],
+        clusters=clusters_of(entries),
         weights=weights,
         chances=[labels.chance(entry) for entry in entries],
     )

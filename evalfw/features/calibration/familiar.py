@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from evalfw.core.fields import field_value
@@ -30,18 +31,13 @@ class Familiar:
 
     def __init__(self, run: Run, judge: str, store: Store) -> None:
         self._info = run.judges[judge]
-        settings = run.config["judge"][judge] if self._info.model else {}
-        judges = list(_with_members(settings))
-        texts = (value for each in judges for key, value in each.items() if key not in ("members", "learned_from"))
-        self._instructions = _spaced(_words("\n".join(leaves(list(texts)))))
+        self._dataset = run.dataset
+        self._store = store
+        judges = list(_with_members(run.config["judge"][judge])) if self._info.model else []
+        texts = [value for each in judges for key, value in each.items() if key not in ("members", "learned_from")]
+        self._instructions = _spaced(_words("\n".join(leaves(texts))))
         self._examples = [example for each in judges for example in _examples_in(each)]
         self._learned_from = {key for each in judges for key in each.get("learned_from", "").split()}
-        self._rows_with: defaultdict[str, set[str]] = defaultdict(set)
-        for tries in store.tries(run.dataset) if settings else ():
-            for case in tries:
-                output = recorded_output(case)
-                for start in self._starts_shown(case, output):
-                    self._rows_with[start].add(content_key(case, output, self._info.needs))
 
     def was_learned_from(self, case: Case, output: Output) -> bool:
         """`align` drew such rows without regard to the judge's verdicts, so the others are still a fair test."""
@@ -51,15 +47,29 @@ class Familiar:
         if any(_is_example(case, output, example) for example in self._examples):
             return True
         starts = self._starts_shown(case, output)
-        return len(starts) == 2 or any(
-            len(start.split()) >= _TELLING and len(self._rows_with[start]) <= 1 for start in starts
-        )
+        if len(starts) == 2:  # Both the input and the output.
+            return True
+        return any(len(start.split()) >= _TELLING and len(self._rows_with[start]) <= 1 for start in starts)
 
     def is_new(self, case: Case, output: Output) -> bool:
         return not (self.was_learned_from(case, output) or self.is_quoted(case, output))
 
+    @cached_property
+    def _rows_with(self) -> defaultdict[str, set[str]]:
+        """For each text that the rubric holds, the keys of the rows that have it.
+
+        This reads the whole dataset, which is needed only if the rubric holds a telling text of some row.
+        """
+        rows: defaultdict[str, set[str]] = defaultdict(set)
+        for tries in self._store.tries(self._dataset):
+            for case in tries:
+                output = recorded_output(case)
+                for start in self._starts_shown(case, output):
+                    rows[start].add(content_key(case, output, self._info.needs))
+        return rows
+
     def _starts_shown(self, case: Case, output: Output) -> list[str]:
-        """Of the input and the output, as far as the judge's instructions hold them."""
+        """The first words of the input and of the output, for each of the two that the judge's instructions hold."""
         if not self._info.model:
             return []
         starts = (_start_of(value) for value in (case.input, output.value))

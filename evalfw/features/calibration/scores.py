@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions, written_labels
 from evalfw.features.calibration.sample import random_order
+from evalfw.results.design import SampleDesign
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Json, present
 from evalfw.results.spots import Spot
@@ -217,6 +218,19 @@ class LabelledScores:
         value = round(bounds[0] + opinions.share * (bounds[1] - bounds[0]), 6)
         levels = self.info.levels if bounds == (self.info.low, self.info.high) else {}
         return next((name for name, level in levels.items() if level == value), f"{value:g}")
+
+
+def with_clusters(records: Iterable[Record]) -> Iterator[tuple[Record, int]]:
+    """Each of a run's records, with the number of its cluster."""
+    design = SampleDesign()
+    for record in records:
+        yield record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0)
+
+
+def clusters_of(entries: Iterable[Entry]) -> list[int]:
+    """The same output under another id is no further evidence, so it joins the cluster of the first."""
+    first_clusters: dict[str, int] = {}
+    return [first_clusters.setdefault(entry.key, entry.cluster) for entry in entries]
 
 
 def can_correct(run: Run, judge: str) -> bool:

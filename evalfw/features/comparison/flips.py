@@ -68,9 +68,9 @@ class Flips(NamedTuple):
 
     @classmethod
     def of(cls, pairing: Pairing, pass_rate: Metric, a: Side, b: Side) -> Flips:
-        pairs = [(name, pair) for name, pair in zip(pairing.ids, pairing.pairs(pass_rate), strict=True) if pair]
-        failing = [name for name, (before, after) in pairs if after < before]
-        passing = [name for name, (before, after) in pairs if after > before]
+        pairs = pairing.scored_pairs(pass_rate)
+        failing = [name for name, before, after in pairs if after < before]
+        passing = [name for name, before, after in pairs if after > before]
         flips = [Flip(name, now_passes=False, said={}) for name in failing[:_MOST_KEPT]]
         flips += [Flip(name, now_passes=True, said={}) for name in passing[:_MOST_KEPT]]
         by_id = {flip.id: flip for flip in flips}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from evalfw.features.comparison.pooling import add_pooled_metrics
@@ -46,9 +47,9 @@ class Pairing:
         self.not_compared = incomparable(a.sources, b.sources)
         self.only_a = [name for name in a.cases if name not in b.cases]
         self.only_b = [name for name in b.cases if name not in a.cases]
-        shared = [name for name in b.cases if name in a.cases]
-        self.changed = [name for name in shared if not self._is_same_case(name)]
-        self.ids = [name for name in shared if self._is_same_case(name)]
+        is_same = {name: self._is_same_case(name) for name in b.cases if name in a.cases}
+        self.changed = [name for name, same in is_same.items() if not same]
+        self.ids = [name for name, same in is_same.items() if same]
         if pools:
             for judge in b.sources.keys() - self.not_compared.keys():
                 add_pooled_metrics([a, b], judge)
@@ -59,10 +60,15 @@ class Pairing:
             self.design.add(case.group, case.weight, case.slices)
 
     def pairs(self, metric: Metric, rows: Rows = None) -> list[Pair]:
-        ids = self._ids_at(rows)
+        """For each paired case, or each one at `rows`, its value in A and in B. None where either has none."""
         in_a, in_b = self.a.metrics.index(metric), self.b.metrics.index(metric)
-        both = ((self.a.cases[name].values[in_a], self.b.cases[name].values[in_b]) for name in ids)
+        values = self._values if rows is None else [self._values[row] for row in rows]
+        both = ((of_a[in_a], of_b[in_b]) for of_a, of_b in values)
         return [None if before is None or after is None else (before, after) for before, after in both]
+
+    def scored_pairs(self, metric: Metric) -> list[tuple[str, float, float]]:
+        """The id, the value in A and the value in B of each case that has both values."""
+        return [(name, *pair) for name, pair in zip(self.ids, self.pairs(metric), strict=True) if pair]
 
     def compare(self, metric: Metric, rows: Rows = None) -> Compared | None:
         pairs, design = self.pairs(metric, rows), self.design
@@ -87,11 +93,17 @@ class Pairing:
             pairs = [(pair[1], pair[0]) if pair else None for pair in pairs]
         return MEAN.difference(pairs, self.design, metric.span)
 
+    @cached_property
+    def _values(self) -> list[tuple[list[float | None], list[float | None]]]:
+        """All the values of each paired case, in A and in B. Finding a case by its id is the slow part of `pairs`."""
+        return [(self.a.cases[name].values, self.b.cases[name].values) for name in self.ids]
+
     def _of_each_repeat(self, metric: Metric, rows: Rows) -> tuple[list[Pair], SampleDesign]:
         """Where the sides have different numbers of repeats, each side's are taken round until they come out even."""
         pairs: list[Pair] = []
         design = SampleDesign()
-        for name, pair in zip(self._ids_at(rows), self.pairs(metric, rows), strict=True):
+        ids = self.ids if rows is None else [self.ids[row] for row in rows]
+        for name, pair in zip(ids, self.pairs(metric, rows), strict=True):
             if pair is None:
                 continue
             case = self.b.cases[name]
@@ -102,9 +114,6 @@ class Pairing:
                 pairs.append((before[number % len(before)], after[number % len(after)]))
                 design.add(case.group, case.weight / count, is_repeat=number > 0)
         return pairs, design
-
-    def _ids_at(self, rows: Rows) -> list[str]:
-        return self.ids if rows is None else [self.ids[row] for row in rows]
 
     def _is_same_case(self, name: str) -> bool:
         """Its qrels may differ where both sides can be measured again."""

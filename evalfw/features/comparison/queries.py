@@ -68,8 +68,8 @@ class QueryChanges(Section):
         leading = (leading_metric(pairing.metrics, judge) for judge in pairing.b.sources)
         if (metric := next((each for each in leading if each and is_ranking(each.name)), None)) is None:
             return None
-        pairs = zip(pairing.ids, pairing.pairs(metric), strict=True)
-        changes = sorted((QueryChange(name, *pair) for name, pair in pairs if pair), key=lambda each: each.change)
+        changes = [QueryChange(*scored) for scored in pairing.scored_pairs(metric)]
+        changes.sort(key=lambda each: each.change)
         titles: dict[str, dict[str, str]] = {each.id: {} for each in _largest(changes, _LARGEST_KEPT)}
         for side in (a, b):
             for name, record in side.records_of(titles):

@@ -51,5 +51,4 @@ def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> Agai
 
 
 def _worse(pairing: Pairing, metric: Metric) -> list[str]:
-    pairs = zip(pairing.ids, pairing.pairs(metric), strict=True)
-    return [name for name, pair in pairs if pair and metric.better.sign * (pair[1] - pair[0]) < 0]
+    return [name for name, before, after in pairing.scored_pairs(metric) if metric.better.sign * (after - before) < 0]

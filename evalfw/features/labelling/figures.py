@@ -6,9 +6,8 @@ from pathlib import Path
 from evalfw.features.calibration.correction import correct
 from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.labels import LabelSource
-from evalfw.features.calibration.scores import LabelledScores
+from evalfw.features.calibration.scores import LabelledScores, with_clusters
 from evalfw.results.blocks import Figure
-from evalfw.results.design import SampleDesign
 from evalfw.store import Run, Store
 
 _FEWEST_FOR_AGREEMENT = 5
@@ -36,7 +35,6 @@ def figures_of(run: Run, judge: str, store_folder: Path) -> list[tuple[str, str]
 def _read(run: Run, judge: str, store_folder: Path) -> LabelledScores:
     with closing(Store(store_folder)) as store:
         scores = LabelledScores(run, LabelSource(run, judge, store_folder), Familiar(run, judge, store))
-        design = SampleDesign()
-        for record in store.records(run):
-            scores.add(record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0))
+        for record, cluster in with_clusters(store.records(run)):
+            scores.add(record, cluster)
     return scores

@@ -16,11 +16,10 @@ from evalfw.features.calibration.differing import Differing, PairedRuns, why_not
 from evalfw.features.calibration.items import Item
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.calibration.place import Place
-from evalfw.features.calibration.scores import LabelledScores
+from evalfw.features.calibration.scores import LabelledScores, with_clusters
 from evalfw.features.labelling.form import Form
 from evalfw.pieces.datasets.traces.table import SERVICE
 from evalfw.pieces.reader import Reader, Unreadable
-from evalfw.results.design import SampleDesign
 from evalfw.store import Run, Store
 from evalfw.store.decisions import DecisionRecord, escalated_decisions
 from evalfw.store.labels import GivenLabel
@@ -56,12 +55,12 @@ class LabelQueue:
 
 def of_run(store: Store, run: Run, judge: str | None, *, is_doubtful: bool) -> LabelQueue:
     judge = _chosen(judge, run.judges)
-    info, design = run.judges[judge], SampleDesign()
+    info = run.judges[judge]
     scores = LabelledScores(run, LabelSource(run, judge, store.folder))
     places: dict[str, Place] = {}
-    for record in store.records(run):
+    for record, cluster in with_clusters(store.records(run)):
         count = len(scores.entries)
-        scores.add(record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0))
+        scores.add(record, cluster)
         for entry in scores.entries[count:]:
             places.setdefault(entry.key, Place(store.folder, run, record.position, record.case.repeat, entry.rank))
     if not places:
