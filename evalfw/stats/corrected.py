@@ -39,13 +39,14 @@ def corrected_mean(
     judged: Sequence[float],
     labelled: Sequence[float | None],
     clusters: Sequence[int],
-    low: float = 0,
-    high: float = 1,
     *,
     weights: Sequence[float] | None = None,
     chances: Sequence[float] | None = None,
 ) -> Estimate:
-    """`labelled` is None but for a random sample of the rows, in which each had its chance. Weights are above 0.
+    """The mean that people would have given to all the rows. Scores and labels run from 0 to 1.
+
+    `labelled` is None except for a random sample of the rows, and `chances` has each row's chance of being drawn.
+    Weights are above 0.
 
     The labels' own mean is moved by how far the judge's mean on all rows is from its mean on the labelled ones, times
     how well it predicts them. The interval is that of the labels alone, narrowed by the variance that this removes.
@@ -66,12 +67,12 @@ def corrected_mean(
     variance_alone, variance = (math.fsum(each * each for each in sums.values()) for sums in (alone, helped))
 
     count = total_labelled**2 / math.fsum(weight * weight for weight in stands_for)  # Kish: unequal labels are fewer.
-    variance = max(variance, _UNSEEN_MISSES * ((high - low) / count) ** 2)
-    size = effective_size(*by_cluster(labels, [clusters[row] for row in sample], stands_for), low, high)
+    variance = max(variance, _UNSEEN_MISSES * (1 / count) ** 2)
+    size = effective_size(*by_cluster(labels, [clusters[row] for row in sample], stands_for), low=0, high=1)
     size *= max(1, variance_alone / variance)
     # A sample that happens to lack the heavy rows looks more even, and so surer, than such samples are.
     size *= min(1, _usual_count(weights, chances, len(sample)) / count)
-    return wilson(min(high, max(low, fit.predict(overall))), size, low, high)
+    return wilson(min(1, max(0, fit.predict(overall))), size)
 
 
 def _usual_count(weights: Sequence[float], chances: Sequence[float], labels: int) -> float:

@@ -1,4 +1,4 @@
-"""Means, rates and paired differences with 95% intervals."""
+"""Means and rates with 95% intervals."""
 
 import math
 from array import array
@@ -19,7 +19,8 @@ def by_cluster(
     values: Iterable[float | None], clusters: Sequence[int], weights: Iterable[float] | None = None
 ) -> tuple[Sequence[float], Sequence[float]]:
     """The total and the size of each numbered cluster, leaving out each None."""
-    totals, sizes = (array("d", bytes(8 * (max(clusters, default=0) + 1))) for _ in range(2))
+    count = max(clusters, default=0) + 1
+    totals, sizes = array("d", [0]) * count, array("d", [0]) * count
     for value, cluster, weight in zip(values, clusters, repeat(1.0) if weights is None else weights, strict=False):
         if value is not None:
             totals[cluster] += value * weight
@@ -79,6 +80,16 @@ def shifted(estimate: Estimate, by: float, bounds: Sequence[float]) -> Estimate:
         min(bounds[1], max(bounds[0], end + by)) for end in (estimate["value"], estimate["low"], estimate["high"])
     )
     return Estimate(value=value, low=low, high=high)
+
+
+def scaled(estimate: Estimate, factor: float) -> Estimate:
+    """A factor below 0 swaps the ends of the interval."""
+    low, high = sorted((estimate["low"] * factor, estimate["high"] * factor))
+    return Estimate(value=estimate["value"] * factor, low=low, high=high)
+
+
+def excludes_zero(estimate: Estimate) -> bool:
+    return estimate["low"] > 0 or estimate["high"] < 0
 
 
 def stretched(estimate: Estimate, times: float, bounds: Sequence[float] = (-math.inf, math.inf)) -> Estimate:

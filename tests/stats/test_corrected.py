@@ -41,8 +41,9 @@ def test_coverage_of_a_mean_in_groups():
             for _ in range(8)
         ]
         judged = [min(5, truth + rng.choice([0, 0, 1])) for truth in truths]
-        found = corrected_mean(judged, draw(rng, truths, 120), [row // 8 for row in range(480)], 1, 5)
-        covered += found["low"] <= 3 <= found["high"]
+        judged, truths = ([(score - 1) / 4 for score in scores] for scores in (judged, truths))
+        found = corrected_mean(judged, draw(rng, truths, 120), [row // 8 for row in range(480)])
+        covered += found["low"] <= 0.5 <= found["high"]
     assert covered / 400 >= 0.93
 
 

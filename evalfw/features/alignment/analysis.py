@@ -67,7 +67,7 @@ class Aligning(LabelAnalysis):
             old_settings=own,
             changes=changed(own, finalist.settings) if finalist else {},
             doubts=[self._doubt(key) for key in alignment.doubted if key in labels.opinions],
-            max_errors=self.run.section(GateSettings).max_errors,
+            gate=self.run.section(GateSettings),
             file=alignment.file,
         )
         yield aligned

@@ -12,7 +12,7 @@ from evalfw.features.alignment.judge_file import inherited_settings
 from evalfw.features.alignment.parts import Labelled, shortage, split
 from evalfw.features.calibration.items import Item
 from evalfw.features.calibration.labels import LabelSource
-from evalfw.features.calibration.qrels import is_against_qrels
+from evalfw.features.calibration.qrels import is_against_qrels, label_of_grade
 from evalfw.pieces.datasets.results import recorded_output
 from evalfw.pieces.judges.rubric_settings import RubricSettings
 from evalfw.store import Run, Store
@@ -61,5 +61,5 @@ def _graded_hits(run: Run, store: Store) -> Iterator[Labelled]:
     assert info.label_scale
     for _, case in store.cases(run.dataset):
         for document, grade in (case.qrels or {}).items():
-            label = info.label_scale.read(max(info.label_scale.low, grade))
+            label = label_of_grade(grade, info.label_scale)
             yield Labelled(f"{case.id} {document}", case, bool(label and label.passed))

@@ -10,6 +10,7 @@ from evalfw.features.alignment.judge_file import option_of
 from evalfw.features.alignment.parts import Part
 from evalfw.features.calibration.agreement import Agreement
 from evalfw.features.calibration.conclusion import TONES
+from evalfw.features.gate.settings import GateSettings
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, Tone, plural
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Answer, Json, Place, Question, Section, View, as_json, of_judge, present
@@ -44,7 +45,7 @@ class Aligned(Section):
     old_settings: Mapping[str, Any]
     changes: dict[str, Any]
     doubts: Sequence[Doubt]
-    max_errors: float
+    gate: GateSettings
     file: str | None
 
     @property
@@ -88,10 +89,10 @@ class Aligned(Section):
 
     def problems(self) -> Iterator[str]:
         count = self.sizes[Part.TEST]
-        if self.improved and self._errors > self.max_errors * (count if self.max_errors < 1 else 1):
+        if self.improved and self._errors > self.gate.errors_allowed(count):
             yield (
                 f"The new judge had errors on {self._errors:,} of {count:,} labels, so it was not saved; "
-                f"gate.max_errors is {self.max_errors}. Run the same command again to retry only those."
+                f"gate.max_errors is {self.gate.max_errors}. Run the same command again to retry only those."
             )
 
     def outcome(self) -> str:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from evalfw.features.calibration.differing import Differing, PairedRuns, why_not_corrected
 from evalfw.features.calibration.labels import Opinions, naming
 from evalfw.features.calibration.sample import FEWEST_TO_CORRECT, held_back_in_words, sample_of
+from evalfw.features.comparison.conclusions import range_around_zero
 from evalfw.features.comparison.pairing import Compared
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, Tone, plural
 from evalfw.results.layout import how_sure
 from evalfw.results.sections import Answer, Json, Question, Section, View
 from evalfw.stats.corrected import Change, corrected_difference
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import Estimate, scaled
 
 _TONES: dict[str, Tone] = {"better": "good", "worse": "bad"}
 
@@ -33,9 +34,9 @@ class CorrectedMeasure(NamedTuple):
 
     def cells(self) -> list[Cell]:
         metric = self.by_judge.metric
-        reach = max(abs(self.difference["low"]), abs(self.difference["high"]), 0.5)
+        bounds = range_around_zero(self.difference)
         both = self.by_judge.difference.estimate(), self.difference
-        return [metric.label, self.conclusion, *(Figure(each, f"+{metric.form}", (-reach, reach)) for each in both)]
+        return [metric.label, self.conclusion, *(Figure(each, f"+{metric.form}", bounds) for each in both)]
 
 
 class CorrectedDifference(Section):
@@ -135,8 +136,7 @@ def _correct(runs: PairedRuns, differing: Differing, command: str) -> CorrectedD
         if sum(change.label is not None for change in changes) < min(FEWEST_TO_CORRECT, len(changes)):
             lacking.append(metric.name)
         elif labels:
-            share, span = corrected_difference(changes, differing.sizes), by_judge.metric.span
-            estimate = Estimate(value=share["value"] * span, low=share["low"] * span, high=share["high"] * span)
+            estimate = scaled(corrected_difference(changes, differing.sizes), by_judge.metric.span)
             measures.append(CorrectedMeasure(by_judge, estimate))
     return CorrectedDifference(
         judge, command, len(differing.order.keys), len(labels), measures, lacking, drawn.held_back

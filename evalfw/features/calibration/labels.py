@@ -9,7 +9,7 @@ from evalfw.core.label_scale import Label
 from evalfw.core.records import Case
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item
-from evalfw.features.calibration.qrels import is_against_qrels, peoples_grade
+from evalfw.features.calibration.qrels import is_against_qrels, label_of_grade, peoples_grade
 from evalfw.store import JudgeInfo, Run
 from evalfw.store.labels import GivenLabel, LabelStore, person
 
@@ -95,7 +95,7 @@ class LabelSource:
             return {}
         if self._reads_qrels:
             grade = peoples_grade(item.case, item.output)
-            label = None if grade is None else scale.read(max(scale.low, grade))
+            label = None if grade is None else label_of_grade(grade, scale)
             return {"qrels": label} if label else {}
         if not item.output.is_as_recorded_in(item.case):
             return {}

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard
-from evalfw.features.ranking.metrics import QRELS, is_ranking
+from evalfw.features.ranking.metrics import QRELS, grader_in_words, grader_name, is_ranking
 from evalfw.results.blocks import Cases
 from evalfw.results.browsing.index import RunListing
 from evalfw.results.browsing.listing import Columns, Listing, Members, Texts
@@ -24,7 +24,7 @@ NOW_FAIL = Cases("now fail, by any judge")
 
 def changed(kind: str, grader: str) -> Cases:
     """Those that are `worse` or `better` on a grader's leading metric, or that `now fail` or `now pass`."""
-    return Cases(f"{kind}, by {grader or 'the qrels'}")
+    return Cases(f"{kind}, by {grader_in_words(grader)}")
 
 
 class _Side:
@@ -97,7 +97,7 @@ class ChangedCases(Listing):
 
     def about_judges(self) -> Json:
         of_runs = (side.listing.about_judges() for side in self._sides if side.listing)
-        judges: Json = {grader or "qrels": {} for grader in self._pairing.b.sources}
+        judges: Json = {grader_name(grader): {} for grader in self._pairing.b.sources}
         return judges | {name: about for each in of_runs for name, about in each.items() if name in judges}
 
     def _leading(self, grader: str) -> Metric | None:
@@ -120,7 +120,7 @@ class ChangedCases(Listing):
             if "now fail" in kinds:
                 self._select_next(NOW_FAIL, is_offered=False)
             self._changes.append(_Change(name, metric, values, rows))
-            self.columns.judges.append(grader or "qrels")
+            self.columns.judges.append(grader_name(grader))
             self.columns.outcomes.append(_outcome(kinds, values, metric))
             self.columns.merits.append(gain if kinds else _MERIT_OF_THE_SAME_SCORE)
             self.columns.weights.append(pairing.b.cases[name].weight)

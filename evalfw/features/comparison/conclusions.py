@@ -6,10 +6,13 @@ from typing import Literal, NamedTuple
 from evalfw.features.comparison.pairing import Compared
 from evalfw.results.blocks import Figure
 from evalfw.results.sections import Json
+from evalfw.stats.means import Estimate
 from evalfw.stats.paired import holm
 
 LEVEL = 0.05
 _ROUNDING = 1e-9
+_LEAST_REACH = 0.5
+"""Of the range that a difference is drawn on, so that a small difference looks small."""
 
 
 class Concluded(NamedTuple):
@@ -34,12 +37,17 @@ class Concluded(NamedTuple):
     @property
     def figure(self) -> Figure:
         estimate = self.compared.difference.estimate()
-        reach = max(abs(estimate["low"]), abs(estimate["high"]), 0.5)
-        return Figure(estimate, "+" + self.compared.metric.form, (-reach, reach))
+        return Figure(estimate, "+" + self.compared.metric.form, range_around_zero(estimate))
 
     @property
     def p_text(self) -> str:
         return "<0.001" if self.p < 0.001 else f"{self.p:.3f}"
+
+
+def range_around_zero(difference: Estimate) -> tuple[float, float]:
+    """The range that a difference is drawn on."""
+    reach = max(abs(difference["low"]), abs(difference["high"]), _LEAST_REACH)
+    return -reach, reach
 
 
 def conclude(found: Sequence[Compared], tests: int | None = None) -> list[Concluded]:

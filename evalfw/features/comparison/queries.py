@@ -12,7 +12,7 @@ from evalfw.features.comparison.flips import Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import CaseScores
 from evalfw.features.comparison.unjudged import UnjudgedShares, rankings_of, unjudged_shares
-from evalfw.features.ranking.metrics import QRELS, is_ranking
+from evalfw.features.ranking.metrics import QRELS, grader_name, is_ranking
 from evalfw.features.ranking.titles import title_of
 from evalfw.pieces.formats.trec import trec_id
 from evalfw.results.blocks import Blocks, Cell, Count, Heading, Line, Table, clip, plural
@@ -83,7 +83,7 @@ class QueryChanges(Section):
     def json(self) -> Json:
         found = present(
             measure=self.metric.name,
-            graded_by=self.metric.judge or "qrels",
+            graded_by=grader_name(self.metric.judge),
             wins=self.count("win"),
             losses=self.count("loss"),
             ties=self.count("tie"),

@@ -12,12 +12,13 @@ from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.queries import QueryChanges
 from evalfw.features.comparison.scorecard import has_source
-from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.metrics import QRELS, grader_in_words
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.layout import how_sure
 from evalfw.results.sections import Answer, Json, Question, Section, View, merged
 from evalfw.results.stopping import widening_of
 from evalfw.results.summary import FORMAT, Summary
+from evalfw.stats.means import excludes_zero
 
 _COLUMNS = ["Conclusion", "A", "B", "B less A (95% CI)", "p, corrected", "Cases"]
 
@@ -138,7 +139,7 @@ class Comparison(Summary):
             changed = f"{cases.changed:,} whose input, reference, context or qrels changed"
             yield Line(f"Left out: {sides}, and {changed}.", "note")
         for judge, reason in self.not_compared.items():
-            yield Line(f"Not compared: {judge or 'the qrels'}, as {reason}.", "note")
+            yield Line(f"Not compared: {grader_in_words(judge)}, as {reason}.", "note")
         for section in self.sections:
             yield from section.blocks(View(is_brief))
         if self.slices:
@@ -158,7 +159,7 @@ class Comparison(Summary):
         surest = min(self.deciding, key=lambda each: each.p)
         metric, change = surest.compared.metric, surest.compared.difference.estimate()
         sureness = how_sure(metric.label, "+" + metric.form, change)
-        if surest.conclusion == "cannot tell" and change["low"] * change["high"] > 0:
+        if surest.conclusion == "cannot tell" and excludes_zero(change):
             caveat = f". With {len(self.deciding)} measures tested, that could still be noise"
             sureness = sureness._replace(detail=sureness.detail + caveat)
         left_out = self.cases.left_out
@@ -196,7 +197,7 @@ def _cells(each: Concluded) -> list[Cell]:
 
 def _why_nothing(pairing: Pairing) -> str:
     if not any(map(has_source, pairing.metrics)) and (pairing.not_compared or not pairing.metrics):
-        reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
+        reasons = "; ".join(f"{grader_in_words(judge)}: {reason}" for judge, reason in pairing.not_compared.items())
         fix = f"Score both with one judge, using `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
         if QRELS in pairing.not_compared:
             fix = "Run both searches with the same dataset.qrels and retrieval settings; cached verdicts cost nothing."

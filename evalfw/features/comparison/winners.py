@@ -10,6 +10,7 @@ from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.pooling import add_pooled_metrics
 from evalfw.features.comparison.scorecard import Scorecard, Source, sources_of
+from evalfw.features.ranking.metrics import grader_name
 from evalfw.features.ranking.section import Ranking
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
 from evalfw.results.design import SampleDesign
@@ -39,7 +40,7 @@ class Winner(NamedTuple):
 
     @property
     def graded_by(self) -> str:
-        return self.metric.judge or "qrels"
+        return grader_name(self.metric.judge)
 
     @property
     def is_real(self) -> bool:

@@ -13,7 +13,7 @@ from evalfw.results.metrics import Metric
 from evalfw.results.scores import ABSTENTION_RATE
 from evalfw.results.sections import Section
 from evalfw.results.summary import RunSummary
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import scaled
 
 if TYPE_CHECKING:
     from evalfw.features.drift.stream import Stream
@@ -84,7 +84,6 @@ class Drifts(Analysis):
             rejudged = change_by_recheck(dict(zip(recheck.scores, merits, strict=True)), before, since)
         mix = change_by_mix(stream[: fall.start], stream[fall.start :], self.reader.measurements.design)
         reach = metric.span * metric.better.sign
-        low, high = sorted((reach * fall.change["low"], reach * fall.change["high"]))
         return FallFound(
             metric=metric,
             since=episode.since,
@@ -92,7 +91,7 @@ class Drifts(Analysis):
             latest=float(stream.times[min(fall.latest, len(stream) - 1)]),
             before=metric.worst + reach * fall.before,
             after=metric.worst + reach * fall.after,
-            change=Estimate(value=reach * fall.change["value"], low=low, high=high),
+            change=scaled(fall.change, reach),
             records_since=stream.rows[fall.start :].tolist(),
             rows_before=before.rows.tolist(),
             rows_since=since.rows.tolist(),

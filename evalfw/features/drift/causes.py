@@ -8,7 +8,7 @@ import numpy as np
 
 from evalfw.features.drift.stream import Stream
 from evalfw.results.design import SampleDesign
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import Estimate, excludes_zero
 from evalfw.stats.paired import Difference
 
 type Cause = Literal["traffic", "judge", "app"]
@@ -69,7 +69,7 @@ def change_by_recheck(merits_now: Mapping[int, float], before: Stream, since: St
 
 
 def _beyond_noise(shift: Estimate | None) -> float:
-    return shift["value"] if shift and (shift["high"] < 0 or shift["low"] > 0) else 0.0
+    return shift["value"] if shift and excludes_zero(shift) else 0.0
 
 
 def _shift(merits_now: Mapping[int, float], stream: Stream) -> Estimate | None:

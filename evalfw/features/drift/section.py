@@ -21,7 +21,7 @@ from evalfw.results.sections import (
     of_judge,
     present,
 )
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import Estimate, scaled
 
 if TYPE_CHECKING:
     from evalfw.features.drift.causes import Causes
@@ -58,8 +58,7 @@ class FallFound(NamedTuple):
         return share * self.metric.span * self.metric.better.sign
 
     def figure(self, share: Estimate) -> Figure:
-        low, high = sorted(map(self.on_scale, (share["low"], share["high"])))
-        return Figure(Estimate(value=self.on_scale(share["value"]), low=low, high=high), "+" + self.metric.form)
+        return Figure(scaled(share, self.on_scale(1)), "+" + self.metric.form)
 
     def json(self) -> Json:
         causes = self.causes

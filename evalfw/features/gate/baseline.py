@@ -13,7 +13,7 @@ from evalfw.features.gate.against_baseline import against_baseline
 from evalfw.features.gate.analysis import ErrorLimit
 from evalfw.features.gate.limits import limits_of
 from evalfw.features.ranking.analysis import MatchingIds
-from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.metrics import QRELS, grader_in_words
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.analysis import RunReader
 from evalfw.results.lookup import find_run
@@ -41,7 +41,7 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
     for judge, reason in incomparable(card.sources, sources_of(run)).items():
         if judge in card.sources or judge not in held_to_a_limit:
             raise ConfigError(
-                f"The baseline's scores from {judge or 'the qrels'} cannot be compared with this run's: {reason}. "
+                f"The baseline's scores from {grader_in_words(judge)} cannot be compared with this run's: {reason}. "
                 "Make a new one with `evalfw baseline RUN PATH`; "
                 "`evalfw rejudge` scores an old run with today's judges."
             )

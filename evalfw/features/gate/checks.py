@@ -1,6 +1,7 @@
 """The kinds of check that a gate makes, each with its words."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalfw.features.comparison.pairing import Compared
@@ -106,18 +107,11 @@ class UnjudgedHits(NamedTuple):
         return f"{lack}, so this cannot pass. Have a judge grade them with retrieval.fill=JUDGE"
 
 
-class DropCheck(NamedTuple):
+@dataclass(frozen=True)
+class _BaselineCheck:
     """That a metric is no worse than in the baseline."""
 
     compared: Compared
-    improvement: Estimate
-    tolerance: float
-    p: float
-    smallest_drop: float | None
-    has_dropped: bool
-    has_too_few_cases: bool
-    unjudged: UnjudgedHits | None = None
-    remark: str = ""
 
     @property
     def judge(self) -> str:
@@ -126,6 +120,20 @@ class DropCheck(NamedTuple):
     @property
     def name(self) -> str:
         return baseline_check_name(self.compared.metric)
+
+
+@dataclass(frozen=True)
+class DropCheck(_BaselineCheck):
+    """The check of a run that took every case."""
+
+    improvement: Estimate
+    tolerance: float
+    p: float
+    smallest_drop: float | None
+    has_dropped: bool
+    has_too_few_cases: bool
+    unjudged: UnjudgedHits | None = None
+    remark: str = ""
 
     @property
     def passed(self) -> bool:
@@ -168,21 +176,13 @@ class DropCheck(NamedTuple):
         )
 
 
-class SettledDrop(NamedTuple):
-    """The same check in a run that stopped early."""
+@dataclass(frozen=True)
+class SettledDrop(_BaselineCheck):
+    """The check of a run that stopped early."""
 
-    compared: Compared
     change: Estimate
     passed: bool | None
     """None where the run stopped for another check's sake."""
-
-    @property
-    def judge(self) -> str:
-        return self.compared.metric.judge
-
-    @property
-    def name(self) -> str:
-        return baseline_check_name(self.compared.metric)
 
     def json(self) -> Json:
         return self.compared.json() | {"difference": self.change, "passed": self.passed}

@@ -1,6 +1,7 @@
 """Tests whether a run has dropped from its baseline."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
@@ -85,14 +86,14 @@ def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: flo
     if check.has_dropped:
         judge = shared_judge(pairing)
         if shares.b and not shows_drop(pairs_if_relevant(pairing, metric, judge=judge)):
-            return check._replace(has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
+            return replace(check, has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
         return check
     is_only_run_filled = pairing.b.sources[QRELS].filled_by and not pairing.a.sources[QRELS].filled_by
     if is_only_run_filled and shares.a and shows_drop(pairs_if_relevant(pairing, metric, favours_b=False)):
-        return check._replace(unjudged=UnjudgedHits(shares.a, are_baselines=True))
+        return replace(check, unjudged=UnjudgedHits(shares.a, are_baselines=True))
     if shares.a > shares.b:
-        return check._replace(
-            remark=f" (unjudged hits count as 0: {shares.a:.1%} of the baseline's, {shares.b:.1%} here)"
+        return replace(
+            check, remark=f" (unjudged hits count as 0: {shares.a:.1%} of the baseline's, {shares.b:.1%} here)"
         )
     return check
 

@@ -48,7 +48,7 @@ class EarlyStop:
         self._baseline = BaselineBets(run, store, catalogue, level_of_a_fail, heaviest) if settles_baseline else None
         self._bets = {limit.metric: _bets_on(limit, run.dataset.size, level_of_a_fail) for limit in settleable}
         self._passed: dict[str, bool] = {}
-        self._allowed_errors = gate.max_errors * run.size if gate.max_errors < 1 else gate.max_errors
+        self._allowed_errors = gate.errors_allowed(run.size)
         self._errors: Counter[str] = Counter()
         self._records = 0
         self._reading = InOrder([run], [random_order(run, store)], self._read)

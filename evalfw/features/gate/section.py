@@ -7,6 +7,7 @@ from evalfw.core.errors import Exit
 from evalfw.features.gate.against_baseline import AgainstBaseline
 from evalfw.features.gate.checks import Check
 from evalfw.features.gate.evidence import Evidence
+from evalfw.features.ranking.metrics import grader_name
 from evalfw.results.blocks import Blocks, Heading, Line, plural
 from evalfw.results.judges import JudgeSummary
 from evalfw.results.sections import Answer, Json, Place, Question, Section, Selection, TestCase, View
@@ -91,7 +92,7 @@ class Gate(Decided):
             yield Line("FAILED: the run is incomplete", "bad", 1)
         if self.baseline:
             for judge in self.baseline.not_compared:
-                yield Line(f"The baseline has no scores from {judge or 'qrels'} to compare with.", "note", 1)
+                yield Line(f"The baseline has no scores from {grader_name(judge)} to compare with.", "note", 1)
             if self.baseline.is_reweighted:
                 yield Line("Weights or groups differ from the baseline's. Both sides take this run's.", "note", 1)
         if stop := self.early_stop:

@@ -45,6 +45,9 @@ class GateSettings(Limits, FeatureSettings):
     def is_set(self) -> bool:
         return bool(self.names or self.baseline)
 
+    def errors_allowed(self, cases: int) -> float:
+        return self.max_errors * cases if self.max_errors < 1 else self.max_errors
+
     def limit(self, judge: str, name: str) -> float | None:
         own = self.judges[judge].limits if judge in self.judges else {}
         return (self.limits | own).get(name)

@@ -13,7 +13,7 @@ from evalfw.results.analysis import Analysis, Row, RunReader
 from evalfw.results.sections import Section, View
 from evalfw.results.spots import Spot, Spots
 from evalfw.results.summary import RunSummary
-from evalfw.stats.means import mean_of
+from evalfw.stats.means import excludes_zero, mean_of
 
 
 class _Change(NamedTuple):
@@ -95,5 +95,5 @@ def _bias(changes: Sequence[_Change], span: float, *, is_noise: bool) -> Bias:
     least = 0 if is_noise else -1
     if (effect := mean_of(scores, clusters, least * span, span)) is None:
         return Bias(cases, errors, moved)
-    is_found = effect["value"] > 0 if is_noise else not effect["low"] <= 0 <= effect["high"]
+    is_found = effect["value"] > 0 if is_noise else excludes_zero(effect)
     return Bias(cases, errors, moved, effect, mean_of(passes, clusters, least, 1), is_found)

@@ -11,7 +11,7 @@ from evalfw.results.remarks import Notes
 from evalfw.results.sections import Section
 from evalfw.results.spots import Spots
 from evalfw.results.summary import RunSummary
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import excludes_zero, scaled
 
 _FEWEST_ON_A_SIDE = 5
 _MOST_STRATA = 10
@@ -85,6 +85,6 @@ def self_preference(scores: LabelledScores) -> Bias | None:
     lead = resample(lead_within_strata, [shares, is_own, strata], [entry.cluster for entry, _ in rows], imagined)
     if lead is None:
         return None
-    effect = Estimate(value=lead["value"] * info.span, low=lead["low"] * info.span, high=lead["high"] * info.span)
+    effect = scaled(lead, info.span)
     cases = Spots(entry.spot for entry, _ in rows)
-    return Bias(cases, Spots(), effect=effect, found=not effect["low"] <= 0 <= effect["high"], own=sum(is_own))
+    return Bias(cases, Spots(), effect=effect, found=excludes_zero(effect), own=sum(is_own))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.metrics import QRELS, grader_name
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.metrics import Metric, MetricCatalogue, RunMetrics, by_priority
 from evalfw.results.stopping import heaviest_weight, merit_and_weight
@@ -32,7 +32,7 @@ class BestTarget:
     @property
     def name(self) -> tuple[str, str]:
         assert self._metric
-        return self._grader or "qrels", self._metric.name
+        return grader_name(self._grader), self._metric.name
 
     def add(self, job: int, repeats: list[Record]) -> None:
         self._unmeasured[job].append(repeats)

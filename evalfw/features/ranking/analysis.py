@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from evalfw.features.ranking.grading import hits_of
-from evalfw.features.ranking.metrics import QRELS, RankingMetrics
+from evalfw.features.ranking.metrics import QRELS, RankingMetrics, grader_in_words
 from evalfw.features.ranking.section import Graded, GradeSources, Ranking
 from evalfw.features.ranking.trec_files import qrels_lines, run_lines
 from evalfw.pieces.formats.trec import trec_id
@@ -132,7 +132,7 @@ class Searches(Analysis):
 
     def _graded(self, grader: str, estimates: Estimates) -> Graded:
         metrics, hits = self._metrics_of[grader], max(1, self._hits[grader])
-        series, name = self.reader.measurements.series[metrics[0]], grader or "the qrels"
+        series, name = self.reader.measurements.series[metrics[0]], grader_in_words(grader)
         measured = array("I", (number for number, value in enumerate(series) if value > ERROR))
         left_out = array("I", (number for number in self._queries if not series[number] > ERROR))
         sources = None

@@ -19,6 +19,15 @@ USUAL_CUTOFF = 10
 _PRIORITIES = {"ndcg@10": 1, "ndcg": 2, "sdcg@10": 3, "sdcg": 4}
 
 
+def grader_name(grader: str) -> str:
+    """The name of a judge, or of the qrels, in a table or in JSON."""
+    return "qrels" if grader == QRELS else grader
+
+
+def grader_in_words(grader: str) -> str:
+    return "the qrels" if grader == QRELS else grader
+
+
 def is_ranking(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
 

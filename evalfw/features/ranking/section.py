@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.metrics import QRELS, grader_name
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
 from evalfw.results.sections import Highlight, Json, Place, Section, Selection, View, present
 from evalfw.results.sweep import SweepJobs
@@ -40,7 +40,7 @@ class Graded(NamedTuple):
     def graded_by(self) -> str:
         if self.sources and self.sources.fill:
             return f"qrels and {self.sources.fill}"
-        return self.judge or "qrels"
+        return grader_name(self.judge)
 
     def json(self) -> Json:
         return (
