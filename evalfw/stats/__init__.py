@@ -1,1 +1,1 @@
-"""Statistics: pure functions. Only `means` and `corrected` do without NumPy, which a plain run never imports."""
+"""Statistics: pure functions. A plain run imports only the modules that do without NumPy and SciPy."""

@@ -61,7 +61,10 @@ def find_fall(values: ArrayLike, times: ArrayLike, clusters: ArrayLike, level: f
     posterior = np.cumsum(np.exp(log_weights - logsumexp(log_weights)))
     earliest, middle, latest = np.searchsorted(posterior, [0.025, 0.5, 0.975]).tolist()
     before, after, z = (float(each[middle]) for each in (splits.before, splits.after, splits.z))
-    reach = (before - after) * math.sqrt(max(z * z - 2 * surplus, min(z * z, -2 * math.log(level)))) / max(z, 1e-9)
+    # The interval reaches as many standard errors as it took to find the fall: the z that would have left no surplus.
+    least_squared_z = min(z * z, -2 * math.log(level))
+    z_needed = math.sqrt(max(z * z - 2 * surplus, least_squared_z))
+    reach = (before - after) * z_needed / max(z, 1e-9)
     change = Estimate(value=after - before, low=max(-1.0, after - before - reach), high=after - before + reach)
     start, first, last = splits.places[[middle, earliest, latest]].tolist()
     return Fall(start, first, last, before, after, change)
@@ -79,7 +82,8 @@ def could_find_fall(times: ArrayLike, clusters: ArrayLike, level: float) -> bool
 def _splits(values: Floats, times: NDArray[np.generic], clusters: NDArray[np.generic]) -> _Splits:
     places = np.flatnonzero(times[1:] != times[:-1]) + 1
     if not len(places):
-        return _Splits(places, *[values[:0]] * 4)
+        empty = np.zeros(0)
+        return _Splits(places, before=empty, after=empty, z=empty, variance=empty)
     count, mean = len(values), float(values.mean())
     sums, squares = np.cumsum(values), np.cumsum(values * values)
     counts_after = count - places

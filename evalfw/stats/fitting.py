@@ -1,7 +1,7 @@
 """Fits a threshold, or a cascade's band, to people's passes and fails."""
 
 from collections.abc import Callable
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +11,8 @@ FOLDS = 10
 _KAPPA_FOR_SAVINGS = 0.02
 """How much less than the best kappa a band may have, if it spares the dear judge more cases."""
 _BAND_ENDS = 24
+"""How many of the cheap judge's scores are tried as the ends of a band."""
+_MOST_DIGITS = 21
 
 
 def cross_validated[T](fit: Callable[[Array], T], apply: Callable[[T, Array], Array], clusters: Array) -> Array:
@@ -28,7 +30,9 @@ def best_threshold(scores: Array, is_good: Array, current: float) -> float:
     kinds, kind_of = np.unique(scores, return_inverse=True)
     if len(kinds) < 2:
         return current
-    passed, good_passed = (np.bincount(kind_of, each)[::-1].cumsum()[::-1][1:] for each in (None, is_good))
+    # For each threshold, which is each score but the lowest: how many outputs reach it, and how many good ones do.
+    passed = _totals_from(np.bincount(kind_of))[1:]
+    good_passed = _totals_from(np.bincount(kind_of, is_good))[1:]
     kappas = _kappa(passed, good_passed, is_good).round(9)
     best = np.flatnonzero(kappas == kappas.max())
     above = best[np.argmin(np.abs((kinds[best] + kinds[best + 1]) / 2 - current))] + 1
@@ -49,8 +53,14 @@ def best_band(cheap: Array, dear_passes: Array, is_good: Array, threshold: float
         passes = np.where(is_sent, dear_passes, cheap >= threshold)
         kappas.append(_kappa(passes.sum(), (passes & is_good).sum(), is_good))
         sent.append(is_sent.sum())
-    low, high = bands[np.argmin(np.where(np.array(kappas) >= max(kappas) - _KAPPA_FOR_SAVINGS, sent, np.inf))]
+    is_close = np.array(kappas) >= max(kappas) - _KAPPA_FOR_SAVINGS
+    low, high = bands[np.argmin(np.where(is_close, sent, np.inf))]
     return float(low), float(high)
+
+
+def _totals_from(counts: Array) -> Array:
+    """For each place, the sum of the counts from there to the end."""
+    return counts[::-1].cumsum()[::-1]
 
 
 def _kappa(passed: Array, good_passed: Array, is_good: Array) -> Array:
@@ -63,4 +73,8 @@ def _kappa(passed: Array, good_passed: Array, is_good: Array) -> Array:
 
 def _short_between(low: float, high: float) -> float:
     """Near the middle, with as few digits as will do."""
-    return next(near for digits in count(2) if low < (near := round((low + high) / 2, digits)) <= high or digits > 20)
+    for digits in range(2, _MOST_DIGITS + 1):
+        near = round((low + high) / 2, digits)
+        if low < near <= high:
+            break
+    return near

@@ -75,6 +75,11 @@ def rounded_up(count: float) -> int:
     return max(1, math.ceil(count / step)) * step
 
 
+def more_to_narrow(count: int, times: float) -> int:
+    """How many more cases than `count` would make an interval so many times as narrow. It is at least a tenth more."""
+    return rounded_up(count * max(0.1, times**2 - 1))
+
+
 def shifted(estimate: Estimate, by: float, bounds: Sequence[float]) -> Estimate:
     value, low, high = (
         min(bounds[1], max(bounds[0], end + by)) for end in (estimate["value"], estimate["low"], estimate["high"])

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import Protocol
 
-from evalfw.stats.means import Z_95, Estimate, rounded_up, stretched
+from evalfw.stats.means import Z_95, Estimate, more_to_narrow, stretched
 
 _NORMAL = NormalDist()
 _Z_POWER = _NORMAL.inv_cdf(0.8)
@@ -99,7 +99,7 @@ class Difference:
         if abs(self.value) < _ROUNDING:
             return None
         z = abs(self.value) * self._size / math.sqrt(self._scatter + self.value**2 * self._squared_sizes)
-        return rounded_up(cases * max(0.1, ((_NORMAL.inv_cdf(1 - level / 2) + _Z_POWER) / z) ** 2 - 1))
+        return more_to_narrow(cases, times=(_NORMAL.inv_cdf(1 - level / 2) + _Z_POWER) / z)
 
     def smallest_drop(self, level: float) -> float | None:
         """That the one-sided test would have had an 80% chance of showing. None if it could not show any."""
@@ -196,8 +196,11 @@ def _chances_of_heads(coins: int) -> list[float]:
 
 
 def holm(p_values: Sequence[float], tests: int | None = None) -> list[float]:
-    """Adjusted for there being several, or as many as `tests`."""
-    adjusted, highest = {}, 0.0
+    """Adjusts the p-values for there being several tests: as many as `tests`, or else one for each p-value."""
+    tests = tests or len(p_values)
+    adjusted: dict[float, float] = {}
+    highest = 0.0
     for rank, p in enumerate(sorted(p_values)):
-        highest = adjusted[p] = min(1.0, max(highest, p * ((tests or len(p_values)) - rank)))
+        highest = min(1.0, max(highest, p * (tests - rank)))
+        adjusted[p] = highest
     return [adjusted[p] for p in p_values]

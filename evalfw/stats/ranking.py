@@ -30,11 +30,13 @@ def measure(
 ) -> list[float]:
     """`pool` holds every document that is known for the query, whether it was found or not."""
     pool = list(pool)
-    ideal, wanted = sorted((grade.gain for grade in pool), reverse=True), sum(grade.is_relevant for grade in pool)
+    ideal = sorted((grade.gain for grade in pool), reverse=True)
+    wanted = sum(grade.is_relevant for grade in pool)
     gains = [grade.gain for grade in ranked]
     ranks = [rank for rank, grade in enumerate(ranked, start=1) if grade.is_relevant]
 
-    def one(kind: str, cutoff: int) -> tuple[float, float]:
+    def fraction(kind: str, cutoff: int) -> tuple[float, float]:
+        """The numerator and the denominator of one measure."""
         match kind:
             case "ndcg":
                 return _dcg(gains[:cutoff]), _dcg(ideal[:cutoff])
@@ -44,10 +46,12 @@ def measure(
                 return 1, ranks[0] if ranks else 0
             case "map":
                 return sum(found / rank for found, rank in enumerate(ranks, start=1)), wanted
-            case _:
-                return sum(rank <= cutoff for rank in ranks), cutoff if kind == "precision" else wanted
+            case "precision":
+                return sum(rank <= cutoff for rank in ranks), cutoff
+            case _:  # recall
+                return sum(rank <= cutoff for rank in ranks), wanted
 
-    return [min(1.0, got / most) if most else 0.0 for got, most in (one(*_parse(name)) for name in names)]
+    return [min(1.0, got / most) if most else 0.0 for got, most in (fraction(*_parse(name)) for name in names)]
 
 
 @cache

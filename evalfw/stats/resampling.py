@@ -18,6 +18,10 @@ _MOST_CLUSTERS = 1000
 """More are merged at random, which leaves them independent."""
 _FEW_CLUSTERS = 100
 _WEIGHTS_AT_A_TIME = 250_000
+_DRAWS = 1500
+_DRAWS_OF_MANY_CELLS = 400
+_MANY_CELLS = 500
+"""A cell stands for all the rows that are alike. With so many cells each draw is slow, so there are fewer draws."""
 
 
 def resample(
@@ -51,7 +55,7 @@ def resample(
             return None
         if count < 2:  # One cluster says nothing of how others would differ.
             return Estimate(value=value, low=min(value, -1), high=max(value, 1))
-        total = 1500 if len(cells) < 500 else 400
+        total = _DRAWS if len(cells) < _MANY_CELLS else _DRAWS_OF_MANY_CELLS
         size = min(total, max(1, _WEIGHTS_AT_A_TIME // len(cells)))
         draws = np.concatenate([draw(size) for _ in range(total // size)])
         telling = float(count)

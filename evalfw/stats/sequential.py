@@ -40,8 +40,11 @@ class Bet:
         expected = (totals_left + seen) / (self._left - np.arange(len(seen)))
         returns = np.divide(seen, expected, out=np.ones(len(seen)), where=expected > 1e-9) - 1
         log_wealth = self._log_wealth + np.log1p(np.outer(returns, _STAKES)).cumsum(axis=0)
-        self._left, self._total_left, self._log_wealth = self._left - len(seen), totals_left[-1], log_wealth[-1]
-        self.is_won |= bool(totals_left[-1] < -1e-6 or np.logaddexp.reduce(log_wealth, axis=1).max() >= self._goal)
+        self._left -= len(seen)
+        self._total_left = totals_left[-1]
+        self._log_wealth = log_wealth[-1]
+        is_certain = self._total_left < -1e-6  # The values so far add up to more than all would at that mean.
+        self.is_won |= bool(is_certain or np.logaddexp.reduce(log_wealth, axis=1).max() >= self._goal)
         return self.is_won
 
 
@@ -55,7 +58,10 @@ def _lower_bound(values: ArrayLike, weights: ArrayLike, size: int, level: float)
     low, high = 0.0, 1.0
     while high - low > 1e-4:
         middle = (low + high) / 2
-        low, high = (middle, high) if Bet(middle, size, level).add(values, weights) else (low, middle)
+        if Bet(middle, size, level).add(values, weights):
+            low = middle
+        else:
+            high = middle
     return low
 
 

@@ -54,6 +54,7 @@ class Aligning(LabelAnalysis):
         before = labels.test_columns(self._info.threshold)
         after = labels.test_columns(finalist.info.threshold, finalist.scores) if finalist else before
         found_before, found_after = self._measured(before), self._measured(after)
+        gain = before.gain(before.verdicts, after.verdicts) if finalist else None
         own = self.run.config["judge"][self._judge]
         aligned = Aligned(
             judge=self._judge,
@@ -63,7 +64,7 @@ class Aligning(LabelAnalysis):
             finalist=finalist,
             before=found_before,
             after=found_after,
-            gain=(finalist and before.gain(before.verdicts, after.verdicts)) or _NO_GAIN,
+            gain=gain or _NO_GAIN,
             old_settings=own,
             changes=changed(own, finalist.settings) if finalist else {},
             doubts=[self._doubt(key) for key in alignment.doubted if key in labels.opinions],
@@ -79,7 +80,8 @@ class Aligning(LabelAnalysis):
             return summary
         assert alignment
         assert aligned.finalist
-        settings, pass_mark = alignment.inherited | aligned.changes, self._info.as_label_scale.threshold
+        settings = alignment.inherited | aligned.changes
+        pass_mark = self._info.as_label_scale.threshold
         if aligned.finalist.info.threshold != pass_mark:
             settings["label_threshold"] = pass_mark
         learned_from = self.labels.outside_the_test() | set(aligned.old_settings.get("learned_from", "").split())

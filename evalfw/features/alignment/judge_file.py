@@ -22,11 +22,14 @@ _ENDING = re.compile(r"_aligned\d*$")
 
 
 def inherited_settings(name: str, settings: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
-    """A judge may have been adjusted by words or by an experiment, or have no file at all."""
+    """What a new file needs in order to be this judge: the file that it extends, and the settings that differ from it.
+
+    A judge may have been adjusted by words or by an experiment. One that has no file is written out in full.
+    """
     inherited = {key: value for key, value in settings.items() if value}
-    with suppress(ConfigError, ValidationError, StopIteration):
-        option = next(option for option, file in conf.options("judge").items() if file.stem == name)
-        inherited = {"extends": option} | changed(_as_run(conf.load("judge", option), conf), settings)
+    with suppress(ConfigError, ValidationError):
+        if options := [option for option, file in conf.options("judge").items() if file.stem == name]:
+            inherited = {"extends": options[0]} | changed(_as_run(conf.load("judge", options[0]), conf), settings)
     if inherited.get("model"):
         inherited["model"] = _by_its_name(settings, conf)
     return inherited
@@ -39,7 +42,7 @@ def _as_run(written: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
 
 
 def _by_its_name(settings: dict[str, Any], conf: ConfFolders) -> dict[str, Any]:
-    """As its preset and what differs from that, so that an address still comes from the environment."""
+    """The judge's model as a preset and what differs from it, so that an address still comes from the environment."""
     model: dict[str, Any] = settings["model"]
     with suppress(ConfigError, ValidationError):
         named = f"{model.get('provider') or model['type']}:{model['name']}"
@@ -55,7 +58,7 @@ def changed(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_judge(folder: Path, old_name: str, settings: dict[str, Any], learned_from: Set[str]) -> Path:
-    """Under the first name that is free, or that has this very judge already."""
+    """Writes it under the first name that is free, or whose file holds this very judge already."""
     comment = f"# {old_name}, revised from labels by `evalfw align`\n"
     for number in count(1):
         name = f"{original_name(old_name)}_aligned{number if number > 1 else ''}"

@@ -22,7 +22,7 @@ type Scores = Mapping[str, float | None]
 
 
 class SplitLabels:
-    """Without those on which people are split."""
+    """The outputs on which people are split are left out."""
 
     def __init__(self, run: Run, scores: LabelledScores, items: Mapping[str, Item]) -> None:
         self.items = items

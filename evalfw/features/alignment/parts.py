@@ -22,6 +22,11 @@ class Part(StrEnum):
 SHARES = {Part.LEARN: 0.3, Part.CHOOSE: 0.3, Part.TEST: 0.4}
 _FEWEST = {Part.LEARN: 10, Part.CHOOSE: 10, Part.TEST: 20}
 _FEWEST_OF_A_KIND = 2
+_ENOUGH_OF_A_KIND = 15
+"""With so many passes or fails in all, each part is likely to get the fewest that it needs."""
+_FEWEST_TO_SUGGEST = 5
+_MARGIN = 1.2
+"""New labels fall into the parts by chance, so a forecast asks for a few more than would just do."""
 
 
 class Labelled(NamedTuple):
@@ -31,13 +36,18 @@ class Labelled(NamedTuple):
 
 
 def split(run: Run, outputs: Sequence[Labelled], learned_from: Set[str] = frozenset()) -> dict[str, Part]:
-    """By key. A part follows from the row's group, or else its input, and so does not depend on the other rows."""
+    """The part of each key. It follows from the row's group or else its input, and not from the other rows."""
     has_own_groups = REPEAT_GROUPS not in run.dataset.details
     has_one_prompt = len({loosely(each.case.input) for each in outputs}) == 1
     found: dict[str, set[Part]] = {}
     for key, case, _ in outputs:
-        group = case.group if has_own_groups else None
-        found.setdefault(key, set()).add(_part_of(group or (key if has_one_prompt else loosely(case.input))))
+        if has_own_groups and case.group:
+            part = _part_of(case.group)
+        elif has_one_prompt:  # By their input, all the outputs would fall into one part.
+            part = _part_of(key)
+        else:
+            part = _part_of(loosely(case.input))
+        found.setdefault(key, set()).add(part)
     # An output that has been learned from, or that is in groups on both sides, cannot test anything.
     return {key: _settled(drawn, was_learned_from=key in learned_from) for key, drawn in found.items()}
 
@@ -55,9 +65,9 @@ def shortage(outputs: Iterable[Labelled], parts: Mapping[str, Part]) -> str | No
         return (
             f"Too few labels to align: only {count:,} of the {len(is_good):,} are {rarer}, and each of the three "
             f"parts needs {_FEWEST_OF_A_KIND} (one part to learn from, one to choose on and one to test on). "
-            f"It would take about {max(5, 15 - count)} more {rarer}."
+            f"It would take about {max(_FEWEST_TO_SUGGEST, _ENOUGH_OF_A_KIND - count)} more {rarer}."
         )
-    more = rounded_up(max((_FEWEST[part] - sizes[part]) / SHARES[part] for part in Part) * 1.2)
+    more = rounded_up(max((_FEWEST[part] - sizes[part]) / SHARES[part] for part in Part) * _MARGIN)
     return (
         f"Too few labels to align: the {len(is_good):,} split by group into {sizes[Part.LEARN]} to learn from, "
         f"{sizes[Part.CHOOSE]} to choose on and {sizes[Part.TEST]} to test on, and it needs "

@@ -27,7 +27,8 @@ class Plan:
     def __init__(self, prepared: PreparedRun, pool: ResourcePool) -> None:
         self._prepared = prepared
         self._pool = pool
-        job, settings = prepared.job, prepared.job.section(AlignSettings)
+        job = prepared.job
+        settings = job.section(AlignSettings)
         [(self.name, judge)] = job.judge.items()
         assert isinstance(judge, RubricSettings)
         self.judge = judge
@@ -50,7 +51,7 @@ class Plan:
         self.short_forms = [self._with_short_form(question) for question in settings.short_forms]
 
     async def announce_cost(self, store: Store) -> float:
-        """Gives the dollars that are known of it."""
+        """Gives the cost in dollars, or 0 where a price is unknown."""
         prepared, pool = self._prepared, self._pool
         # A rubric that differs is not in the cache, as no candidate will be.
         other = pool.judge(revised(self.judge, rubric=f"{self.judge.rubric}\nRevised.\n"), "align", prepared.job)
@@ -60,7 +61,8 @@ class Plan:
         ).models
 
         revisions = self.rounds * self.proposals
-        candidates = revisions + len(self.short_forms) + self.tries_examples
+        candidates = revisions + len(self.short_forms) + (1 if self.tries_examples else 0)
+        # Each candidate is tried on a share of the labels, and then the best one on the test part.
         tried_on = min(1 - SHARES[Part.TEST], 2 * MOST_IN_A_PART / max(1, each.calls))
         passes = candidates * tried_on + SHARES[Part.TEST]
         cost_usd = add_costs(first.cost_usd, each.cost_usd and each.cost_usd * passes)

@@ -48,7 +48,8 @@ class AlignPreparation(Preparation):
 
 
 def _labelled(run: Run, judge: str, store: Store) -> Iterator[Labelled]:
-    source, unasked = LabelSource(run, judge, store.folder), Judgment(judge, Status.SKIPPED)
+    source = LabelSource(run, judge, store.folder)
+    unasked = Judgment(judge, Status.SKIPPED)
     for case in (case for tries in store.tries(run.dataset) for case in tries):
         item = Item(case, recorded_output(case), unasked, source.info.needs)
         if (opinions := source.opinions(item, item.key)) and not opinions.is_split:

@@ -29,7 +29,8 @@ from evalfw.stats.fitting import best_threshold
 from evalfw.store import Store
 from evalfw.store.alignment import Alignment, Finalist, Tried
 
-_MISTAKES_SHOWN, _AGREEMENTS_SHOWN = 8, 4
+_MISTAKES_SHOWN = 8
+_AGREEMENTS_SHOWN = 4
 _UNCHANGED = "as it is"
 _EXAMPLES = 4
 _LONGEST_EXAMPLE = 2000
@@ -59,7 +60,7 @@ class Search:
 
     @property
     def _best(self) -> Candidate:
-        """Of equals the first, so that a change has to earn its place."""
+        """A tie goes to the earlier candidate, so that a change has to earn its place."""
         return max(self._candidates, key=lambda candidate: round(candidate.kappa, 9))
 
     async def fill(self, alignment: Alignment) -> None:
@@ -126,7 +127,7 @@ class Search:
             self._add(what, settings, await self._judge(settings, [*self._learn, *self._choose]))
 
     def _add(self, what: str, settings: RubricSettings, judgments: dict[str, Judgment]) -> None:
-        """With its own threshold, and with the one that suits the part to learn from."""
+        """Adds a candidate with its own threshold, and another if a different one suits the part to learn from."""
         threshold = self._build(settings).piece.threshold
         self._note(Candidate(what, settings, threshold, judgments, self._kappa(judgments, threshold)))
         scored = [key for key in self._learn if judgments[key].score is not None]
@@ -153,6 +154,7 @@ class Search:
         )
         scores = {key: judgment.score for key, judgment in (await self._judge(best.settings, keys)).items()}
         info = describe_judge(best.settings, self._build(best.settings))
+        # The test part has met this judge, and each earlier finalist that was tested on most of the same labels.
         met = {(info.fingerprint, info.threshold)}
         for run in self._store.runs():
             earlier = run.alignment and run.alignment.finalist

@@ -14,7 +14,7 @@ from evalfw.features.gate.settings import GateSettings
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, Tone, plural
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Answer, Json, Place, Question, Section, View, as_json, of_judge, present
-from evalfw.stats.means import Estimate, rounded_up
+from evalfw.stats.means import Estimate, more_to_narrow
 from evalfw.store.alignment import Finalist, Tried
 
 _MOST_MEETINGS = 3
@@ -61,8 +61,7 @@ class Aligned(Section):
         """How many it would take to show a gain of the size that was seen."""
         if self.improved or (gain := self.gain["value"]) < _SMALLEST_GAIN:
             return None
-        count = sum(self.sizes.values())
-        return rounded_up(count * max(0.1, ((gain - self.gain["low"]) / gain) ** 2 - 1))
+        return more_to_narrow(sum(self.sizes.values()), times=(gain - self.gain["low"]) / gain)
 
     def json(self) -> Json:
         found = present(
@@ -126,7 +125,9 @@ class Aligned(Section):
         return "good" if self.improved else "note"
 
     def _test(self) -> Blocks:
-        judges = [("Before", self.before), *([(f"After ({self.finalist.what})", self.after)] if self.finalist else [])]
+        judges = [("Before", self.before)]
+        if self.finalist:
+            judges.append((f"After ({self.finalist.what})", self.after))
         rows: list[list[Cell]] = [[name, Figure(each.kappa, ".2f"), Figure(each.accuracy)] for name, each in judges]
         yield Table(["Judge", "Kappa (95% CI)", "Agreement"], rows)
         yield Line("Kappa measures agreement with people beyond chance: 0 is guessing, and 1 is perfect.")

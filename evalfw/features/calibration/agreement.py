@@ -222,7 +222,8 @@ class Agreement(Section):
             )
 
     def _table(self) -> Table:
-        header, rows = ["Measure", "Judge and people (95% CI)"], dict[str, list[Cell]]()
+        header = ["Measure", "Judge and people (95% CI)"]
+        rows: dict[str, list[Cell]] = {}
         for name, (title, form) in _TITLES_AND_FORMS.items():
             if name in self.estimates:
                 rows[name] = [title, Figure(self.estimates[name], form)]
@@ -279,7 +280,8 @@ class Advice(Section):
         assert fitted.band
         assert fitted.escalated
         assert fitted.dear_alone
-        own, dear, band = fitted.figures, fitted.dear_alone, f"[{fitted.band[0]!r},{fitted.band[1]!r}]"
+        own, dear = fitted.figures, fitted.dear_alone
+        band = f"[{fitted.band[0]!r},{fitted.band[1]!r}]"
         kappas = (
             f"kappa is {Figure(own.kappa, '.2f')}, against {Figure(dear.kappa, '.2f')} for the expensive judge alone"
         )

@@ -18,6 +18,7 @@ from evalfw.stats.selection import optimism
 from evalfw.store import JudgeInfo
 
 CORNERS = list(product((0, 1), repeat=2))
+"""Imagined rows of a verdict and a label, one of each kind, which `resample` takes as its prior."""
 _ONE_IS_RIGHT = [(0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 1, 1)]
 """Imagined rows of two judges' verdicts and the truth."""
 
@@ -79,17 +80,17 @@ class AgreementColumns:
         return max(self.info.optimism, saved.optimism * fmean(entry.key in chosen_on for entry in self.entries))
 
     def figures(self, verdicts: Array) -> Figures:
-        """With the forfeited outputs. Those are mostly the hard ones, so the rest alone would flatter the judge."""
+        """These count the forfeited outputs. Those are mostly hard ones, so the rest alone would flatter the judge."""
         return self._figures(*self.with_forfeited(verdicts))
 
     def gain(self, before: Array, after: Array) -> Estimate | None:
-        """In kappa, between two sets of verdicts on these outputs."""
+        """The gain in kappa from one set of verdicts on these outputs to another."""
         earlier, truths, clusters = self.with_forfeited(before)
         later, _, _ = self.with_forfeited(after)
         return resample(agreement.kappa_difference, [later, earlier, truths], clusters, _ONE_IS_RIGHT)
 
     def with_forfeited(self, verdicts: Array) -> tuple[Array, Array, Array]:
-        """The verdicts, the truths and the clusters."""
+        """The verdicts, the truths and the clusters, with a wrong verdict added for each forfeited output."""
         if self.forfeited is None:
             return verdicts, self.truths, self.clusters
         truths = self.forfeited.truths
@@ -125,14 +126,14 @@ class AgreementColumns:
 
 
 def optimism_of_best(rivals: Sequence[AgreementColumns]) -> float:
-    """On the outputs that all of them scored."""
+    """How much kappa the best rival owes to having been picked, on the outputs that all of them scored."""
     first = rivals[0]
     verdicts_by_case = [dict(zip(each.case_ids, each.verdicts, strict=True)) for each in rivals]
     rows = [row for row, case in enumerate(first.case_ids) if all(case in each for each in verdicts_by_case)]
-    verdicts = [np.array([each[first.case_ids[row]] for row in rows], float) for each in verdicts_by_case]
-    truths = first.truths[rows].astype(float)
     if not rows:
         return 0.0
+    verdicts = [np.array([each[first.case_ids[row]] for row in rows], float) for each in verdicts_by_case]
+    truths = first.truths[rows].astype(float)
     return optimism(
         lambda weights: np.concatenate([agreement.kappa(weights[None], each, truths) for each in verdicts]),
         first.clusters[rows],

@@ -43,15 +43,17 @@ class Correction(NamedTuple):
     """By the name of the metric that each corrects."""
     hit_pass_rate: Estimate | None
     command: str
-    """That draws more labels."""
+    """The command that draws more labels."""
 
 
 def correct(scores: LabelledScores, names: Iterable[str] = ()) -> Correction | None:
     """`names` are those of the judge's metrics in this run, among which a search has its cut-offs."""
     if not (scores.can_correct and any(entry.opinions for entry in scores.entries)):
         return None
-    info, labels = scores.info, _RandomLabels(scores)
-    metrics, hit_pass_rate = [Correctable("pass_rate", info)], None
+    info = scores.info
+    labels = _RandomLabels(scores)
+    metrics = [Correctable("pass_rate", info)]
+    hit_pass_rate = None
     if any(entry.rank > 1 for entry in scores.entries):
         metrics.append(Correctable("hit_pass_rate", info))
         hit_pass_rate = _hit_pass_rate(scores)
@@ -192,8 +194,8 @@ class Corrected(Section):
             return
         rows: list[list[Cell]] = []
         for name, estimate in corrected.items():
-            both = hit_pass_rate if name == "hit_pass_rate" else self.uncorrected.get(name), estimate
-            rows.append([_TITLES.get(name, name), *(self._figure(name, each) for each in both)])
+            by_judge = hit_pass_rate if name == "hit_pass_rate" else self.uncorrected.get(name)
+            rows.append([_TITLES.get(name, name), self._figure(name, by_judge), self._figure(name, estimate)])
         usable = counts.random - counts.fitted_the_threshold
         yield Heading(f"What people would have given, from {usable:,} random labels for {self.judge}")
         yield Table(["", "By the judge", "Corrected (95% CI)"], rows)

@@ -29,7 +29,8 @@ class LabelledDataset:
         self._folder = resources.folder
 
     async def load(self) -> Table:
-        judge, run, label_store = self._settings.judge, self._settings.run, LabelStore(self._folder)
+        judge, run = self._settings.judge, self._settings.run
+        label_store = LabelStore(self._folder)
         if not (given := label_store.by_key(judge)):
             raise ConfigError(f"The store has no labels for {judge}. {suggest(judge, label_store.judges())}")
         cells: dict[str, dict[str, Any]] = {}
@@ -58,9 +59,11 @@ def _labelled_in(
     cells = {}
     with find_runs(reference, store_folder) as (store, runs, _):
         for run in (each for each in runs if judge in each.judges):
-            given = GivenLabels(by_key, run.judges[judge].needs)
-            for item in (each for record in store.records(run) for each in items_of(record, judge, run.judges[judge])):
-                if labels := given.of(item.case, item.output, key := item.key):
+            info = run.judges[judge]
+            given = GivenLabels(by_key, info.needs)
+            for item in (each for record in store.records(run) for each in items_of(record, judge, info)):
+                key = item.key
+                if labels := given.of(item.case, item.output, key):
                     stored_key = key if key in by_key else stored[labels[0].by, labels[0].at]
-                    cells[stored_key] = run.judges[judge].cells_read(item.case)
+                    cells[stored_key] = info.cells_read(item.case)
     return cells

@@ -42,7 +42,7 @@ class CorrectedMeasure(NamedTuple):
 class CorrectedDifference(Section):
     judge: str
     command: str
-    """That draws the labels."""
+    """The command that draws the labels."""
     differing: int
     labels: int
     """Those that are a random sample of what differs."""

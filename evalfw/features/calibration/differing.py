@@ -123,10 +123,9 @@ class Differing:
             if max(map(abs, gains)) < _ROUNDING:
                 continue
             if key not in self.items:
-                _, (place, item, score, _) = signed[0]
-                self.items[key] = ChangedItem(
-                    place, cluster, score, self.source.opinions(item, key), [0.0] * len(gains)
-                )
+                _, first = signed[0]
+                opinions = self.source.opinions(first.item, key)
+                self.items[key] = ChangedItem(first.place, cluster, first.score, opinions, [0.0] * len(gains))
             for number, gain in enumerate(gains):
                 if abs(gain) >= _ROUNDING:
                     self.items[key].gains[number] += weight * gain

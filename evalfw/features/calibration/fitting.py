@@ -32,7 +32,7 @@ def fit_judge(columns: AgreementColumns, bar: float) -> Fit | None:
 
 def _fit_threshold(columns: AgreementColumns, bar: float) -> Fit | None:
     scores, is_good, info = columns.raw_scores, columns.is_good, columns.info
-    if len(np.unique(scores)) < 3:
+    if len(np.unique(scores)) < 3:  # With two scores, there is only one place for a threshold.
         return None
     middle = (info.low + info.high) / 2  # Not the current one, which may come from these very labels.
     verdicts = cross_validated(
@@ -40,7 +40,8 @@ def _fit_threshold(columns: AgreementColumns, bar: float) -> Fit | None:
         lambda threshold, rows: scores[rows] >= threshold,
         columns.clusters,
     )
-    figures, threshold = columns.figures(verdicts), best_threshold(scores, is_good, info.threshold)
+    figures = columns.figures(verdicts)
+    threshold = best_threshold(scores, is_good, info.threshold)
     return Fit(Fitted(figures, columns.conclude(figures.kappa, bar), threshold=threshold), verdicts)
 
 
@@ -64,7 +65,8 @@ def _fit_band(columns: AgreementColumns, current: tuple[float, float], bar: floa
     def sends(band: tuple[float, float], rows: Array) -> Array:
         return np.array([is_within(cheap[row], band) for row in np.flatnonzero(rows)])
 
-    is_sent, everything = cross_validated(fit, sends, columns.clusters), np.ones(len(columns), bool)
+    everything = np.ones(len(columns), bool)
+    is_sent = cross_validated(fit, sends, columns.clusters)
     verdicts = np.where(is_sent, dear_passes, cheap_scores >= threshold)
     figures = columns.figures(verdicts)._replace(usd_per_1000=_per_1000(cheap_prices + is_sent * dear_prices))
     fitted = Fitted(

@@ -10,6 +10,8 @@ from evalfw.core.settings import DatasetSettings
 from evalfw.core.text import as_number
 
 _ENOUGH_TO_DOUBT = 10
+"""If so many labels all lie in the lower half of the judge's scale, they may be on a shorter one."""
+_LABELS_SHOWN = 8
 _HOW_TO_SAY = (
     "Say what they mean: dataset.label_scale=pass_fail, dataset.label_scale=judge, "
     "or a scale of their own, as in dataset.label_scale={min:0,max:3} dataset.label_threshold=2."
@@ -32,8 +34,10 @@ def find_scale(
 
 def _declared(judges: LabelScale, settings: DatasetSettings) -> LabelScale | None:
     declared, written = settings.label_scale, settings.label_threshold
+    if declared is None:
+        return None
     if not isinstance(declared, dict):
-        return {"pass_fail": LabelScale(), "judge": judges, None: None}[declared]
+        return judges if declared == "judge" else LabelScale()
     if len(set(declared.values())) < 2:
         raise ConfigError("dataset.label_scale needs two different values, as in {min:0,max:3} or {bad:0,good:1}.")
     low, high = min(declared.values()), max(declared.values())
@@ -54,8 +58,12 @@ def with_threshold(scale: LabelScale, written: str | None) -> LabelScale:
 
 
 def _evident(seen: Counter[Any], places: Mapping[Any, str], judges: LabelScale) -> LabelScale:
-    pass_fail, examples = LabelScale(), ", ".join(sorted(map(_shown, seen))[:8])
-    off_scale, not_binary = ([each for each in seen if scale.value_of(each) is None] for scale in (judges, pass_fail))
+    """The judge's scale or passes and fails, whichever the labels plainly are."""
+    pass_fail = LabelScale()
+    examples = ", ".join(sorted(map(_shown, seen))[:_LABELS_SHOWN])
+    off_scale = [each for each in seen if judges.value_of(each) is None]
+    not_binary = [each for each in seen if pass_fail.value_of(each) is None]
+    are_binary = not not_binary
     if "tie" in judges.levels and off_scale:
         raise ConfigError(
             f"The case {places[off_scale[0]]} has the label {_shown(off_scale[0])}, but a pair's is A, B or tie. "
@@ -67,11 +75,11 @@ def _evident(seen: Counter[Any], places: Mapping[Any, str], judges: LabelScale) 
             f"The case {places[odd]} has the label {_shown(odd)}, so the labels ({examples}) are neither passes and "
             f"fails nor on the judge's scale, {judges.low:g} to {judges.high:g}. {_HOW_TO_SAY}"
         )
-    if off_scale or (not not_binary and (judges.low, judges.high) == (0, 1) and len(judges.levels) != 2):
+    if off_scale or (are_binary and (judges.low, judges.high) == (0, 1) and len(judges.levels) != 2):
         return pass_fail
     numbers = [number for each in seen if (number := as_number(each)) is not None]
     stays_low = bool(numbers) and max(numbers) <= (judges.low + judges.high) / 2 and seen.total() >= _ENOUGH_TO_DOUBT
-    if stays_low or (numbers and not not_binary and judges.high != 1):
+    if stays_low or (numbers and are_binary and judges.high != 1):
         raise ConfigError(
             f"The labels ({examples}) could be low scores on the judge's scale, {judges.low:g} to {judges.high:g}, "
             f"or be on a shorter one. {_HOW_TO_SAY}"

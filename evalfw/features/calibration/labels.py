@@ -139,7 +139,9 @@ class LabelSource:
         return {each.by: label for each in given if (label := self._read(each))}
 
     def _read(self, given: GivenLabel) -> Label | None:
-        """On the judge's own scale, where people pass is a setting of today's."""
+        """A label that was given on the judge's own scale passes or fails by today's pass mark, not by its own."""
         today = self.info.as_label_scale
         is_same = given.scale.threshold is not None and (given.scale.low, given.scale.high) == (today.low, today.high)
-        return (today.read(given.scale.value_of(given.written)) if is_same else None) or given.scale.read(given.written)
+        if is_same and (label := today.read(given.scale.value_of(given.written))):
+            return label
+        return given.scale.read(given.written)

@@ -39,7 +39,8 @@ def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: fl
         len(scores.quoted), len(scores.learned_from), len({entry.key for entry in scores.forfeited} - scores.quoted)
     )
     if not columns:
-        conclusion, behind = columns.conclude(None, bar), _behind(scores, columns)
+        conclusion = columns.conclude(None, bar)
+        behind = _behind(scores, columns)
         return Agreement(judge, 0, split, conclusion, is_the_aim=is_the_aim, left_out=left_out, behind=behind)
     run = scores.run
     fit = fit_judge(columns, bar) if is_the_aim and not run.settled else None
@@ -50,11 +51,17 @@ def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: fl
     kinds, counts = np.unique(columns.truths, return_counts=True)
     estimates = {"accuracy": figures.accuracy, "kappa": figures.kappa}
     estimates["commonest_answer"] = columns.share(columns.truths == kinds[counts.argmax()])
-    estimates |= _of_orders(columns) if columns.is_pairwise else _of_passes(columns) | _on_the_scale(columns)
+    if columns.is_pairwise:
+        estimates |= _of_orders(columns)
+    else:
+        estimates |= _of_passes(columns) | _on_the_scale(columns)
     estimates = {
         name: widened(estimate, run, (-1, 1) if name in _CORRELATIONS else (0, 1))
         for name, estimate in estimates.items()
     }
+    usd_per_1000 = _usd_per_1000(columns)
+    if columns.info.band:  # A calibration asks both members of a cascade, so only the fit knows its usual cost.
+        usd_per_1000 = fit.usd_per_1000_now if fit else None
     return Agreement(
         judge=judge,
         labels=len(columns.distinct_truths),
@@ -71,7 +78,7 @@ def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: fl
         disagreements=scores.disagreements(),
         fitted=fit.fitted if fit else None,
         is_cross_validated=is_cross_validated,
-        usd_per_1000=(fit.usd_per_1000_now if fit else None) if columns.info.band else _usd_per_1000(columns),
+        usd_per_1000=usd_per_1000,
     )
 
 
@@ -120,10 +127,10 @@ def _of_orders(columns: AgreementColumns) -> Estimates:
     """A pair with an empty output was decided with no call, and the same in both orders."""
     if columns.info.kind != "pairwise":
         return {}
-    right = [
-        np.mean([score == label for score in [part.score for part in entry.parts[:2]] or [entry.score]])
-        for entry, label in zip(columns.entries, columns.labels, strict=True)
-    ]
+    right = []
+    for entry, label in zip(columns.entries, columns.labels, strict=True):
+        in_each_order = [part.score for part in entry.parts[:2]] or [entry.score]
+        right.append(np.mean([score == label for score in in_each_order]))
     return {"order_accuracy": columns.share(np.array(right))}
 
 

@@ -70,7 +70,8 @@ class LabelPreparation(Preparation):
     def _check_columns(self, reading: DatasetReading) -> None:
         job, table, columns = reading.job, reading.table, reading.columns
         for role in columns:
-            if role.startswith("label.") and (name := role.partition(" ")[0].partition(".")[2]) not in job.judge:
+            name = role.partition(" ")[0].removeprefix("label.")
+            if role.startswith("label.") and name not in job.judge:
                 raise ConfigError(
                     f"dataset.columns.{role}: this run has no judge named {name!r}. {suggest(name, job.judge)}"
                 )

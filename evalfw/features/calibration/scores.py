@@ -129,14 +129,15 @@ class LabelledScores:
         said = {}
         for item in items_of(record, judge, self.info):
             key, score = item.key, item.judgment.score
-            opinions, spot = self.source.opinions(item, key), (len(self.cases) - 1, item.rank if record.hits else 0)
+            opinions = self.source.opinions(item, key)
+            spot = (len(self.cases) - 1, item.rank if record.hits else 0)
             if opinions:
                 self._note_if_familiar(item, key, spot)
                 said[item.rank] = self._said(opinions, score, key, spot)
                 has_error = item.judgment.status is Status.JUDGE_ERROR and key not in self.learned_from
                 if self._familiar and (has_error or key in self.quoted):
-                    lowest = self.info.low
-                    self.forfeited.append(Entry(key, cluster, item.rank, lowest, weight, False, opinions, spot=spot))
+                    lowest = Entry(key, cluster, item.rank, self.info.low, weight, counts_in_ranking=False)
+                    self.forfeited.append(replace(lowest, opinions=opinions, spot=spot))
             if score is None:
                 continue
             entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))

@@ -49,7 +49,8 @@ class Standing(NamedTuple):
 
     @classmethod
     def measured(cls, found: Agreement) -> Standing:
-        conclusion, against = found.conclusion, found.behind.against_kappa if found.behind else None
+        conclusion = found.conclusion
+        against = found.behind.against_kappa if found.behind else None
         return cls(found.judge, conclusion.conclusion, found.labels, found.kappa, bool(conclusion.is_lopsided), against)
 
     @property
@@ -68,10 +69,10 @@ class Standing(NamedTuple):
         return Reading(self.kappa["value"], assured, estimate=self.kappa)
 
     def answer(self) -> Answer:
-        figures = f"kappa {Figure(self.kappa, '.2f')} on {plural(self.labels, 'label')}"
-        detail = (
-            f"{self.judge}: {figures if self.is_calibrated else 'label some of its outputs, and then calibrate it'}"
-        )
+        if self.is_calibrated:
+            detail = f"{self.judge}: kappa {Figure(self.kappa, '.2f')} on {plural(self.labels, 'label')}"
+        else:
+            detail = f"{self.judge}: label some of its outputs, and then calibrate it"
         cases = Cases(self.against.key) if self.against and self.against.records else None
         return Answer(Question.TRUSTED, self.conclusion.capitalize(), detail, TONES.get(self.conclusion, "note"), cases)
 

@@ -67,6 +67,11 @@ def _verdicts(job: AnalysedRun, judge: str) -> list[bool | None]:
 
 
 def _shares_agreeing(verdicts: Sequence[bool | None], votes: Sequence[tuple[int, int]]) -> Iterator[float | None]:
-    for verdict, cast in zip(verdicts, votes, strict=True):
-        others = sum(cast) - 1
-        yield None if verdict is None or not others else (cast[verdict] - 1) / others
+    """The share of the other judges that agree with each verdict. `votes` counts everyone's fails and passes."""
+    for verdict, (fails, passes) in zip(verdicts, votes, strict=True):
+        others = fails + passes - 1
+        if verdict is None or not others:
+            yield None
+        else:
+            others_agreeing = (passes if verdict else fails) - 1
+            yield others_agreeing / others

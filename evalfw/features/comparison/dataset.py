@@ -13,6 +13,8 @@ from evalfw.pieces.datasets.results import ERROR_OF_OUTPUT
 from evalfw.pieces.datasets.traces.table import SERVICE
 from evalfw.pieces.formats.source import columns_of
 from evalfw.results.lookup import find_run
+from evalfw.results.sections import present
+from evalfw.store import Record
 
 WEIGHT = "weight_in_b"
 """The column of the weights, which are B's as in any comparison."""
@@ -42,22 +44,27 @@ class PairedRuns:
         return Table(f"{a} as A and {b} as B", columns_of(rows), rows, details, self._is_private, is_read=True)
 
     def _rows(self, reference: str) -> tuple[str, dict[str, dict[str, Any]]]:
-        """A crash is an empty output, which loses. A search's output is its list of hits."""
+        """The run's id, and a row for the first repeat of each case."""
         rows = {}
         with find_run(reference, None if Path(reference).is_dir() else self._folder) as (store, run):
             self._is_private |= SERVICE in run.dataset.details
             for record in store.records(run):
-                if record.trial and not (case := record.case).repeat:
-                    given = record.output or Output()
-                    output, context = [hit.fields for hit in record.hits] or given.value, given.context_for(case)
-                    known = {"reference": case.reference, "context": context, "group": case.group}
-                    known[WEIGHT] = case.weight if "weight" in run.dataset.columns else None
-                    known = {name: value for name, value in known.items() if value is not None}
-                    # Such a column would be taken for the context, in place of the one that the run had.
-                    extra = {name: value for name, value in case.extra.items() if name not in RETRIEVED_CONTEXTS}
-                    extra.pop(ERROR_OF_OUTPUT, None)
-                    rows[case.id] = extra | known | {"id": case.id, "input": case.input, "output": output}
+                if record.trial and not record.case.repeat:
+                    rows[record.case.id] = _row_of(record, is_weighted="weight" in run.dataset.columns)
         return run.id, rows
+
+
+def _row_of(record: Record, *, is_weighted: bool) -> dict[str, Any]:
+    """A crash is an empty output, which loses. A search's output is its list of hits."""
+    case, given = record.case, record.output or Output()
+    # Such a column would be taken for the context, in place of the one that the run had.
+    extra = {name: value for name, value in case.extra.items() if name not in RETRIEVED_CONTEXTS}
+    extra.pop(ERROR_OF_OUTPUT, None)
+    known = present(reference=case.reference, context=given.context_for(case), group=case.group)
+    if is_weighted:
+        known[WEIGHT] = case.weight
+    output = [hit.fields for hit in record.hits] or given.value
+    return extra | known | {"id": case.id, "input": case.input, "output": output}
 
 
 def _joined(a: dict[str, Any], b: dict[str, Any]) -> dict[str, Any]:

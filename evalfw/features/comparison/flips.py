@@ -22,6 +22,10 @@ class Side(NamedTuple):
     stored: tuple[Store, Run] | None
     """None for a baseline file, which has no text."""
 
+    @property
+    def run(self) -> Run | None:
+        return self.stored[1] if self.stored else None
+
     def records_of(self, ids: Collection[str]) -> Iterator[tuple[str, Record]]:
         """The first repeat of each of these cases."""
         if self.stored:

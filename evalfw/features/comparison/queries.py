@@ -48,7 +48,9 @@ class QueryChange(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        return "tie" if abs(self.change) < TIE else "win" if self.change > 0 else "loss"
+        if abs(self.change) < TIE:
+            return "tie"
+        return "win" if self.change > 0 else "loss"
 
 
 class QueryChanges(Section):
@@ -127,13 +129,11 @@ class QueryChanges(Section):
 
     def _rankings(self, name: str) -> list[list[RankedHit]]:
         """Of each side's first repeat."""
-        titles, cases = self.titles.get(name, {}), (self.pairing.a.cases[name], self.pairing.b.cases[name])
+        titles = self.titles.get(name, {})
+        in_a, in_b = self.pairing.a.cases[name], self.pairing.b.cases[name]
         return [
-            [
-                RankedHit(document, grade, titles.get(document) or None)
-                for document, grade in self._graded(case, cases[1])
-            ]
-            for case in cases
+            [RankedHit(document, grade, titles.get(document) or None) for document, grade in self._graded(case, in_b)]
+            for case in (in_a, in_b)
         ]
 
     def _graded(self, case: CaseScores, in_b: CaseScores) -> list[tuple[str, float | None]]:

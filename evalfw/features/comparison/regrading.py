@@ -26,12 +26,13 @@ def regrade(cards: Sequence[Scorecard]) -> list[Metric]:
             if (graded := _same_query(card, case_id, last.asked)) is None or not graded.rankings:
                 continue
             grades = known.grades_for(graded) if any(card is each for each in lenders) else known.best
-            if not graded.grades == grades == known.best:
+            if graded.grades != grades or grades != known.best:
                 values = mean_measures(list(number_of), graded.rankings, grades, scale, known.best)
                 for number, value in zip(number_of.values(), values, strict=True):
                     card.cases[case_id].values[number] = value
-                graded.grades, has_changed = grades, True
+                graded.grades = grades
                 graded.by_judge = [document for document in grades if document not in known.by_people]
+                has_changed = True
     return [cards[-1].metrics[number] for number in numbers[-1].values()] if has_changed else []
 
 

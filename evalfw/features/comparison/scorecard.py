@@ -166,7 +166,8 @@ def sources_of(run: Run) -> dict[str, Source]:
     sources = {}
     if run.settings.dataset.qrels:
         grading = Grading(run)
-        scale, filled_by = grading.scale, grading.fill and run.judges[grading.fill].fingerprint
+        scale = grading.scale
+        filled_by = grading.fill and run.judges[grading.fill].fingerprint
         sources[QRELS] = Source("qrels", scale.threshold or 0, scale.low, scale.high, filled_by)
     for name, info in run.scoring_judges.items():
         fingerprint = f"{info.fingerprint} {info.band}" if info.band else info.fingerprint
@@ -218,7 +219,8 @@ def _expecting_columns(run: Run) -> list[str]:
 
 def _expectations(case: Case, columns: list[str]) -> str | None:
     cells = {column: normalised(structure_in(case.extra[column])) for column in columns if column in case.extra}
-    return digest(filled)[:10] if (filled := {name: cell for name, cell in cells.items() if cell}) else None
+    filled = {name: cell for name, cell in cells.items() if cell}
+    return digest(filled)[:10] if filled else None
 
 
 def _graded(grading: Grading, repeats: list[Record], errors_fail: bool) -> GradedRankings:

@@ -59,24 +59,24 @@ class Comparison(Summary):
 
     @classmethod
     def of(cls, a: Side, b: Side) -> Comparison:
-        stopped = [side.stored[1] for side in (a, b) if side.stored and side.stored[1].settled]
+        stopped = [run for run in (a.run, b.run) if run and run.settled]
         pairing = Pairing(a.card, b.card, widening=max(map(widening_of, stopped), default=1))
         found = pairing.differences()
         # Latency and cost are corrected as a family of their own, so that they do not weaken the tests of quality.
         of_quality = [each for each in found if has_source(each.metric)]
         of_running = [each for each in found if not has_source(each.metric)]
-        if not (of_quality if a.card.sources or b.card.sources else found):
+        has_scores = bool(a.card.sources or b.card.sources)
+        if not found or (has_scores and not of_quality):
             raise ConfigError(_why_nothing(pairing))
         paired = max(each.cases for each in found) if stopped else len(pairing.ids)
+        columns = b.run.dataset.columns if b.run else b.card.config["dataset"]["columns"]
         return cls(
             a=a.card.run,
             b=b.card.run,
             pairing=pairing,
             cases=CaseCounts(paired, len(pairing.only_a), len(pairing.only_b), len(pairing.changed)),
             stopped_early=[run.id for run in stopped],
-            weighted_by=b.stored[1].dataset.columns.get("weight")
-            if b.stored
-            else b.card.config["dataset"]["columns"]["weight"],
+            weighted_by=columns.get("weight"),
             not_compared=pairing.not_compared,
             metrics=[*conclude(of_quality), *conclude(of_running)],
             slices=_by_slice(pairing),
@@ -123,7 +123,8 @@ class Comparison(Summary):
         return [file for section in self.sections for file in section.files()]
 
     def blocks(self, *, is_brief: bool = True) -> Blocks:
-        cases, weights = self.cases, f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
+        cases = self.cases
+        weights = f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
         yield Heading(f"A is {self.a}, and B is {self.b}")
         yield Table(["Measure", *_COLUMNS], [_cells(each) for each in self.metrics], 2)
         yield Line(f"{plural(cases.paired, 'case')} paired by id{weights}.")
@@ -155,7 +156,11 @@ class Comparison(Summary):
 
     def answers(self) -> list[Answer]:
         found = {each.conclusion for each in self.deciding}
-        tone: Tone = "bad" if "worse" in found else "good" if "better" in found else "note"
+        tone: Tone = "note"
+        if "worse" in found:
+            tone = "bad"
+        elif "better" in found:
+            tone = "good"
         surest = min(self.deciding, key=lambda each: each.p)
         metric, change = surest.compared.metric, surest.compared.difference.estimate()
         sureness = how_sure(metric.label, "+" + metric.form, change)

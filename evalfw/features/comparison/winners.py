@@ -141,12 +141,13 @@ def _rivals(jobs: SweepJobs) -> Iterator[tuple[str, dict[int, AnalysedRun]]]:
 def _show_pooled(job: AnalysedRun, card: Scorecard, metrics: Sequence[Metric]) -> None:
     [ranking] = job.summary.all(Ranking)
     pooled = {metric.name: estimate for metric in metrics if (estimate := card.estimate(metric))}
-    graded = [
-        each._replace(estimates={**pooled, **each.estimates} | pooled, is_pooled=True)
-        if each.judge == metrics[0].judge
-        else each
-        for each in ranking.graded
-    ]
+    graded = []
+    for each in ranking.graded:
+        if each.judge == metrics[0].judge:
+            others = {name: estimate for name, estimate in each.estimates.items() if name not in pooled}
+            graded.append(each._replace(estimates=pooled | others, is_pooled=True))
+        else:
+            graded.append(each)
     job.summary = job.summary.replacing(ranking, replace(ranking, graded=graded))
 
 

@@ -120,7 +120,7 @@ class Drift(Section):
 
     def answers(self) -> Iterator[Answer]:
         if self.fall:
-            since, form, change = readable_time(self.fall.since), "+" + self.fall.metric.form, self.fall.change
+            since = readable_time(self.fall.since)
             yield Answer(
                 Question.PASSED,
                 "Quality has fallen",
@@ -128,7 +128,7 @@ class Drift(Section):
                 "bad",
                 Cases(self._key_of_cases_since),
             )
-            yield how_sure(self.fall.metric.label, form, change)
+            yield how_sure(self.fall.metric.label, "+" + self.fall.metric.form, self.fall.change)
 
     @property
     def _key_of_cases_since(self) -> str:

@@ -6,7 +6,6 @@ import warnings
 from array import array
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from evalfw.core.errors import ConfigError, suggest
 from evalfw.core.text import as_number, as_text, fold, is_blank
@@ -94,7 +93,7 @@ def _is_day_first(texts: list[str], name: str) -> bool:
 def _may_start_with_the_year(dates: set[tuple[str, ...]]) -> bool:
     """As 26/03/14 may. A log has fewer different years than days."""
     firsts, seconds, lasts = map(set, zip(*dates, strict=True))
-    fits = all(len(part) == len("26") for part in firsts | lasts) and max(map(int, seconds)) <= _MONTHS
+    fits = all(len(part) == 2 for part in firsts | lasts) and max(map(int, seconds)) <= _MONTHS
     return fits and len(firsts) <= len(lasts)
 
 
@@ -131,11 +130,10 @@ def _of_other_spelling(text: str, *, is_day_first: bool) -> datetime | None:
 
     for pattern, replacement in _RESPELLINGS:
         text = re.sub(pattern, replacement, text)
-    options: dict[str, Any] = {"dayfirst": is_day_first}
     try:
         with warnings.catch_warnings(action="error"):  # It only warns of a zone that it does not know.
             one, other = (
-                parser.parse(text, default=datetime(year, month, month), **options)
+                parser.parse(text, default=datetime(year, month, month), dayfirst=is_day_first)
                 for year, month in ((2000, 1), (2004, 3))
             )
     except ValueError, OverflowError, Warning:

@@ -25,7 +25,8 @@ class AgainstBaseline(NamedTuple):
 def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> AgainstBaseline | None:
     if not run.baseline:
         return None
-    baseline, tolerance = baseline_of(run, store, catalogue), run.section(GateSettings).tolerance
+    baseline = baseline_of(run, store, catalogue)
+    tolerance = run.section(GateSettings).tolerance
     card = scorecard_against(baseline, run, store, catalogue, store.records(run))
     pairing = Pairing(baseline, card)
     checks: Sequence[DropCheck | SettledDrop]

@@ -17,9 +17,9 @@ from evalfw.stats.paired import Difference, holm
 from evalfw.store import Record, Run, Store
 
 DROP_LEVEL = 0.04
-"""Of failing a system that is no worse. A little under the promised 5%, as the test is an approximation."""
+"""The chance of failing a system that is no worse. It is under the promised 5%, as the test is an approximation."""
 _GLARING_DROP = 0.5
-"""Of the scale. Few cases may leave such a drop unproven, but it is not let through."""
+"""A share of the scale. Few cases may leave such a drop unproven, but it is not let through."""
 
 
 def baseline_of(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
@@ -63,7 +63,8 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
     p_values = holm([gain.p_of_drop(tolerance * each.scale) for each, gain in zip(found, gains, strict=True)])
     checks = []
     for compared, gain, p_value in zip(found, gains, p_values, strict=True):
-        allowed, has_dropped = tolerance * compared.scale, p_value <= DROP_LEVEL
+        allowed = tolerance * compared.scale
+        has_dropped = p_value <= DROP_LEVEL
         if (smallest := gain.smallest_drop(level)) is not None:
             smallest = min(compared.metric.span, smallest + allowed)
         is_cleared = _is_cleared(gain, compared.scale, allowed, could_fail=compared.metric.judge in could_fail)

@@ -64,7 +64,8 @@ class BaselineBets:
         return Pairing(self._baseline.copy_of(self._cases), card.copy_of(self._cases))
 
     def _look(self, pairing: Pairing) -> None:
-        tested, self.passed = tested_metrics(pairing), {}
+        self.passed = {}
+        tested = tested_metrics(pairing)
         beyond_noise = self._tolerance + self._most_noise(len(tested))
         for metric in tested:
             gains = _gains(pairing, metric, list(self._cases), self._heaviest, self._run.dataset.size)
@@ -73,7 +74,8 @@ class BaselineBets:
             # A drop by the qrels may yet be put down to hits that they lack.
             elif metric.judge != QRELS and gains.are_below(-beyond_noise, self._level_of_a_fail / len(tested)):
                 self.passed[baseline_check_name(metric)] = False
-        is_no_worse = covers_each_source(tested, self._baseline) and sum(self.passed.values()) == len(tested)
+        has_each_passed = all(self.passed.get(baseline_check_name(metric)) for metric in tested)
+        is_no_worse = has_each_passed and covers_each_source(tested, self._baseline)
         # A gate may also fail for having too few groups, or hits with no grade.
         self.is_cleared = is_no_worse and all(check.passed for check in drops(pairing, self._tolerance))
 

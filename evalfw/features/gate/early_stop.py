@@ -43,7 +43,8 @@ class EarlyStop:
         # Beside a check that takes every case, only a fail can be settled.
         self._may_pass = not any(limit.metric.needs_every_case for limit in limits)
         self._may_pass &= settles_baseline or not gate.baseline
-        level_of_a_fail = LEVEL / (len(settleable) + settles_baseline)
+        ways_to_fail = len(settleable) + (1 if settles_baseline else 0)
+        level_of_a_fail = LEVEL / ways_to_fail
         self._heaviest = heaviest = heaviest_weight(run, store)
         self._baseline = BaselineBets(run, store, catalogue, level_of_a_fail, heaviest) if settles_baseline else None
         self._bets = {limit.metric: _bets_on(limit, run.dataset.size, level_of_a_fail) for limit in settleable}
@@ -57,7 +58,8 @@ class EarlyStop:
     def _read(self, case: dict[int, list[Record]]) -> None:
         [repeats] = case.values()
         self._bet_on_limits(repeats)
-        passed, is_each_settled = self._passed, len(self._passed) == len(self._bets)
+        passed = self._passed
+        is_each_settled = len(self._passed) == len(self._bets)
         if self._baseline:
             self._baseline.add(repeats[0].position)
             passed = passed | self._baseline.passed

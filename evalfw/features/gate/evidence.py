@@ -61,7 +61,8 @@ class Investigation:
         metric, estimate = check.limit.metric, check.reading.estimate
         if estimate is None:
             return Answer(Question.SURE, "Unknown", f"{metric.label} could not be measured", "note")
-        answer, usage = how_sure(metric.label, metric.form, estimate), self._summary.find(AppFigures)
+        answer = how_sure(metric.label, metric.form, estimate)
+        usage = self._summary.find(AppFigures)
         if metric == P95_SECONDS and usage and usage.has_few_cases:
             return answer._replace(detail=f"{metric.label}; 95% interval {estimate['low']:{metric.form}} or more")
         return answer

@@ -48,7 +48,8 @@ class Decided(Section):
     def answers(self) -> Iterator[Answer]:
         """They are all about one check, which is the first that failed if any did."""
         if failed := [each for each in self.evidence if each.check.passed is False]:
-            first, more = failed[0], f", and {len(failed) - 1} more" if len(failed) > 1 else ""
+            first = failed[0]
+            more = f", and {len(failed) - 1} more" if len(failed) > 1 else ""
             finding = Answer(Question.PASSED, self.outcome(), first.check.describe() + more, "bad", first.cases)
             yield from map(first.naming_job, filter(None, [finding, first.figure, first.trust]))
             return

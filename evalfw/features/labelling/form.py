@@ -43,15 +43,15 @@ class Form:
 
     @property
     def choices(self) -> dict[str, str]:
-        """Each answer, with its key."""
-        levels = list(self.scale.levels)
+        """Each answer, with the key that gives it."""
+        levels = self.scale.levels
         if self.info.is_pairwise:
             return {"A": "a", "B": "b", "tie": "t"}
-        if len(set(values := self.scale.levels.values()) & set(range(10))) == len(levels):
-            return {level: f"{value:g}" for level, value in zip(levels, values, strict=True)} or {
-                "pass": "p",
-                "fail": "f",
-            }
+        if not levels:
+            return {"pass": "p", "fail": "f"}
+        digits = {value for value in levels.values() if value in range(10)}
+        if len(digits) == len(levels):  # Each level's value is a digit of its own.
+            return {level: f"{value:g}" for level, value in levels.items()}
         return {level: str(number % 10) for number, level in enumerate(levels, start=1)}
 
     @property

@@ -74,7 +74,8 @@ def of_run(store: Store, run: Run, judge: str | None, *, is_doubtful: bool) -> L
         margins = {entry.key: abs(entry.score - info.threshold) for entry in scores.entries}
         keys.sort(key=margins.__getitem__)
     keys += sorted(places.keys() - keys)  # Those of cases with no weight.
-    form, draw = Form.of_run(run, judge), Draw.PICKED if is_doubtful else Draw.RANDOM
+    form = Form.of_run(run, judge)
+    draw = Draw.PICKED if is_doubtful else Draw.RANDOM
     return LabelQueue(run.id, form, keys, item, draw, scores.source.given.by_key, run, is_of_traces(run))
 
 
@@ -86,9 +87,15 @@ def of_difference(runs: PairedRuns, judge: str | None) -> LabelQueue:
     differing = Differing(runs, runs.labels(judge))
     if not differing.order.keys:
         raise ConfigError(f"{a.id} and {b.id} do not differ in anything that labels for {judge} could correct.")
-    form, title = Form.of_run(b, judge), f"the difference of {a.id} and {b.id}"
-    keys, given, is_private = differing.order.keys, differing.source.given.by_key, is_of_traces(a) or is_of_traces(b)
-    return LabelQueue(title, form, keys, differing.item, Draw.DIFFERENCE, given, is_private=is_private)
+    return LabelQueue(
+        title=f"the difference of {a.id} and {b.id}",
+        form=Form.of_run(b, judge),
+        keys=differing.order.keys,
+        item=differing.item,
+        draw=Draw.DIFFERENCE,
+        given=differing.source.given.by_key,
+        is_private=is_of_traces(a) or is_of_traces(b),
+    )
 
 
 def is_of_traces(run: Run) -> bool:

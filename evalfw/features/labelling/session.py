@@ -45,7 +45,8 @@ class LabelSession:
 
     def progress(self) -> Progress:
         """From the store, where another tab or process may have added labels."""
-        done, gaps = set[str](), 0
+        done: set[str] = set()
+        gaps = 0
         for key, labels in self._given().items():
             if self.labeller.is_named and not self.labeller.own_among(labels):
                 continue
@@ -70,7 +71,9 @@ class LabelSession:
 
     def label(self, key: str, answer: Answer, tab_id: str, *, is_retry: bool = False) -> str | None:
         """Gives what the person must be told, if it was not saved."""
-        tab, label, kept = self._tabs[tab_id], self._new_label(key, answer), self.labeller.own(self._judge, key)
+        tab = self._tabs[tab_id]
+        label = self._new_label(key, answer)
+        kept = self.labeller.own(self._judge, key)
         left = tab.reopened.get(key)
         if kept is None or self._is_offered_again(key):
             saved = self.labeller.give(label, kept)
@@ -113,7 +116,8 @@ class LabelSession:
         return None
 
     def state(self, tab_id: str) -> Json:
-        queue, tab, (waiting, gaps) = self.queue, self._tabs[tab_id], self.progress()
+        queue, tab = self.queue, self._tabs[tab_id]
+        waiting, gaps = self.progress()
         waiting = list(dict.fromkeys([*reversed(tab.reopened), *waiting]))
         done = len(queue.keys) - len(waiting)
         return queue.form.json() | {

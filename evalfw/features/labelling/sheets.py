@@ -71,8 +71,10 @@ def read_sheet(session: LabelSession, label_store: LabelStore, path: Path, by: s
         Row(place, {fold(column): as_text(value).strip() for column, value in values.items()})
         for place, values in table.rows
     ]
-    saved_at, source = min(path.stat().st_mtime, time.time()), checksum(path)[:16]
-    sheet, known = FilledSheet(), set(session.queue.keys)
+    saved_at = min(path.stat().st_mtime, time.time())
+    source = checksum(path)[:16]
+    known = set(session.queue.keys)
+    sheet = FilledSheet()
     first_answers: dict[tuple[str, str], tuple[str, str | None]] = {}
     for place, cells in rows:
         note = "\n".join(filter(None, map(cells.get, _NOTE_COLUMNS))) or None

@@ -86,9 +86,11 @@ class ProbeEffects(SelfPreference):
 
 def _bias(changes: Sequence[_Change], span: float, *, is_noise: bool) -> Bias:
     """Noise has no direction, so its effect is the size of the change."""
-    _, clusters, scores, passes = zip(*changes, strict=True)
+    clusters = [each.cluster for each in changes]
+    scores = [each.in_score for each in changes]
+    passes = [each.in_passing for each in changes]
     if is_noise:
-        scores, passes = (tuple(None if each is None else abs(each) for each in column) for column in (scores, passes))
+        scores, passes = _sizes(scores), _sizes(passes)
     cases = Spots(each.spot for each in changes if each.in_score is not None)
     errors = Spots(each.spot for each in changes if each.in_score is None)
     moved = Spots(each.spot for each in changes if each.in_score)
@@ -97,3 +99,7 @@ def _bias(changes: Sequence[_Change], span: float, *, is_noise: bool) -> Bias:
         return Bias(cases, errors, moved)
     is_found = effect["value"] > 0 if is_noise else excludes_zero(effect)
     return Bias(cases, errors, moved, effect, mean_of(passes, clusters, least, 1), is_found)
+
+
+def _sizes(changes: Sequence[float | None]) -> list[float | None]:
+    return [None if change is None else abs(change) for change in changes]

@@ -39,7 +39,8 @@ class _Questions:
 
 def _clustered(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
     """A dataset that has groups of its own keeps them."""
-    group_of, has_groups = _Questions(reading).of, False
+    group_of = _Questions(reading).of
+    has_groups = False
     sizes: Counter[str | None] = Counter()
     with spooling(reading.store_folder) as spool:
         for tries in by_case(cases):

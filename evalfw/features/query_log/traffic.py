@@ -34,7 +34,8 @@ class Traffic(Preparation):
 
 
 def _by_traffic(cases: Iterable[Case], reading: DatasetReading) -> Iterator[Case]:
-    run, weights, lots = reading.job.run, array("d"), array("d")
+    run = reading.job.run
+    weights, lots = array("d"), array("d")
     with spooling(reading.store_folder) as spool:
         for tries in by_case(cases):
             for case in tries:

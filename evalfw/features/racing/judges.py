@@ -55,15 +55,18 @@ class BestJudge:
         size = self._cases[jobs[0]]
         outputs = [self._outputs(job) for job in jobs]
         counts = np.array([np.bincount(each.cases, minlength=size) for each in outputs])
+        # A case counts only if every job has as many labelled outputs for it.
         is_shared = (counts == counts[0]).all(axis=0)
-        outputs, counts = [each.among(is_shared) for each in outputs], counts[0] * is_shared
+        outputs = [each.among(is_shared) for each in outputs]
+        counts = np.where(is_shared, counts[0], 0)
         labels = [np.bincount(each.cases, each.labels, size) for each in outputs]
         of_each_kind = np.bincount(outputs[0].labels, minlength=_KINDS)
-        if of_each_kind.sum() - of_each_kind.max() < FEWEST_OF_A_KIND or np.ptp(labels, axis=0).any():
+        do_labels_differ = np.ptp(labels, axis=0).any()
+        if do_labels_differ or of_each_kind.sum() - of_each_kind.max() < FEWEST_OF_A_KIND:
             return None
 
         tables = np.array([kappa_shares(each.verdicts, each.labels, _KINDS) for each in outputs])
-        possible = tables if self._scores[0].info.is_pairwise else tables[:, ::2, ::2]
+        possible = tables if self._scores[0].info.is_pairwise else tables[:, ::2, ::2]  # Only a pair can tie.
         low, span = possible.min(), np.ptp(possible)
         totals = [
             np.bincount(each.cases, (table[each.verdicts, each.labels] - low) / span, size)
@@ -77,4 +80,5 @@ class BestJudge:
         entries = [*columns.entries, *(columns.forfeited.entries if columns.forfeited else ())]
         verdicts, truths, _ = columns.with_forfeited(columns.verdicts)
         cases = np.array([entry.cluster for entry in entries], int)
+        # Doubling turns 0, a half and 1 into the numbers of the kinds.
         return _Outputs(cases, (2 * verdicts).astype(int), (2 * truths).astype(int))

@@ -71,6 +71,7 @@ def obstacle_to_racing(runs: Sequence[Run], store: Store) -> str | None:
                 "judges, models or thresholds. A judge that gives higher scores is not a better one: "
                 "race judges against people's labels with `evalfw calibrate -m`."
             )
+    # The first job of each different dataset speaks for it.
     first, *others = {run.dataset.id: run for run in reversed(runs)}.values()
     inputs = _inputs(first, store) if others else {}
     for other in others:

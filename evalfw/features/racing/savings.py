@@ -20,7 +20,8 @@ def calls_saved(runs: Sequence[Run], judged: Sequence[int], store: Store) -> int
         going = (own for own, count in zip(requests, judged, strict=True) if count > past)
         return len(set().union(*going)) / sampled
 
-    stops, of_all = sorted({*judged, runs[0].dataset.size}), calls_per_case(0)
+    stops = sorted({*judged, runs[0].dataset.size})
+    of_all = calls_per_case(0)
     return round(sum((end - start) * (of_all - calls_per_case(start)) for start, end in pairwise(stops)))
 
 

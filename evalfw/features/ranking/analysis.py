@@ -132,7 +132,8 @@ class Searches(Analysis):
 
     def _graded(self, grader: str, estimates: Estimates) -> Graded:
         metrics, hits = self._metrics_of[grader], max(1, self._hits[grader])
-        series, name = self.reader.measurements.series[metrics[0]], grader_in_words(grader)
+        series = self.reader.measurements.series[metrics[0]]
+        name = grader_in_words(grader)
         measured = array("I", (number for number, value in enumerate(series) if value > ERROR))
         left_out = array("I", (number for number in self._queries if not series[number] > ERROR))
         sources = None

@@ -51,7 +51,8 @@ class Grading:
         """By document. None if a hit that needs a verdict has none, which is not a grade of zero."""
         if self.fill is None:
             return {}
-        info, grades = self._judges[self.fill], dict[str, float]()
+        info = self._judges[self.fill]
+        grades: dict[str, float] = {}
         for judgment in record.latest(self.fill):
             if not judgment.status.is_final:
                 return None

@@ -86,7 +86,8 @@ class QrelsPreparation(Preparation):
         run.qrels_scale = scale = with_min_grade(scale, settings)
         if settings.fill:
             run.judges[settings.fill] = info = replace(run.judges[settings.fill], is_partial=True)
-            run.notes += filter(None, [conversion_note(scale, settings.fill, info)])
+            if note := conversion_note(scale, settings.fill, info):
+                run.notes.append(note)
 
     def output_filter(self, run: Run, judge: str, store: Store) -> OutputFilter | None:
         grading = Grading(run)
@@ -95,9 +96,10 @@ class QrelsPreparation(Preparation):
         return lambda case, output: any(grading.lacks_grade(case, hit) for hit in output.hits or ())
 
     def likely_hits(self, run: Run) -> int | None:
-        cutoffs = run.section(RetrievalSettings).cutoffs
+        if cutoffs := run.section(RetrievalSettings).cutoffs:
+            return max(cutoffs)
         is_search = run.settings.dataset.qrels or run.config["target"].get("hits") or run.settings.target.has_limit
-        return max(cutoffs) if cutoffs else USUAL_CUTOFF if is_search else None
+        return USUAL_CUTOFF if is_search else None
 
 
 def _has_topics(job: Job) -> bool:
@@ -109,7 +111,9 @@ def _with_qrels(cases: Iterable[Case], file: str, settings: RetrievalSettings, f
     topics = qrels.topics.all
     if not topics and not settings.fill:
         raise ConfigError(f"{file} has no rows with a grade.")
-    unused, first, taken = set(topics), None, set()
+    unused = set(topics)
+    first: str | None = None
+    taken: set[Topic | None] = set()
     if any(map(qrels.topics.other_spellings, topics)):  # `Apple` is its own query only if the dataset has it too.
         cases = list(cases)
         taken = {qrels.topics.of_query(case.id, as_text(case.input)) for case in cases}

@@ -191,7 +191,7 @@ class QrelsBuilder:
 
 def read_qrels(name: str, settings: RetrievalSettings) -> Qrels:
     path = find_file(name)
-    version = checksum(path) if path.is_file() else object()
+    version = checksum(path) if path.is_file() else object()  # What cannot be hashed is never taken from the cache.
     return _read(name, settings.model_dump_json(include={"scale", "columns"}), version)
 
 

@@ -159,11 +159,13 @@ def _first(table: Table, names: tuple[str, ...]) -> str | None:
 
 
 def _chosen(table: Table, role: str, name: str | None) -> str | None:
-    if name and not _first(table, (fold(name),)):
+    if not name:
+        return None
+    if not (column := _first(table, (fold(name),))):
         raise ConfigError(
             f"retrieval.columns.{role}: {table.name} has no column {name!r}. {suggest(name, table.columns)}"
         )
-    return name and _first(table, (fold(name),))
+    return column
 
 
 def _no_column(table: Table, role: str) -> ConfigError:
