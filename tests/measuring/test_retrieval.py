@@ -212,3 +212,14 @@ def test_a_row_of_totals_is_not_taken_for_data():
         searched({"q1": []}, "judge=[]", "dataset.qrels=qrels.csv")
     with pytest.raises(evalfw.ConfigError, match=r"line 3: .* If it is a total"):
         recorded([1, 1, 1], "dataset.columns.weight=w", w=[1, 2, 3], input=["a", "b", "合计"])
+
+
+def test_an_unchanged_search_passes_its_baseline_at_the_deepest_cutoff():
+    hits = {f"q{number}": [["a", 5]] for number in range(30)}
+    write("qrels.txt", "".join(f"{query} 0 a 1\n" for query in hits))
+    words = "judge=[]", "dataset.qrels=qrels.txt", "retrieval.cutoffs=10000"
+    result = searched(hits, *words, f"gate.baseline={searched(hits, *words).id}")
+    assert [(check["measure"], check["passed"]) for check in result.summary["checks"]] == [
+        ("cases", True),
+        ("ndcg@10000", True),
+    ]

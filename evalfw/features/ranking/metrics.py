@@ -7,14 +7,14 @@ from evalfw.core.label_scale import LabelScale
 from evalfw.core.records import Status
 from evalfw.features.ranking.grading import Grading, ranking_of
 from evalfw.features.ranking.matching_ids import find_mismatch
-from evalfw.features.ranking.settings import RetrievalSettings
+from evalfw.features.ranking.settings import DEEPEST_CUTOFF, RetrievalSettings
 from evalfw.results.metrics import ABSENT, ERROR, RUN, Measurer, Metric, MetricRequest
 from evalfw.stats.ranking import NEEDING_A_POOL, NO_GRADE, Grade, measure, measure_names
 from evalfw.store import JudgeInfo, Record, Run, Store
 
 QRELS = RUN
 """In the place of a judge's name."""
-_NAME = re.compile(r"mrr|map|(?:ndcg|sdcg|precision|recall)@([1-9]\d{0,3})")
+_NAME = re.compile(rf"mrr|map|(?:ndcg|sdcg|precision|recall)@([1-9]\d{{0,3}}|{DEEPEST_CUTOFF})")
 USUAL_CUTOFF = 10
 _PRIORITIES = {"ndcg@10": 1, "ndcg": 2, "sdcg@10": 3, "sdcg": 4}
 

@@ -6,6 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
 from evalfw.core.settings import FeatureSettings, Names, Settings, as_several
 
+DEEPEST_CUTOFF = 10_000
+
 
 class QrelsColumns(Settings):
     """Which column of a table of qrels holds what, where its name is not a usual one."""
@@ -25,7 +27,7 @@ def _has_two_ends(scale: dict[str, float] | None) -> dict[str, float] | None:
 class RetrievalSettings(FeatureSettings):
     key = "retrieval"
 
-    cutoffs: Annotated[tuple[Annotated[int, Field(gt=0, le=10_000)], ...], BeforeValidator(as_several)] = ()
+    cutoffs: Annotated[tuple[Annotated[int, Field(gt=0, le=DEEPEST_CUTOFF)], ...], BeforeValidator(as_several)] = ()
     """By default 10, or the search's limit if that is lower."""
     min_grade: PositiveFloat | None = None
     """From which grade in the qrels a document is relevant. By default, any above the lowest is."""
