@@ -10,10 +10,11 @@ from evalfw.features.alignment.judge_file import option_of
 from evalfw.features.alignment.parts import Part
 from evalfw.features.calibration.agreement import Agreement
 from evalfw.features.calibration.conclusion import TONES
+from evalfw.features.gate.settings import GateSettings
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, Tone, plural
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Answer, Json, Place, Question, Section, View, as_json, of_judge, present
-from evalfw.stats.means import Estimate, rounded_up
+from evalfw.stats.means import Estimate, more_to_narrow
 from evalfw.store.alignment import Finalist, Tried
 
 _MOST_MEETINGS = 3
@@ -44,7 +45,7 @@ class Aligned(Section):
     old_settings: Mapping[str, Any]
     changes: dict[str, Any]
     doubts: Sequence[Doubt]
-    max_errors: float
+    gate: GateSettings
     file: str | None
 
     @property
@@ -60,8 +61,7 @@ class Aligned(Section):
         """How many it would take to show a gain of the size that was seen."""
         if self.improved or (gain := self.gain["value"]) < _SMALLEST_GAIN:
             return None
-        count = sum(self.sizes.values())
-        return rounded_up(count * max(0.1, ((gain - self.gain["low"]) / gain) ** 2 - 1))
+        return more_to_narrow(sum(self.sizes.values()), times=(gain - self.gain["low"]) / gain)
 
     def json(self) -> Json:
         found = present(
@@ -88,10 +88,10 @@ class Aligned(Section):
 
     def problems(self) -> Iterator[str]:
         count = self.sizes[Part.TEST]
-        if self.improved and self._errors > self.max_errors * (count if self.max_errors < 1 else 1):
+        if self.improved and self._errors > self.gate.errors_allowed(count):
             yield (
                 f"The new judge had errors on {self._errors:,} of {count:,} labels, so it was not saved; "
-                f"gate.max_errors is {self.max_errors}. Run the same command again to retry only those."
+                f"gate.max_errors is {self.gate.max_errors}. Run the same command again to retry only those."
             )
 
     def outcome(self) -> str:
@@ -125,7 +125,9 @@ class Aligned(Section):
         return "good" if self.improved else "note"
 
     def _test(self) -> Blocks:
-        judges = [("Before", self.before), *([(f"After ({self.finalist.what})", self.after)] if self.finalist else [])]
+        judges = [("Before", self.before)]
+        if self.finalist:
+            judges.append((f"After ({self.finalist.what})", self.after))
         rows: list[list[Cell]] = [[name, Figure(each.kappa, ".2f"), Figure(each.accuracy)] for name, each in judges]
         yield Table(["Judge", "Kappa (95% CI)", "Agreement"], rows)
         yield Line("Kappa measures agreement with people beyond chance: 0 is guessing, and 1 is perfect.")

@@ -8,7 +8,7 @@ from evalfw.features.calibration.correctable import Correctable, of_rankings
 from evalfw.features.calibration.labels import Opinions, label_command
 from evalfw.features.calibration.metrics import corrected_pass_rate
 from evalfw.features.calibration.sample import FEWEST_TO_CORRECT, held_back_in_words, sample_of
-from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores
+from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores, clusters_of
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, plural
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Highlight, Json, Reading, Section, View, of_judge, present
@@ -43,15 +43,17 @@ class Correction(NamedTuple):
     """By the name of the metric that each corrects."""
     hit_pass_rate: Estimate | None
     command: str
-    """That draws more labels."""
+    """The command that draws more labels."""
 
 
 def correct(scores: LabelledScores, names: Iterable[str] = ()) -> Correction | None:
     """`names` are those of the judge's metrics in this run, among which a search has its cut-offs."""
     if not (scores.can_correct and any(entry.opinions for entry in scores.entries)):
         return None
-    info, labels = scores.info, _RandomLabels(scores)
-    metrics, hit_pass_rate = [Correctable("pass_rate", info)], None
+    info = scores.info
+    labels = _RandomLabels(scores)
+    metrics = [Correctable("pass_rate", info)]
+    hit_pass_rate = None
     if any(entry.rank > 1 for entry in scores.entries):
         metrics.append(Correctable("hit_pass_rate", info))
         hit_pass_rate = _hit_pass_rate(scores)
@@ -99,12 +101,10 @@ def _corrected(metric: Correctable, scores: LabelledScores, labels: _RandomLabel
     if len(sample) < FEWEST_TO_CORRECT or not metric.is_shown_by(sample.values(), (entry.score for entry in entries)):
         return None
     weights = [entry.weight * metric.weight_at(entry.rank) for entry in entries]
-    # The same output under another id is no further evidence, so it joins the cluster of the first.
-    first_clusters: dict[str, int] = {}
     estimate = corrected_mean(
         judged=[metric.judged(entry.score) for entry in entries],
         labelled=[metric.said(opinions) if opinions else None for opinions in map(labels.of, entries)],
-        clusters=[first_clusters.setdefault(entry.key, entry.cluster) for entry in entries],
+        clusters=clusters_of(entries),
         weights=weights,
         chances=[labels.chance(entry) for entry in entries],
     )
@@ -194,8 +194,8 @@ class Corrected(Section):
             return
         rows: list[list[Cell]] = []
         for name, estimate in corrected.items():
-            both = hit_pass_rate if name == "hit_pass_rate" else self.uncorrected.get(name), estimate
-            rows.append([_TITLES.get(name, name), *(self._figure(name, each) for each in both)])
+            by_judge = hit_pass_rate if name == "hit_pass_rate" else self.uncorrected.get(name)
+            rows.append([_TITLES.get(name, name), self._figure(name, by_judge), self._figure(name, estimate)])
         usable = counts.random - counts.fitted_the_threshold
         yield Heading(f"What people would have given, from {usable:,} random labels for {self.judge}")
         yield Table(["", "By the judge", "Corrected (95% CI)"], rows)

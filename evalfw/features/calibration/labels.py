@@ -9,7 +9,7 @@ from evalfw.core.label_scale import Label
 from evalfw.core.records import Case
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item
-from evalfw.features.calibration.qrels import is_against_qrels, peoples_grade
+from evalfw.features.calibration.qrels import is_against_qrels, label_of_grade, peoples_grade
 from evalfw.store import JudgeInfo, Run
 from evalfw.store.labels import GivenLabel, LabelStore, person
 
@@ -95,7 +95,7 @@ class LabelSource:
             return {}
         if self._reads_qrels:
             grade = peoples_grade(item.case, item.output)
-            label = None if grade is None else scale.read(max(scale.low, grade))
+            label = None if grade is None else label_of_grade(grade, scale)
             return {"qrels": label} if label else {}
         if not item.output.is_as_recorded_in(item.case):
             return {}
@@ -139,7 +139,9 @@ class LabelSource:
         return {each.by: label for each in given if (label := self._read(each))}
 
     def _read(self, given: GivenLabel) -> Label | None:
-        """On the judge's own scale, where people pass is a setting of today's."""
+        """A label that was given on the judge's own scale passes or fails by today's pass mark, not by its own."""
         today = self.info.as_label_scale
         is_same = given.scale.threshold is not None and (given.scale.low, given.scale.high) == (today.low, today.high)
-        return (today.read(given.scale.value_of(given.written)) if is_same else None) or given.scale.read(given.written)
+        if is_same and (label := today.read(given.scale.value_of(given.written))):
+            return label
+        return given.scale.read(given.written)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from evalfw.features.calibration.familiar import Familiar
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource, Opinions, written_labels
 from evalfw.features.calibration.sample import random_order
+from evalfw.results.design import SampleDesign
 from evalfw.results.judges import ScoredCase
 from evalfw.results.sections import Json, present
 from evalfw.results.spots import Spot
@@ -128,14 +129,15 @@ class LabelledScores:
         said = {}
         for item in items_of(record, judge, self.info):
             key, score = item.key, item.judgment.score
-            opinions, spot = self.source.opinions(item, key), (len(self.cases) - 1, item.rank if record.hits else 0)
+            opinions = self.source.opinions(item, key)
+            spot = (len(self.cases) - 1, item.rank if record.hits else 0)
             if opinions:
                 self._note_if_familiar(item, key, spot)
                 said[item.rank] = self._said(opinions, score, key, spot)
                 has_error = item.judgment.status is Status.JUDGE_ERROR and key not in self.learned_from
                 if self._familiar and (has_error or key in self.quoted):
-                    lowest = self.info.low
-                    self.forfeited.append(Entry(key, cluster, item.rank, lowest, weight, False, opinions, spot=spot))
+                    lowest = Entry(key, cluster, item.rank, self.info.low, weight, counts_in_ranking=False)
+                    self.forfeited.append(replace(lowest, opinions=opinions, spot=spot))
             if score is None:
                 continue
             entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))
@@ -217,6 +219,19 @@ class LabelledScores:
         value = round(bounds[0] + opinions.share * (bounds[1] - bounds[0]), 6)
         levels = self.info.levels if bounds == (self.info.low, self.info.high) else {}
         return next((name for name, level in levels.items() if level == value), f"{value:g}")
+
+
+def with_clusters(records: Iterable[Record]) -> Iterator[tuple[Record, int]]:
+    """Each of a run's records, with the number of its cluster."""
+    design = SampleDesign()
+    for record in records:
+        yield record, design.add(record.case.group, 1, is_repeat=record.case.repeat > 0)
+
+
+def clusters_of(entries: Iterable[Entry]) -> list[int]:
+    """The same output under another id is no further evidence, so it joins the cluster of the first."""
+    first_clusters: dict[str, int] = {}
+    return [first_clusters.setdefault(entry.key, entry.cluster) for entry in entries]
 
 
 def can_correct(run: Run, judge: str) -> bool:

@@ -22,6 +22,10 @@ class Side(NamedTuple):
     stored: tuple[Store, Run] | None
     """None for a baseline file, which has no text."""
 
+    @property
+    def run(self) -> Run | None:
+        return self.stored[1] if self.stored else None
+
     def records_of(self, ids: Collection[str]) -> Iterator[tuple[str, Record]]:
         """The first repeat of each of these cases."""
         if self.stored:
@@ -68,9 +72,9 @@ class Flips(NamedTuple):
 
     @classmethod
     def of(cls, pairing: Pairing, pass_rate: Metric, a: Side, b: Side) -> Flips:
-        pairs = [(name, pair) for name, pair in zip(pairing.ids, pairing.pairs(pass_rate), strict=True) if pair]
-        failing = [name for name, (before, after) in pairs if after < before]
-        passing = [name for name, (before, after) in pairs if after > before]
+        pairs = pairing.scored_pairs(pass_rate)
+        failing = [name for name, before, after in pairs if after < before]
+        passing = [name for name, before, after in pairs if after > before]
         flips = [Flip(name, now_passes=False, said={}) for name in failing[:_MOST_KEPT]]
         flips += [Flip(name, now_passes=True, said={}) for name in passing[:_MOST_KEPT]]
         by_id = {flip.id: flip for flip in flips}

@@ -12,7 +12,7 @@ from evalfw.features.comparison.flips import Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import CaseScores
 from evalfw.features.comparison.unjudged import UnjudgedShares, rankings_of, unjudged_shares
-from evalfw.features.ranking.metrics import QRELS, is_ranking
+from evalfw.features.ranking.metrics import QRELS, grader_name, is_ranking
 from evalfw.features.ranking.titles import title_of
 from evalfw.pieces.formats.trec import trec_id
 from evalfw.results.blocks import Blocks, Cell, Count, Heading, Line, Table, clip, plural
@@ -48,7 +48,9 @@ class QueryChange(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        return "tie" if abs(self.change) < TIE else "win" if self.change > 0 else "loss"
+        if abs(self.change) < TIE:
+            return "tie"
+        return "win" if self.change > 0 else "loss"
 
 
 class QueryChanges(Section):
@@ -68,8 +70,8 @@ class QueryChanges(Section):
         leading = (leading_metric(pairing.metrics, judge) for judge in pairing.b.sources)
         if (metric := next((each for each in leading if each and is_ranking(each.name)), None)) is None:
             return None
-        pairs = zip(pairing.ids, pairing.pairs(metric), strict=True)
-        changes = sorted((QueryChange(name, *pair) for name, pair in pairs if pair), key=lambda each: each.change)
+        changes = [QueryChange(*scored) for scored in pairing.scored_pairs(metric)]
+        changes.sort(key=lambda each: each.change)
         titles: dict[str, dict[str, str]] = {each.id: {} for each in _largest(changes, _LARGEST_KEPT)}
         for side in (a, b):
             for name, record in side.records_of(titles):
@@ -83,7 +85,7 @@ class QueryChanges(Section):
     def json(self) -> Json:
         found = present(
             measure=self.metric.name,
-            graded_by=self.metric.judge or "qrels",
+            graded_by=grader_name(self.metric.judge),
             wins=self.count("win"),
             losses=self.count("loss"),
             ties=self.count("tie"),
@@ -127,13 +129,11 @@ class QueryChanges(Section):
 
     def _rankings(self, name: str) -> list[list[RankedHit]]:
         """Of each side's first repeat."""
-        titles, cases = self.titles.get(name, {}), (self.pairing.a.cases[name], self.pairing.b.cases[name])
+        titles = self.titles.get(name, {})
+        in_a, in_b = self.pairing.a.cases[name], self.pairing.b.cases[name]
         return [
-            [
-                RankedHit(document, grade, titles.get(document) or None)
-                for document, grade in self._graded(case, cases[1])
-            ]
-            for case in cases
+            [RankedHit(document, grade, titles.get(document) or None) for document, grade in self._graded(case, in_b)]
+            for case in (in_a, in_b)
         ]
 
     def _graded(self, case: CaseScores, in_b: CaseScores) -> list[tuple[str, float | None]]:

@@ -12,12 +12,13 @@ from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.queries import QueryChanges
 from evalfw.features.comparison.scorecard import has_source
-from evalfw.features.ranking.metrics import QRELS
+from evalfw.features.ranking.metrics import QRELS, grader_in_words
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.layout import how_sure
 from evalfw.results.sections import Answer, Json, Question, Section, View, merged
 from evalfw.results.stopping import widening_of
 from evalfw.results.summary import FORMAT, Summary
+from evalfw.stats.means import excludes_zero
 
 _COLUMNS = ["Conclusion", "A", "B", "B less A (95% CI)", "p, corrected", "Cases"]
 
@@ -58,24 +59,24 @@ class Comparison(Summary):
 
     @classmethod
     def of(cls, a: Side, b: Side) -> Comparison:
-        stopped = [side.stored[1] for side in (a, b) if side.stored and side.stored[1].settled]
+        stopped = [run for run in (a.run, b.run) if run and run.settled]
         pairing = Pairing(a.card, b.card, widening=max(map(widening_of, stopped), default=1))
         found = pairing.differences()
         # Latency and cost are corrected as a family of their own, so that they do not weaken the tests of quality.
         of_quality = [each for each in found if has_source(each.metric)]
         of_running = [each for each in found if not has_source(each.metric)]
-        if not (of_quality if a.card.sources or b.card.sources else found):
+        has_scores = bool(a.card.sources or b.card.sources)
+        if not found or (has_scores and not of_quality):
             raise ConfigError(_why_nothing(pairing))
         paired = max(each.cases for each in found) if stopped else len(pairing.ids)
+        columns = b.run.dataset.columns if b.run else b.card.config["dataset"]["columns"]
         return cls(
             a=a.card.run,
             b=b.card.run,
             pairing=pairing,
             cases=CaseCounts(paired, len(pairing.only_a), len(pairing.only_b), len(pairing.changed)),
             stopped_early=[run.id for run in stopped],
-            weighted_by=b.stored[1].dataset.columns.get("weight")
-            if b.stored
-            else b.card.config["dataset"]["columns"]["weight"],
+            weighted_by=columns.get("weight"),
             not_compared=pairing.not_compared,
             metrics=[*conclude(of_quality), *conclude(of_running)],
             slices=_by_slice(pairing),
@@ -122,7 +123,8 @@ class Comparison(Summary):
         return [file for section in self.sections for file in section.files()]
 
     def blocks(self, *, is_brief: bool = True) -> Blocks:
-        cases, weights = self.cases, f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
+        cases = self.cases
+        weights = f", and both weighted by B's {self.weighted_by}" if self.weighted_by else ""
         yield Heading(f"A is {self.a}, and B is {self.b}")
         yield Table(["Measure", *_COLUMNS], [_cells(each) for each in self.metrics], 2)
         yield Line(f"{plural(cases.paired, 'case')} paired by id{weights}.")
@@ -138,7 +140,7 @@ class Comparison(Summary):
             changed = f"{cases.changed:,} whose input, reference, context or qrels changed"
             yield Line(f"Left out: {sides}, and {changed}.", "note")
         for judge, reason in self.not_compared.items():
-            yield Line(f"Not compared: {judge or 'the qrels'}, as {reason}.", "note")
+            yield Line(f"Not compared: {grader_in_words(judge)}, as {reason}.", "note")
         for section in self.sections:
             yield from section.blocks(View(is_brief))
         if self.slices:
@@ -154,11 +156,15 @@ class Comparison(Summary):
 
     def answers(self) -> list[Answer]:
         found = {each.conclusion for each in self.deciding}
-        tone: Tone = "bad" if "worse" in found else "good" if "better" in found else "note"
+        tone: Tone = "note"
+        if "worse" in found:
+            tone = "bad"
+        elif "better" in found:
+            tone = "good"
         surest = min(self.deciding, key=lambda each: each.p)
         metric, change = surest.compared.metric, surest.compared.difference.estimate()
         sureness = how_sure(metric.label, "+" + metric.form, change)
-        if surest.conclusion == "cannot tell" and change["low"] * change["high"] > 0:
+        if surest.conclusion == "cannot tell" and excludes_zero(change):
             caveat = f". With {len(self.deciding)} measures tested, that could still be noise"
             sureness = sureness._replace(detail=sureness.detail + caveat)
         left_out = self.cases.left_out
@@ -196,7 +202,7 @@ def _cells(each: Concluded) -> list[Cell]:
 
 def _why_nothing(pairing: Pairing) -> str:
     if not any(map(has_source, pairing.metrics)) and (pairing.not_compared or not pairing.metrics):
-        reasons = "; ".join(f"{judge or 'the qrels'}: {reason}" for judge, reason in pairing.not_compared.items())
+        reasons = "; ".join(f"{grader_in_words(judge)}: {reason}" for judge, reason in pairing.not_compared.items())
         fix = f"Score both with one judge, using `evalfw rejudge {pairing.a.run} judge=NAME model=NAME`."
         if QRELS in pairing.not_compared:
             fix = "Run both searches with the same dataset.qrels and retrieval settings; cached verdicts cost nothing."

@@ -10,6 +10,7 @@ from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.pooling import add_pooled_metrics
 from evalfw.features.comparison.scorecard import Scorecard, Source, sources_of
+from evalfw.features.ranking.metrics import grader_name
 from evalfw.features.ranking.section import Ranking
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
 from evalfw.results.design import SampleDesign
@@ -39,7 +40,7 @@ class Winner(NamedTuple):
 
     @property
     def graded_by(self) -> str:
-        return self.metric.judge or "qrels"
+        return grader_name(self.metric.judge)
 
     @property
     def is_real(self) -> bool:
@@ -140,12 +141,13 @@ def _rivals(jobs: SweepJobs) -> Iterator[tuple[str, dict[int, AnalysedRun]]]:
 def _show_pooled(job: AnalysedRun, card: Scorecard, metrics: Sequence[Metric]) -> None:
     [ranking] = job.summary.all(Ranking)
     pooled = {metric.name: estimate for metric in metrics if (estimate := card.estimate(metric))}
-    graded = [
-        each._replace(estimates={**pooled, **each.estimates} | pooled, is_pooled=True)
-        if each.judge == metrics[0].judge
-        else each
-        for each in ranking.graded
-    ]
+    graded = []
+    for each in ranking.graded:
+        if each.judge == metrics[0].judge:
+            others = {name: estimate for name, estimate in each.estimates.items() if name not in pooled}
+            graded.append(each._replace(estimates=pooled | others, is_pooled=True))
+        else:
+            graded.append(each)
     job.summary = job.summary.replacing(ranking, replace(ranking, graded=graded))
 
 

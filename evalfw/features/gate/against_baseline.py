@@ -25,7 +25,8 @@ class AgainstBaseline(NamedTuple):
 def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> AgainstBaseline | None:
     if not run.baseline:
         return None
-    baseline, tolerance = baseline_of(run, store, catalogue), run.section(GateSettings).tolerance
+    baseline = baseline_of(run, store, catalogue)
+    tolerance = run.section(GateSettings).tolerance
     card = scorecard_against(baseline, run, store, catalogue, store.records(run))
     pairing = Pairing(baseline, card)
     checks: Sequence[DropCheck | SettledDrop]
@@ -51,5 +52,4 @@ def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> Agai
 
 
 def _worse(pairing: Pairing, metric: Metric) -> list[str]:
-    pairs = zip(pairing.ids, pairing.pairs(metric), strict=True)
-    return [name for name, pair in pairs if pair and metric.better.sign * (pair[1] - pair[0]) < 0]
+    return [name for name, before, after in pairing.scored_pairs(metric) if metric.better.sign * (after - before) < 0]

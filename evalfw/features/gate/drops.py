@@ -1,6 +1,7 @@
 """Tests whether a run has dropped from its baseline."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
@@ -16,9 +17,9 @@ from evalfw.stats.paired import Difference, holm
 from evalfw.store import Record, Run, Store
 
 DROP_LEVEL = 0.04
-"""Of failing a system that is no worse. A little under the promised 5%, as the test is an approximation."""
+"""The chance of failing a system that is no worse. It is under the promised 5%, as the test is an approximation."""
 _GLARING_DROP = 0.5
-"""Of the scale. Few cases may leave such a drop unproven, but it is not let through."""
+"""A share of the scale. Few cases may leave such a drop unproven, but it is not let through."""
 
 
 def baseline_of(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
@@ -62,7 +63,8 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
     p_values = holm([gain.p_of_drop(tolerance * each.scale) for each, gain in zip(found, gains, strict=True)])
     checks = []
     for compared, gain, p_value in zip(found, gains, p_values, strict=True):
-        allowed, has_dropped = tolerance * compared.scale, p_value <= DROP_LEVEL
+        allowed = tolerance * compared.scale
+        has_dropped = p_value <= DROP_LEVEL
         if (smallest := gain.smallest_drop(level)) is not None:
             smallest = min(compared.metric.span, smallest + allowed)
         is_cleared = _is_cleared(gain, compared.scale, allowed, could_fail=compared.metric.judge in could_fail)
@@ -85,14 +87,14 @@ def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: flo
     if check.has_dropped:
         judge = shared_judge(pairing)
         if shares.b and not shows_drop(pairs_if_relevant(pairing, metric, judge=judge)):
-            return check._replace(has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
+            return replace(check, has_dropped=False, unjudged=UnjudgedHits(shares.b, judged_by=judge))
         return check
     is_only_run_filled = pairing.b.sources[QRELS].filled_by and not pairing.a.sources[QRELS].filled_by
     if is_only_run_filled and shares.a and shows_drop(pairs_if_relevant(pairing, metric, favours_b=False)):
-        return check._replace(unjudged=UnjudgedHits(shares.a, are_baselines=True))
+        return replace(check, unjudged=UnjudgedHits(shares.a, are_baselines=True))
     if shares.a > shares.b:
-        return check._replace(
-            remark=f" (unjudged hits count as 0: {shares.a:.1%} of the baseline's, {shares.b:.1%} here)"
+        return replace(
+            check, remark=f" (unjudged hits count as 0: {shares.a:.1%} of the baseline's, {shares.b:.1%} here)"
         )
     return check
 

@@ -43,12 +43,13 @@ class EarlyStop:
         # Beside a check that takes every case, only a fail can be settled.
         self._may_pass = not any(limit.metric.needs_every_case for limit in limits)
         self._may_pass &= settles_baseline or not gate.baseline
-        level_of_a_fail = LEVEL / (len(settleable) + settles_baseline)
+        ways_to_fail = len(settleable) + (1 if settles_baseline else 0)
+        level_of_a_fail = LEVEL / ways_to_fail
         self._heaviest = heaviest = heaviest_weight(run, store)
         self._baseline = BaselineBets(run, store, catalogue, level_of_a_fail, heaviest) if settles_baseline else None
         self._bets = {limit.metric: _bets_on(limit, run.dataset.size, level_of_a_fail) for limit in settleable}
         self._passed: dict[str, bool] = {}
-        self._allowed_errors = gate.max_errors * run.size if gate.max_errors < 1 else gate.max_errors
+        self._allowed_errors = gate.errors_allowed(run.size)
         self._errors: Counter[str] = Counter()
         self._records = 0
         self._reading = InOrder([run], [random_order(run, store)], self._read)
@@ -57,7 +58,8 @@ class EarlyStop:
     def _read(self, case: dict[int, list[Record]]) -> None:
         [repeats] = case.values()
         self._bet_on_limits(repeats)
-        passed, is_each_settled = self._passed, len(self._passed) == len(self._bets)
+        passed = self._passed
+        is_each_settled = len(self._passed) == len(self._bets)
         if self._baseline:
             self._baseline.add(repeats[0].position)
             passed = passed | self._baseline.passed
