@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from evalfw.core.records import Judgment, Status
 from evalfw.engine.judge_set import JudgeSet
 from evalfw.guards.check import Check
-from evalfw.guards.decision import ALLOWING, Decision
+from evalfw.guards.decision import Decision
 from evalfw.guards.reading import read_live, reader_for
 from evalfw.guards.redaction import Redaction
 from evalfw.guards.settings import GuardConfig
@@ -20,7 +20,7 @@ from evalfw.pieces.datasets.cases import as_items
 from evalfw.pieces.judges.rules import DEADLINE, Rule
 from evalfw.pieces.reader import Unreadable
 from evalfw.pieces.reader.fields import fields_of_output
-from evalfw.store.decisions import Action, DecisionRecord, Outcome
+from evalfw.store.decisions import ALLOWING, Action, DecisionRecord, Outcome
 
 _DAY_S = 86_400
 _WITHHELD = "Not kept, as the judge saw text that is redacted here."

@@ -5,9 +5,7 @@ from typing import Any
 
 from evalfw.core.errors import EvalError
 from evalfw.core.records import Judgment
-from evalfw.store.decisions import Action
-
-ALLOWING: tuple[Action, ...] = ("allow", "redact")
+from evalfw.store.decisions import ALLOWING, Action
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,7 @@ from typing import Any
 from evalfw.core.protocols import Score, Trace
 from evalfw.core.records import NO_USAGE, Case, Judgment, Status, Step
 from evalfw.core.text import as_text
-from evalfw.guards.decision import ALLOWING
-from evalfw.store.decisions import DecisionRecord
+from evalfw.store.decisions import ALLOWING, DecisionRecord
 
 _MOST_CHARACTERS = 50_000
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, dataclass_transform
 from evalfw.core.errors import Exit
 from evalfw.results.blocks import Block, Cases, Cell, Count, Tone
 from evalfw.results.metrics import Metric
-from evalfw.stats.means import Estimate
+from evalfw.stats.means import Estimate, scaled
 
 type Json = dict[str, Any]
 
@@ -119,9 +119,7 @@ class Reading(NamedTuple):
 
     def times(self, share: float) -> Reading:
         """Of a rate that holds for this share of the cases, where the rest count as fails."""
-        if not (found := self.estimate):
-            return self
-        return Reading.of(Estimate(value=found["value"] * share, low=found["low"] * share, high=found["high"] * share))
+        return Reading.of(scaled(self.estimate, share)) if self.estimate else self
 
 
 class Chart(NamedTuple):

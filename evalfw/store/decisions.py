@@ -48,6 +48,8 @@ type Side = Literal["input", "output"]
 type Action = Literal["allow", "redact", "block", "fallback", "regenerate", "escalate"]
 type Outcome = Literal["passed", "failed", "error"]
 
+ALLOWING: tuple[Action, ...] = ("allow", "redact")
+
 # A child that was forked in the middle of a transaction would believe that it held the file's lock.
 _connected = threading.Lock()
 if hasattr(os, "register_at_fork"):

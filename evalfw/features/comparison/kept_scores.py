@@ -1,9 +1,11 @@
 """Keeps a run's scores in the store as its results are written, so that a comparison need not read its text."""
 
 from contextlib import suppress
+from datetime import date
 
 from pydantic_core import to_json
 
+from evalfw.features.app_usage.metrics import DOLLARS
 from evalfw.features.comparison.scorecard import CaseScorer, CaseScores, Scorecard
 from evalfw.results.analysis import Analysis, Row, RunReader
 from evalfw.results.metrics import MetricCatalogue
@@ -37,12 +39,28 @@ class KeptScores(Analysis):
 
 
 def scorecard_of(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard:
-    with suppress(OSError, ValueError), scores_file(store.folder, run).open("rb") as lines:
-        if lines.readline() == _first_line(run):
-            cases = dict(from_stored(tuple[str, CaseScores], line) for line in lines)
-            if len(cases) == run.dataset.size:  # A crash may have cut the file short.
-                return CaseScorer(run, store, catalogue.of(run, store)).card(cases)
+    with suppress(OSError, ValueError):
+        if card := _kept_card(run, store, catalogue):
+            return card
     return Scorecard.of(run, store, catalogue)
+
+
+def _kept_card(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard | None:
+    file = scores_file(store.folder, run)
+    with file.open("rb") as lines:
+        if lines.readline() != _first_line(run):
+            return None
+        cases = dict(from_stored(tuple[str, CaseScores], line) for line in lines)
+    if len(cases) != run.dataset.size:  # A crash may have cut the file short.
+        return None
+    card = CaseScorer(run, store, catalogue.of(run, store)).card(cases)
+    # List prices change, and the costs of two runs compare only at the same prices.
+    is_from_today = date.fromtimestamp(file.stat().st_mtime) == date.today()
+    return card if is_from_today or not _has_costs(card) else None
+
+
+def _has_costs(card: Scorecard) -> bool:
+    return DOLLARS in card.metrics and card.estimate(DOLLARS) is not None
 
 
 def _first_line(run: Run) -> bytes:

@@ -13,9 +13,8 @@ from evalfw.results.sections import Chart, Json, Place, Section, View, present
 from evalfw.results.summary import RunSummary
 from evalfw.stats.means import Estimate, mean_of
 from evalfw.store import Run
-from evalfw.store.decisions import judge_key
+from evalfw.store.decisions import ALLOWING, judge_key
 
-_ALLOWING = ("allow", "redact")
 _LATEST = 50
 """If most of so many of the latest decisions are errors, nothing is known of quality now."""
 
@@ -83,7 +82,7 @@ class BlockRates(Analysis):
     def add(self, row: Row) -> None:
         about = row.record.case.extra
         self._blocked.append(
-            ABSENT if about["guard_outcome"] == "error" else float(about["guard_action"] not in _ALLOWING)
+            ABSENT if about["guard_outcome"] == "error" else float(about["guard_action"] not in ALLOWING)
         )
 
     def sections(self, summary: RunSummary) -> Iterator[Section]:
