@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
 import evalfw
 from evalfw.core.records import Output, Trial
 from evalfw.results.lookup import find_run
+from evalfw.store.pages import delete_pages
 from tests.helpers import cli, column, dataset, only, refusal, values
 
 JUDGE = ["judge=regex", "judge.regex.pattern=a"]
@@ -39,6 +40,7 @@ def timed(seconds, *words):
                 trial = Trial(0, each + 7, Output("a"), waited_s=7)
                 store.add_trial(stored.outputs, position, repeat, trial)
         store.flush()
+        delete_pages(store.folder, result.id)  # They were made from the real times.
     return result.id
 
 

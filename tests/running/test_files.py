@@ -46,7 +46,7 @@ def test_a_damaged_store_gets_a_message(intact_bytes):
     recorded([1] * 2000)
     content = (store := Path(".evalfw/store.sqlite")).read_bytes()
     store.write_bytes(content[:intact_bytes].ljust(len(content), b"\0"))
-    for words in (["report", "latest"], ["dataset.path=rows.jsonl", "judge=recorded"]):
+    for words in (["report", "latest", "out=new"], ["dataset.path=rows.jsonl", "judge=recorded"]):
         done = cli(*words)
         assert done.returncode == 3 and "is damaged" in done.stderr and "Traceback" not in done.stderr
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from evalfw.core.protocols import MOST_ROW_BYTES
+from evalfw.core.values import within_depth
 from evalfw.pieces.formats.json_text import storable_json
 from evalfw.pieces.formats.source import Source
 
@@ -51,6 +52,10 @@ class JsonStream:
                 if not self._read_more():
                     raise self._invalid(error.pos, error.msg) from None
                 continue
+            except RecursionError:
+                if not self._flatten():
+                    raise
+                continue
             if end < len(self._text) - _LONGEST_TOKEN or not self._read_more():
                 break
         written = self._text[self._position : end]
@@ -67,6 +72,14 @@ class JsonStream:
                 raise self._invalid(self._position, f"the file ends before its closing {closing}")
             yield
         self._advance(self._position + 1)
+
+    def _flatten(self) -> bool:
+        """Makes text of what is nested too deeply to be parsed, reading on if need be. False if that is no help."""
+        unread = self._text[self._position :]
+        if (flattened := within_depth(unread)) != unread:
+            self._text, self._position = flattened, 0
+            return True
+        return len(unread) <= MOST_ROW_BYTES and self._read_more()
 
     def _may_be_cut(self, error: json.JSONDecodeError) -> bool:
         return error.msg.startswith("Unterminated string") or error.pos > len(self._text) - _LONGEST_TOKEN
