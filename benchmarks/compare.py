@@ -8,11 +8,14 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from harness import HERE, Timing, print_table, server, time_evalfw, timed, write_rows
 
 ROWS = 2000
+TURNS = 5
 OURS = {"evalfw": "openai:gpt-4.1-mini", "evalfw, LangChain adapter": "langchain:openai:gpt-4.1-mini"}
 BASELINES = {"bare_aiohttp": "bare aiohttp loop", "bare_langchain": "bare LangChain"}
 PEERS = {
@@ -29,6 +32,15 @@ TEXT_REPLIES = {
     "inspect_model_graded": "$reasoning GRADE: $grade",
     "ragas_numeric": '{"reason": "$reasoning", "value": $score}',
 }
+
+
+class Scenario(NamedTuple):
+    rows: int
+    concurrency: int
+    latency_ms: int
+
+
+ONE_ROW, MANY_ROWS, SLOW_MODEL = Scenario(1, 64, 0), Scenario(ROWS, 64, 0), Scenario(ROWS, 256, 200)
 
 
 @dataclass(frozen=True)
@@ -66,31 +78,32 @@ def run_once(tool: str, count: int, concurrency: int, latency_ms: int, folder: P
     return timing
 
 
-def measure(tool: str, repeats: int, folder: Path) -> Figures:
-    def best(count: int, concurrency: int, latency_ms: int) -> Timing:
-        return min(
-            (run_once(tool, count, concurrency, latency_ms, folder) for _ in range(repeats)), key=lambda t: t.seconds
-        )
-
-    one, many, slow = best(1, 64, 0), best(ROWS, 64, 0), best(ROWS, 256, 200)
+def measure(tool: str, folder: Path) -> Figures:
+    one, many, slow = (run_once(tool, *scenario, folder) for scenario in (ONE_ROW, MANY_ROWS, SLOW_MODEL))
     figures = Figures(one.seconds, many.seconds, 1000 * (many.cpu_seconds - one.cpu_seconds) / (ROWS - 1), slow.seconds)
     print(tool, figures, file=sys.stderr, flush=True)
     return figures
 
 
-def print_ratios(figures: dict[str, Figures]) -> None:
-    ours, peers = figures["evalfw"], [tool for tool in figures if tool in PEERS]
-    rows = [["Scenario", "Against", "Ratio"]]
-    for title, field in {"2,000 rows": "overhead", "CPU per judgment": "cpu_ms", "One row": "one_row"}.items():
-        if peers:
-            theirs, peer = min((getattr(figures[tool], field), tool) for tool in peers)
-            rows.append([title, f"the best peer, {PEERS[peer]}", f"{theirs / getattr(ours, field):.1f}x better"])
-    rows.append(
-        ["2,000 rows at 200 ms", "bare aiohttp loop", f"{ours.latency / figures['bare_aiohttp'].latency:.2f}x its time"]
-    )
-    if langsmith := figures.get("langsmith_aevaluate"):
-        ratio = langsmith.overhead / figures["evalfw, LangChain adapter"].overhead
-        rows.append(["2,000 rows, LangChain adapter", "LangSmith", f"{ratio:.1f}x better"])
+def ratio(first: str, second: str, scenario: Scenario, folder: Path) -> str:
+    """The first's time over the second's. They take turns, since a shared machine's speed changes by the minute."""
+    ratios = [
+        run_once(first, *scenario, folder).seconds / run_once(second, *scenario, folder).seconds for _ in range(TURNS)
+    ]
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def print_ratios(figures: dict[str, Figures], folder: Path) -> None:
+    peers = [tool for tool in figures if tool in PEERS]
+    rows = [["Scenario", "Whose time, over whose", "Median ratio (range)"]]
+    if peers:
+        on_many = min(peers, key=lambda tool: figures[tool].overhead)
+        on_one = min(peers, key=lambda tool: figures[tool].one_row)
+        for title, peer, scenario in (("2,000 rows", on_many, MANY_ROWS), ("One row", on_one, ONE_ROW)):
+            whose = f"{PEERS[peer]}, the fastest peer, over evalfw"
+            rows.append([title, whose, ratio(peer, "evalfw", scenario, folder)])
+    over_bare = ratio("evalfw", "bare_aiohttp", SLOW_MODEL, folder)
+    rows.append(["2,000 rows at 200 ms", "evalfw over the bare aiohttp loop", over_bare])
     print_table(rows)
 
 
@@ -98,14 +111,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     installed = [peer for peer in PEERS if peer != "promptfoo_rubric" or shutil.which("promptfoo")]
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=installed)
-    parser.add_argument("--repeats", type=int, default=2, help="runs of each scenario; the fastest counts")
     args = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        figures = {tool: measure(tool, args.repeats, Path(folder)) for tool in [*OURS, *BASELINES, *args.peers]}
-    header = ["Tool", "One row, s", "2,000 rows, s", "CPU per judgment, ms", "2,000 rows at 200 ms, s"]
-    rows = {(BASELINES | PEERS).get(tool, tool): vars(row).values() for tool, row in figures.items()}
-    print_table([header, *([name, *(f"{value:.2f}" for value in values)] for name, values in rows.items())])
-    print_ratios(figures)
+    with TemporaryDirectory() as scratch:
+        figures = {tool: measure(tool, Path(scratch)) for tool in [*OURS, *BASELINES, *args.peers]}
+        header = ["Tool", "One row, s", "2,000 rows, s", "CPU per judgment, ms", "2,000 rows at 200 ms, s"]
+        rows = {(BASELINES | PEERS).get(tool, tool): vars(row).values() for tool, row in figures.items()}
+        print_table([header, *([name, *(f"{value:.2f}" for value in values)] for name, values in rows.items())])
+        print_ratios(figures, Path(scratch))
 
 
 if __name__ == "__main__":

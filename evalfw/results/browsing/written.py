@@ -20,11 +20,12 @@ class WrittenListing(RunListing):
     def __init__(self, run: Run, store: Store, contents: Contents, written: WrittenLines) -> None:
         super().__init__(run, store, contents)
         self._written = written
+        self._results = written.out / "results.jsonl"
 
     def line(self, row: int, texts: Texts) -> bytes:
-        out, starts, plain_rows = self._written
+        _, starts, plain_rows = self._written
         if not plain_rows[row]:
             return super().line(row, texts)
-        with (out / "results.jsonl").open("rb", buffering=0) as results:
+        with self._results.open("rb", buffering=0) as results:
             results.seek(starts[row])
             return results.read(starts[row + 1] - starts[row] - 1)
