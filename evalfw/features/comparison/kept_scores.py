@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import date
+from functools import cached_property
 
 from pydantic_core import to_json
 
@@ -18,9 +19,13 @@ class KeptScores(Analysis):
 
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
-        self._scorer = CaseScorer(self.run, reader.store, reader.metrics)
         self._repeats: list[Record] = []
         self._lines = bytearray(_first_line(self.run))
+
+    @cached_property
+    def _scorer(self) -> CaseScorer:
+        """Making it may read the whole dataset, which an unfinished run is spared."""
+        return CaseScorer(self.run, self.reader.store, self.reader.metrics)
 
     @property
     def reads_rows(self) -> bool:
