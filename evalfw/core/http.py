@@ -52,7 +52,7 @@ def _trust(ca_bundle: str | None) -> ssl.SSLContext:
 async def read_body(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
     """The limit is on the body once it is decompressed. Raises `TooLarge` past it, having read no more."""
     body = bytearray()
-    async for chunk in response.content.iter_chunked(_CHUNK_BYTES):
+    while chunk := await response.content.read(_CHUNK_BYTES):
         body += chunk
         if len(body) > most_bytes:
             raise TooLarge(f"the reply (HTTP {response.status}) is larger than {most_bytes // 10**6} MB")

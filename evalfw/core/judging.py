@@ -13,6 +13,8 @@ from evalfw.core.records import Case, Failure, JudgeResult, Judgment, NotApplica
 from evalfw.core.text import is_blank, well_formed
 from evalfw.core.values import copy_of
 
+_CHANGEABLE = frozenset({dict, list})
+
 
 async def judge_output(name: str, judge: Judge, case: Case, output: Output, part: str | None = None) -> Judgment:
     """After an outage the judgment is `skipped`, with the cause as its error: the case itself was never judged."""
@@ -73,8 +75,10 @@ def copy_of_case(case: Case, **changes: object) -> Case:
     """For code that may change what it is given. It is made for every call, and `replace` is three times as slow."""
     copy = object.__new__(Case)
     fields = vars(copy)
-    fields |= vars(case) | changes
-    fields |= {name: copy_of(value) for name, value in fields.items() if type(value) in (dict, list)}
+    fields.update(vars(case), **changes)
+    for name, value in fields.items():
+        if type(value) in _CHANGEABLE:
+            fields[name] = copy_of(value)
     return copy
 
 

@@ -42,7 +42,7 @@ def _main_figures(summary: RunSummary) -> dict[str, Estimate]:
 
 def earlier_in_series(run: Run, store: Store) -> list[Run]:
     """The recent runs of this one's series that started before it, oldest first."""
-    recent = store.runs(last=_RUNS_SEARCHED)
+    recent = store.runs_before(run.id, _RUNS_SEARCHED)
     return [each for each in recent if each.started < run.started and _series(each) == _series(run)]
 
 

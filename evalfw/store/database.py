@@ -38,6 +38,7 @@ _PAGE_BYTES = 4_000_000
 _MOST_UNWRITTEN_BYTES = 4_000_000
 _BETWEEN_TRIES = b"\n"
 """A case with recorded tries is stored as one line of JSON for each."""
+_BEFORE_RUN = "number < (SELECT number FROM runs WHERE id = ?)"
 
 type _Body = tuple[int, int, bytes]
 """A row's position, its repeat and its JSON."""
@@ -228,8 +229,13 @@ class Store:
         query = "SELECT body FROM runs WHERE ? IN (id, json_extract(CAST(body AS TEXT), '$.sweep')) ORDER BY number"
         return [self._load(Run, body) for [body] in self.read(query, name)]
 
-    def runs_before(self, run_id: str) -> int:
-        return int(self._one("SELECT count(*) FROM runs WHERE number < (SELECT number FROM runs WHERE id = ?)", run_id))
+    def runs_before(self, run_id: str, most: int) -> list[Run]:
+        """The last of those that were stored before this one, oldest first."""
+        rows = self.read(f"SELECT body FROM runs WHERE {_BEFORE_RUN} ORDER BY number DESC LIMIT ?", run_id, most)
+        return [self._load(Run, body) for [body] in reversed(rows)]
+
+    def count_runs_before(self, run_id: str) -> int:
+        return int(self._one(f"SELECT count(*) FROM runs WHERE {_BEFORE_RUN}", run_id))
 
     def save_sweep(self, sweep: Sweep) -> None:
         self.write("REPLACE INTO sweeps VALUES (?, ?)", sweep.id, to_stored(sweep))

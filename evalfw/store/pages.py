@@ -60,8 +60,10 @@ def version_without_labels(run: Run) -> Version:
 @cache
 def _last_change_to_evalfw() -> int:
     """Another evalfw may find other things in the same records, and a checkout changes without a new version number."""
-    latest = 0
-    for parent, folders, files in os.walk(Path(__file__).parent.parent):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        latest = max([latest, *(Path(parent, name).stat().st_mtime_ns for name in files)])
-    return latest
+    return _last_change_in(str(Path(__file__).parent.parent))
+
+
+def _last_change_in(folder: str) -> int:
+    entries = [entry for entry in os.scandir(folder) if entry.name != "__pycache__"]
+    times = [_last_change_in(entry.path) if entry.is_dir() else entry.stat().st_mtime_ns for entry in entries]
+    return max(times, default=0)

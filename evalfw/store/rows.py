@@ -249,7 +249,8 @@ class Record:
 
     @property
     def hits(self) -> list[Hit]:
-        return (self.output and self.output.hits) or []
+        output = self.trial and self.trial.output
+        return (output and output.hits) or []
 
     def top(self, judge: str) -> Judgment:
         """The judgment that decides the case: that of the output, or of a search's first hit."""

@@ -104,7 +104,7 @@ def current_recap(found: Found, out: Path) -> Recap | None:
 def _version(found: Found, versions: Sequence[Version], out: Path) -> Version:
     store, runs, sweep = found
     files = [folder.manifest_of(each) for each in _folders(found, out)]
-    earlier_runs = store.runs_before(runs[0].id)  # The chart of a run's trend shows them.
+    earlier_runs = store.count_runs_before(runs[0].id)  # The chart of a run's trend shows them.
     return digest([versions, runs, sweep, earlier_runs, files, str(out), str(store.folder)])
 
 

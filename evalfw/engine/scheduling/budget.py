@@ -4,8 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from evalfw.core.errors import Outage
 from evalfw.core.job import RunSettings
@@ -28,8 +27,7 @@ class BudgetSpent(Outage):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Quote:
+class Quote(NamedTuple):
     """What a call may cost."""
 
     likely_usd: float
@@ -44,8 +42,7 @@ class Quote:
         return self.most_prompt_usd + self.usd_per_reply_token * reply_tokens
 
 
-@dataclass(frozen=True, slots=True)
-class Hold:
+class Hold(NamedTuple):
     """A call's claim on the budget while it is in flight."""
 
     reply_tokens: int
@@ -84,11 +81,8 @@ class Budget:
 
     async def hold(self, quote: Quote) -> Hold:
         """Near the cap, calls go one by one. Each must be likely to fit, and its reply is limited to what is left."""
-        while self._held and not self._fits(math.fsum(self._held) + quote.most_usd(quote.most_reply_tokens)):
-            self._settled.clear()
-            await self._settled.wait()
-        if shortage := self.shortage(Charge(1, quote.likely_usd)):
-            raise shortage
+        if self.is_capped:
+            await self._wait_for_room(quote)
         reply_tokens = self._affordable_tokens(quote)
         most_usd = max(quote.likely_usd, quote.most_usd(reply_tokens))
         hold = Hold(reply_tokens, Charge(1, most_usd, min(most_usd, quote.unanswered_usd)))
@@ -104,6 +98,13 @@ class Budget:
         self._settled.set()
         if payer := PAYER.get():
             payer(Charge(0, final.charged_usd - hold.charge.charged_usd, final.cost_usd - hold.charge.cost_usd))
+
+    async def _wait_for_room(self, quote: Quote) -> None:
+        while self._held and not self._fits(math.fsum(self._held) + quote.most_usd(quote.most_reply_tokens)):
+            self._settled.clear()
+            await self._settled.wait()
+        if shortage := self.shortage(Charge(1, quote.likely_usd)):
+            raise shortage
 
     def _fits(self, usd: float) -> bool:
         return self.usd is None or self.spent_usd + usd <= self.usd + _ROUNDING_USD

@@ -34,7 +34,7 @@ class Limiter:
         self.is_live = is_live
         self.has_answered = False
         self._ceiling = self._window = self._requests_per_minute = self._tokens_per_minute = math.inf
-        self._open = 0
+        self._open = self._queued = 0
         self._closers = 0
         """How many are inside `closed`."""
         self._latency_s = 0.0
@@ -54,6 +54,16 @@ class Limiter:
 
     async def acquire(self, has_given_up: Callable[[], bool]) -> None:
         """One who has given up is let through at once, and must send nothing."""
+        if self.has_answered and not self._queued and self._wait_s() == 0:
+            self._open += 1
+            return
+        self._queued += 1
+        try:
+            await self._wait_in_queue(has_given_up)
+        finally:
+            self._queued -= 1
+
+    async def _wait_in_queue(self, has_given_up: Callable[[], bool]) -> None:
         async with self._turn:  # Only the request at the head of the queue watches the clock.
             while not has_given_up() and (wait_s := self._wait_s()) != 0:
                 self._changed.clear()

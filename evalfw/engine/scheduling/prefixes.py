@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -53,13 +53,14 @@ class Prefixes:
         prefix.last_asked = now
         return request if will_be_read else replace(request, is_one_off=True)
 
-    @asynccontextmanager
-    async def warmed_for(self, request: Request) -> AsyncIterator[None]:
+    def warmed_for(self, request: Request) -> AbstractAsyncContextManager[None]:
         """Surrounds an attempt. While the cache is cold, one goes ahead; if that one fails, another takes its place."""
         if self._is_live or request.is_one_off or not (self.cache and self.cache.may_hold(request)):
-            yield
-            return
-        prefix, lifetime_s = self._prefix_of(request.instructions), self.cache.lifetime_s
+            return nullcontext()
+        return self._warmed(self._prefix_of(request.instructions), self.cache.lifetime_s)
+
+    @asynccontextmanager
+    async def _warmed(self, prefix: _Prefix, lifetime_s: float) -> AsyncIterator[None]:
         with suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_WARM_UP_S):
                 while prefix.warming and not prefix.is_warm:

@@ -10,15 +10,41 @@ from evalfw.core.settings import ModelSettings, Price
 
 
 class _Band(NamedTuple):
-    """Some models cost more for a long prompt."""
+    """Dollars for a million tokens of each kind. Some models have a dearer band for long prompts."""
 
     above_tokens: int
-    price: Price
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    long_cache_write: float
+
+    @classmethod
+    def of(cls, above_tokens: int, price: Price) -> _Band:
+        cache_read = price.input if price.cache_read is None else price.cache_read
+        cache_write = price.input if price.cache_write is None else price.cache_write
+        long_cache_write = cache_write if price.long_cache_write is None else price.long_cache_write
+        return cls(above_tokens, price.input, price.output, cache_read, cache_write, long_cache_write)
+
+    def halved(self) -> _Band:
+        above_tokens, *rates = self
+        return _Band(above_tokens, *(rate / 2 for rate in rates))
+
+    def cost_usd(self, usage: Usage) -> float:
+        return (
+            (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * self.input
+            + usage.cache_read_tokens * self.cache_read
+            + (usage.cache_write_tokens - usage.long_cache_write_tokens) * self.cache_write
+            + usage.long_cache_write_tokens * self.long_cache_write
+            + usage.output_tokens * self.output
+        ) / 1e6
 
 
 class PriceList:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
+        self._asked_tier: str | None = settings.params.get("service_tier")
+        self._is_free = settings.price is not None and settings.price.input == settings.price.output == 0
         self._bands: dict[str | None, list[_Band]] = {}
 
     def cost_of(self, reply: Reply) -> float | None:
@@ -45,34 +71,25 @@ class PriceList:
 
         The usage may be the total of several `calls`, which must not be priced as one long prompt.
         """
-        price = self._settings.price
-        if price and price.input == price.output == 0:
+        if self._is_free:
             return 0.0
-        if usage is None or (price := self.price_at(usage.input_tokens // max(1, calls), service_tier)) is None:
+        if usage is None:
             return None
-        cache_read = price.input if price.cache_read is None else price.cache_read
-        cache_write = price.input if price.cache_write is None else price.cache_write
-        long_cache_write = cache_write if price.long_cache_write is None else price.long_cache_write
-        return (
-            (usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens) * price.input
-            + usage.cache_read_tokens * cache_read
-            + (usage.cache_write_tokens - usage.long_cache_write_tokens) * cache_write
-            + usage.long_cache_write_tokens * long_cache_write
-            + usage.output_tokens * price.output
-        ) / 1e6
-
-    def price_at(self, input_tokens: int, service_tier: str | None = None) -> Price | None:
-        service_tier = service_tier or self._settings.params.get("service_tier")
+        service_tier = service_tier or self._asked_tier
         if service_tier not in self._bands:  # The look-up is slow.
             self._bands[service_tier] = self._look_up(service_tier)
-        return next((band.price for band in self._bands[service_tier] if input_tokens > band.above_tokens), None)
+        prompt_tokens = usage.input_tokens // (calls or 1)
+        for band in self._bands[service_tier]:
+            if prompt_tokens > band.above_tokens:
+                return band.cost_usd(usage)
+        return None
 
     def _look_up(self, service_tier: str | None) -> list[_Band]:
         """The band of the longest prompts comes first."""
         if service_tier == BATCH_TIER:  # The list lacks this variant for some models, though both providers halve all.
-            return [_Band(start, _halved(price)) for start, price in self._look_up(None)]
+            return [band.halved() for band in self._look_up(None)]
         if self._settings.price:
-            return [_Band(-1, self._settings.price)]
+            return [_Band.of(-1, self._settings.price)]
         if not self._settings.provider:
             return []
         from genai_prices.data_snapshot import get_snapshot
@@ -92,10 +109,7 @@ class PriceList:
         if rates["input"] is None or rates["output"] is None:
             return []
         starts = {-1, *(tier.start for rate in rates.values() for tier in getattr(rate, "tiers", ()))}
-        return [
-            _Band(start, Price(**{name: _rate_above(rate, start) for name, rate in rates.items() if rate is not None}))
-            for start in sorted(starts, reverse=True)
-        ]
+        return [_Band.of(start, _price_above(rates, start)) for start in sorted(starts, reverse=True)]
 
 
 def listed_provider(model: str) -> str | None:
@@ -109,8 +123,8 @@ def listed_provider(model: str) -> str | None:
     return provider.id
 
 
-def _halved(price: Price) -> Price:
-    return Price(**{name: rate / 2 for name, rate in price if rate is not None})
+def _price_above(rates: dict[str, Any], start: int) -> Price:
+    return Price(**{name: _rate_above(rate, start) for name, rate in rates.items() if rate is not None})
 
 
 def _rate_above(rate: Any, start: int) -> float:

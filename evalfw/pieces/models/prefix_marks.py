@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Set
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evalfw.core.faults import PREFIX_MARKS, SYSTEM_ROLE
@@ -65,7 +66,7 @@ class _OpenAIMarker(PrefixMarker):
         system: str | list[Any] = request.instructions
         params: dict[str, Any] = {}
         if may_be_cached:  # Requests with one key are routed to the machine that has their prefix.
-            params["prompt_cache_key"] = f"evalfw-{digest(request.instructions)[:16]}"
+            params["prompt_cache_key"] = _cache_key(request.instructions)
         if self._has_breakpoints:
             params["prompt_cache_options"] = {"mode": "explicit"}
             if not request.is_one_off:
@@ -86,6 +87,11 @@ def prefix_marker(settings: ModelSettings, min_tokens: int | None = None) -> Pre
         if has_breakpoints or _WITH_AUTOMATIC_CACHE.match(name):
             return _OpenAIMarker(has_breakpoints, users_params)
     return PrefixMarker()
+
+
+@lru_cache(maxsize=1024)
+def _cache_key(instructions: str) -> str:
+    return f"evalfw-{digest(instructions)[:16]}"
 
 
 def _names_in(params: Mapping[str, Any]) -> set[str]:

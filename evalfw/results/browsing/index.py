@@ -123,8 +123,14 @@ def _said_in(judgments: Iterable[Judgment]) -> Iterator[str | None]:
 
 def _searchable(*values: Any) -> bytes:
     text = "\n".join([_text(value) for value in values if value is not None])
+    if len(text) <= _LOWERED_AT_ONCE:
+        return _lowered(text)
     pieces = [text[start : start + _LOWERED_AT_ONCE] for start in range(0, len(text), _LOWERED_AT_ONCE)]
-    return b"".join([piece.lower().encode(errors="replace") for piece in pieces])
+    return b"".join(map(_lowered, pieces))
+
+
+def _lowered(text: str) -> bytes:
+    return text.lower().encode(errors="replace")
 
 
 def _text(value: Any) -> str:

@@ -14,7 +14,8 @@ from evalfw.results.sections import Json
 _APP = Path(__file__).parent / "app"
 _SHARED = ("base", "case", "page")
 """The app's folders, in the order in which they are joined. Each has scripts and styles."""
-_LONG_INTEGER = re.compile(rb"[:,\[](-?\d{16,})(?=[,\]}])")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_LONG_INTEGER_AS_ZEROS = b"0" * 16
 _STRING_OR_LONG_INTEGER = re.compile(rb'"(?:[^"\\]|\\.)*+"|(?<=[:,\[])(-?\d{16,})(?=[,\]}])')
 
 
@@ -34,7 +35,7 @@ def served_app(settings: Json) -> bytes:
 
 def for_browser(encoded: bytes) -> bytes:
     """JSON in which long whole numbers are strings, since JavaScript would round an order number past 2^53."""
-    if not _LONG_INTEGER.search(encoded):
+    if _LONG_INTEGER_AS_ZEROS not in encoded.translate(_DIGITS_AS_ZEROS):  # Five times as fast as a pattern.
         return encoded
     return _STRING_OR_LONG_INTEGER.sub(lambda found: b'"%b"' % found[1] if found[1] else found[0], encoded)
 
