@@ -18,7 +18,7 @@ from evalfw.core.faults import (
     Unsupported,
     classify,
 )
-from evalfw.core.isolation import call_user_code
+from evalfw.core.isolation import call_user_code, waited
 from evalfw.core.masking import redact
 from evalfw.core.messages import (
     ToolCall,
@@ -212,4 +212,5 @@ __all__ = [
     "transcript_of",
     "trec_id",
     "verdict_from",
+    "waited",
 ]

@@ -27,12 +27,18 @@ class TimeIsUp(EvalError):
 
 @dataclass
 class Waiting:
-    """How long calls of the user's code waited for a loop, before they began and after they had ended."""
+    """How long a call of the target waited for a loop or a thread that evalfw shares among calls."""
 
     seconds: float = 0.0
 
 
 WAITING: contextvars.ContextVar[Waiting | None] = contextvars.ContextVar("waiting", default=None)
+
+
+def waited(seconds: float) -> None:
+    """Leaves this time out of the latency of the target's call that is under way, if there is one."""
+    if waiting := WAITING.get():
+        waiting.seconds += seconds
 
 
 class EngineLoop(asyncio.EventLoop):
@@ -174,8 +180,7 @@ class _Call[T]:
         finally:
             if not self._ended.done():
                 self._give_up()
-            if waiting := WAITING.get():
-                waiting.seconds += time.monotonic() - self._started - self._ran_s
+            waited(time.monotonic() - self._started - self._ran_s)
         if self.exit:
             raise self.exit
         if self._is_given_up or self._took_s > self.timeout_s:

@@ -115,3 +115,22 @@ def test_embedding_writes_nothing_outside_the_store(tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
     assert cli("judge=[]", env=env | {"HOME": str(home), "TMPDIR": str(home), "HF_HOME": HF_HOME}).returncode == 0
     assert not [path for path in home.rglob("*") if path.is_file()]
+
+
+def test_latency_leaves_out_the_wait_behind_a_local_judge():
+    write("docs.csv", DOCUMENTS)
+    write(
+        "slow.py",
+        """
+        import time
+        from evalfw_local.worker import in_turn
+
+        async def judge(output):
+            await in_turn(time.sleep, 0.5)
+            return 1
+        """,
+    )
+    queries = dataset([{"query": f"pan {number}"} for number in range(3)])
+    engine = ["target=search", "target.documents=docs.csv", "target.alpha=0", "target.concurrency=1"]
+    result = evalfw.run(queries, *engine, "judge=function", "judge.function.function=slow:judge", "run.concurrency=2")
+    assert result.summary["target_latency_s"]["p95"] < 0.25
