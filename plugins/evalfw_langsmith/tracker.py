@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from evalfw.plugin import Experiment, Outage, Resources, Trace, TrackerSettings, as_dict, batches, call, stable_id
 from evalfw_langsmith.client import connect
 from evalfw_langsmith.feedback import RUNS_IN_A_QUERY, FeedbackWriter
-from evalfw_langsmith.runs import LEAD_S, RunWriter, feedback_score
+from evalfw_langsmith.runs import LEAD_S, RunWriter, feedback_score, hidden_parts, hides_text
 
 _MOST_REQUEST_BYTES = 15_000_000  # The limit is 20 MB, and the parts' headers add some.
 _OLDEST_S = 23 * 3600
@@ -82,16 +82,14 @@ class LangSmithTracker:
     async def _publish_dataset(self) -> str:
         experiment = self._experiment
         name = f"{self._prefix} {experiment.dataset.name} {experiment.dataset_digest[:10]}"
+        hidden = [part for part in hidden_parts() if part != "extra"]
+        if hidden:  # A later run that hides nothing must not be given these blank examples.
+            name += f" with hidden {' and '.join(hidden)}"
         dataset: Dataset = await call(self._find_or_create_dataset, name)
         if (dataset.example_count or 0) < experiment.size:
             present = await call(lambda: {str(each.id) for each in self._client.list_examples(dataset_id=dataset.id)})
             examples = (
-                {
-                    "id": example_id,
-                    "inputs": as_dict(row["input"], "input"),
-                    "reference_outputs": {"reference": row["reference"]} if "reference" in row else None,
-                    "metadata": {"id": row["id"]},
-                }
+                _example(example_id, row, hidden)
                 for _, row in experiment.dataset.rows
                 if (example_id := stable_id(str(dataset.id), row["id"])) not in present
             )
@@ -102,7 +100,7 @@ class LangSmithTracker:
     def _find_or_create_dataset(self, name: str) -> Any:
         with suppress(LangSmithNotFoundError):
             return self._client.read_dataset(dataset_name=name)
-        return self._client.create_dataset(name, description="Written by evalfw. Its name ends in a hash of its rows.")
+        return self._client.create_dataset(name, description="Written by evalfw. Its name has a hash of its rows.")
 
     def _find_or_create_project(self) -> Any:
         experiment = self._experiment
@@ -165,8 +163,31 @@ class LangSmithTracker:
                     "feedback_source": {"type": "model"},
                 }
                 self._post("/feedback", to_json(feedback), "application/json")
+        if hides_text(hidden_parts()):  # The summary quotes the worst cases, and errors.
+            summary = _figures_in(summary)
         metadata = self._metadata() | {"summary": summary}
         self._client.update_project(self._project_id, metadata=metadata, end_time=datetime.now(UTC))
+
+
+def _example(example_id: str, row: Mapping[str, Any], hidden: list[str]) -> dict[str, Any]:
+    has_reference = "reference" in row and "outputs" not in hidden
+    return {
+        "id": example_id,
+        "inputs": {} if "inputs" in hidden else as_dict(row["input"], "input"),
+        "reference_outputs": {"reference": row["reference"]} if has_reference else None,
+        "metadata": {"id": row["id"]},
+    }
+
+
+def _figures_in(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The numbers at any depth, without any text or list."""
+    figures: dict[str, Any] = {}
+    for key, value in summary.items():
+        if isinstance(value, Mapping):
+            figures[key] = _figures_in(value)
+        elif isinstance(value, int | float):
+            figures[key] = value
+    return figures
 
 
 def _multipart(parts: Iterable[tuple[str, Any]], boundary: str) -> bytes:

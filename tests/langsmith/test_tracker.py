@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
+from langsmith.utils import get_env_var
 
 import evalfw
 from tests.helpers import OPENAI, cli, dataset, judge, write
@@ -184,12 +185,23 @@ def test_a_run_that_stopped_early_is_uploaded_whole(langsmith, model):
     assert len(roots(langsmith)) == result.summary["trackers"]["langsmith"]["uploaded"] == len(model.requests) < 100
 
 
-@pytest.mark.parametrize(("switch", "text"), [("OUTPUTS", "answer 0"), ("METADATA", "target_seconds")])
-def test_what_langsmith_is_told_to_hide_is_in_no_prompt_or_reason_either(langsmith, model, monkeypatch, switch, text):
-    monkeypatch.setenv(f"LANGSMITH_HIDE_{switch}", "true")
-    model.always(verdict(1, "It says answer 0."))
-    assert judge(1, TRACKED).exit_code == 0
-    assert text not in str([langsmith.runs, langsmith.feedback])
+@pytest.mark.parametrize(
+    ("switch", "text"),
+    [("INPUTS", "Which colour"), ("OUTPUTS", "Crimson"), ("OUTPUTS", "Scarlet"), ("METADATA", "target_seconds")],
+)
+def test_what_langsmith_is_told_to_hide_reaches_it_nowhere(langsmith, model, monkeypatch, switch, text):
+    rows = [{"input": "Which colour?", "output": "Crimson", "reference": "Scarlet"}]
+    model.always(verdict(0, "Which colour? Crimson is not Scarlet."))
+    kept = [langsmith.runs, langsmith.feedback, langsmith.examples, langsmith.projects]
+    with monkeypatch.context() as hiding:
+        hiding.setenv(f"LANGSMITH_HIDE_{switch}", "true")
+        assert judge(rows, TRACKED).exit_code == 0
+    assert text not in str(kept)
+
+    get_env_var.cache_clear()
+    judge(rows, TRACKED)
+    assert text in str(kept)
+    assert {"input": "Which colour?"} in [example["inputs"] for example in langsmith.examples.values()]
 
 
 def test_old_cases_and_new_ones_of_one_run_all_arrive_near_now(langsmith, model):
