@@ -8,6 +8,7 @@ from evalfw.commands.drift import drift as find_drift
 from evalfw.commands.judge_tests import alignment_spec, calibration_spec, probe_spec
 from evalfw.commands.judging import build_guard, standalone_judge
 from evalfw.commands.keywords import Judges, Keywords, read_keywords
+from evalfw.commands.out_folder import replacing_results
 from evalfw.commands.result import Result
 from evalfw.commands.settings import composer
 from evalfw.commands.stored import rerun_run, resume_run
@@ -28,12 +29,14 @@ def run(*overrides: str, dataset: object = None, target: object = None, judge: J
     or a LangChain Runnable. `judge` is a name, a function, a dict with a judge file's fields, or a list of these.
     It also works where an event loop is already running, as in a notebook.
     """
-    return wait_for(_run(overrides, read_keywords(overrides, dataset, target, judge)))
+    with replacing_results(overrides):
+        return wait_for(_run(overrides, read_keywords(overrides, dataset, target, judge)))
 
 
 async def arun(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
     """`run` on the caller's event loop, where an async target then runs too."""
-    return await _run(overrides, read_keywords(overrides, dataset, target, judge))
+    with replacing_results(overrides):
+        return await _run(overrides, read_keywords(overrides, dataset, target, judge))
 
 
 def calibrate(*overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None) -> Result:
@@ -41,16 +44,18 @@ def calibrate(*overrides: str, dataset: object = None, target: object = None, ju
 
     The keywords are those of `run`. The target is never called, as each label is about an output that was given before.
     """
-    keywords = read_keywords(overrides, dataset, target, judge)
-    words = [*keywords.words, *overrides]
-    return wait_for(_result(keywords, lambda: evaluate(calibration_spec(words, keywords.judges), Progress())))
+    with replacing_results(overrides):
+        keywords = read_keywords(overrides, dataset, target, judge)
+        words = [*keywords.words, *overrides]
+        return wait_for(_result(keywords, lambda: evaluate(calibration_spec(words, keywords.judges), Progress())))
 
 
 def align(*overrides: str, dataset: object = None, judge: Judges | None = None) -> Result:
     """Improve a judge from people's labels, and write it to a new file if it does better on those held out."""
-    keywords = read_keywords(overrides, dataset, None, judge)
-    words = [*keywords.words, *overrides]
-    return wait_for(_result(keywords, lambda: evaluate(alignment_spec(words, keywords.judges), Progress())))
+    with replacing_results(overrides):
+        keywords = read_keywords(overrides, dataset, None, judge)
+        words = [*keywords.words, *overrides]
+        return wait_for(_result(keywords, lambda: evaluate(alignment_spec(words, keywords.judges), Progress())))
 
 
 def resume(run: str, *overrides: str, target: object = None, judge: Judges | None = None) -> Result:
@@ -64,26 +69,30 @@ def rerun(
     run: str, *overrides: str, dataset: object = None, target: object = None, judge: Judges | None = None
 ) -> Result:
     """Repeat a stored run past the cache, and show what differs. The keywords give it its live objects again."""
-    keywords = read_keywords(overrides, dataset, target, judge)
-    store, words = split_folder("store", overrides)
-    words += [word for word in keywords.words if word.startswith("dataset.path=")]
-    return wait_for(_result(keywords, lambda: rerun_run(run, store, words, Progress(), keywords)))
+    with replacing_results(overrides):
+        keywords = read_keywords(overrides, dataset, target, judge)
+        store, words = split_folder("store", overrides)
+        words += [word for word in keywords.words if word.startswith("dataset.path=")]
+        return wait_for(_result(keywords, lambda: rerun_run(run, store, words, Progress(), keywords)))
 
 
 def probe(*overrides: str) -> Result:
     """Measure judges' biases. The first word may name a run whose stored outputs to use."""
-    return Result.of(wait_for(evaluate(probe_spec(overrides), Progress())))
+    with replacing_results(overrides):
+        return Result.of(wait_for(evaluate(probe_spec(overrides), Progress())))
 
 
 def drift(*overrides: str, dataset: object = None, judge: Judges | None = None) -> Result:
     """Look for a fall in quality among cases that have a time. The first word may name a stored run."""
-    keywords = read_keywords(overrides, dataset, None, judge)
-    return wait_for(_result(keywords, lambda: find_drift(overrides, Progress(), keywords)))
+    with replacing_results(overrides):
+        keywords = read_keywords(overrides, dataset, None, judge)
+        return wait_for(_result(keywords, lambda: find_drift(overrides, Progress(), keywords)))
 
 
 def compare(a: str, b: str, *overrides: str) -> Result:
     """Each of `a` and `b` is a run's id, its out folder, `latest` or a baseline file."""
-    return Result.of(wait_for(compare_runs(a, b, overrides, Progress())))
+    with replacing_results(overrides):
+        return Result.of(wait_for(compare_runs(a, b, overrides, Progress())))
 
 
 def load_judge(*overrides: str) -> StandaloneJudge:

@@ -46,6 +46,7 @@ VERBS_BY_TASK = {
     },
 }
 VERBS = [verb for verbs in VERBS_BY_TASK.values() for verb in verbs]
+_WITH_NEW_RESULTS = ("rerun", "rejudge", "calibrate", "align", "probe", "compare", "drift")
 
 
 def main() -> NoReturn:
@@ -103,10 +104,25 @@ def command_parser(verb: str, help_text: str) -> argparse.ArgumentParser:
 
 def dispatch(arguments: list[str]) -> Exit:
     verb = arguments[0] if arguments and arguments[0].isidentifier() else None
-    if verb and verb not in VERBS:
+    if verb is None:
+        return _command("run")(arguments)
+    if verb in VERBS and verb not in _WITH_NEW_RESULTS:
+        return _command(verb)(arguments[1:])
+    from evalfw.commands.out_folder import replacing_results  # It loads Hydra, which some commands do without.
+
+    with replacing_results(arguments):  # An unknown verb is most likely meant to start a run.
+        _check_known(verb)
+        return _command(verb)(arguments[1:])
+
+
+def _check_known(verb: str) -> None:
+    if verb not in VERBS:
         raise ConfigError(
             f"No command named {verb!r}. {suggest(verb, VERBS)} Settings are written as key=value. "
             "A run needs no command, as in `evalfw experiment=starter`."
         )
-    code: Exit = import_module(f"evalfw.cli.{verb or 'run'}").main(arguments[1:] if verb else arguments)
-    return code
+
+
+def _command(verb: str) -> Callable[[list[str]], Exit]:
+    command: Callable[[list[str]], Exit] = import_module(f"evalfw.cli.{verb}").main
+    return command

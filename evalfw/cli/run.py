@@ -9,6 +9,7 @@ from evalfw.cli.main import VERBS_BY_TASK
 from evalfw.cli.stored import with_progress, words_of
 from evalfw.cli.summary import conclude
 from evalfw.cli.terminal import show
+from evalfw.commands.out_folder import replacing_results
 from evalfw.commands.settings import Config
 from evalfw.config.compose import Composer
 from evalfw.config.files import GROUPS, ConfFolders
@@ -66,19 +67,22 @@ exit codes:
 
 def main(arguments: list[str]) -> Exit:
     parser = _parser()
-    flags = parser.parse_intermixed_args(arguments)
-    composer = Composer(Config, ConfFolders.standard(flags.config_dir))
+    with replacing_results(arguments):  # A flag may be mistyped too.
+        flags = parser.parse_intermixed_args(arguments)
+        composer = Composer(Config, ConfFolders.standard(flags.config_dir))
     if flags.help:
         show([_help(parser, composer)])
     elif flags.version:
         show([f"evalfw {version('evalfw')}"])
     elif flags.info:
         composer.show_info(flags.info, flags.words)
+    elif flags.cfg:
+        jobs = composer.sweep(words_of(flags)).jobs
+        show(["---\n".join(_config(each.job.snapshot(), flags.package) for each in jobs)])
     else:
-        spec = composer.sweep(words_of(flags))
-        if not flags.cfg:
+        with replacing_results(flags.words, composer.conf):
+            spec = composer.sweep(words_of(flags))
             return conclude(with_progress(lambda progress: evaluate(spec, progress)))
-        show(["---\n".join(_config(each.job.snapshot(), flags.package) for each in spec.jobs)])
     return Exit.DONE
 
 

@@ -14,6 +14,8 @@ _FILES = ("summary.json", "results.jsonl", "config.yaml", "summary.md", "junit.x
 _MANIFEST = ".evalfw-files.json"
 """Says which run a folder is of, where its store is, and the checksum of each file as we wrote it."""
 
+_SET_ASIDE = ".old"
+
 
 class Owner(NamedTuple):
     run: str
@@ -55,6 +57,26 @@ def claim(out: Path, run_id: str, store: Path, further_files: Iterable[str] = ()
         _save_manifest(out, manifest | {"store": pointer(store, out)})
 
 
+@contextmanager
+def about_to_claim(out: Path) -> Iterator[None]:
+    """If this fails before it has claimed `out`, the earlier results there are renamed, so that CI does not show them.
+
+    They are not deleted, as the store that could give them again may be gone.
+    """
+    with _explaining(out):
+        earlier = owner(out)
+    try:
+        yield
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        is_failure = not isinstance(error, SystemExit) or bool(error.code)  # `--help` exits with 0.
+        with suppress(OSError):  # This must not hide the error itself.
+            if is_failure and earlier and owner(out) == earlier and _set_aside(out):
+                error.add_note(
+                    f"The results in {out} were those of {earlier.run}, so their names now end in {_SET_ASIDE}."
+                )
+        raise
+
+
 def owner(out: Path) -> Owner | None:
     manifest = _manifest(out) if out.is_dir() else {}
     return Owner(manifest["run"], follow(manifest["store"], out)) if manifest else None
@@ -85,16 +107,36 @@ def write(out: Path, name: str, chunks: Iterable[bytes]) -> None:
 
 
 def _clear(out: Path) -> None:
+    for file in _our_files(out):
+        file.unlink()
+    for job in _job_folders(out):
+        _clear(job)
+        (job / _MANIFEST).unlink()
+        with suppress(OSError):
+            job.rmdir()
+
+
+def _set_aside(out: Path) -> int:
+    """Gives the number of files. `config.yaml` stays: it holds no result, and may be what a rerun was given."""
+    results = [file for file in _our_files(out) if file.name != "config.yaml" and file.suffix != _SET_ASIDE]
+    for file in results:
+        name = file.name + _SET_ASIDE
+        while (out / name).exists() and not _is_ours(out, name):
+            name += _SET_ASIDE
+        manifest = _manifest(out)
+        manifest["files"][name] = checksum(file)  # So that the next run takes it away.
+        _save_manifest(out, manifest)
+        file.replace(out / name)
+    return len(results) + sum(map(_set_aside, _job_folders(out)))
+
+
+def _our_files(out: Path) -> list[Path]:
     written = _manifest(out).get("files", {})
-    for file in list(out.iterdir()):
-        if file.name in written and _is_ours(out, file.name):
-            file.unlink()
-    for job in out.iterdir():
-        if job.name.isdecimal() and (job / _MANIFEST).is_file():
-            _clear(job)
-            (job / _MANIFEST).unlink()
-            with suppress(OSError):
-                job.rmdir()
+    return [file for file in out.iterdir() if file.name in written and _is_ours(out, file.name)]
+
+
+def _job_folders(out: Path) -> list[Path]:
+    return [job for job in out.iterdir() if job.name.isdecimal() and (job / _MANIFEST).is_file()]
 
 
 @contextmanager

@@ -45,19 +45,20 @@ async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = No
     for preparation in workflow.preparations:
         preparation.check_sweep(spec)
     out = (first.out or first.store / "runs" / run_id).expanduser()
-    async with opened(first, progress) as (store, pool):
-        with working_on(store.folder, run_id):
-            evaluation = Evaluation(workflow, spec.launcher, pool, store)
-            place = folder.pointer(out, store.folder)
-            folder.check(out, workflow.file_names)
-            if spec.is_sweep:
-                sweep = Sweep(run_id, place)
-                runs = await evaluation.admit(dict(enumerate(spec.jobs)), sweep)
-            else:
-                sweep = None
-                runs = [await evaluation.preparer.prepare(spec.jobs[0], run_id, place)]
-                await evaluation.open(runs[0])
-            return await evaluation.complete(runs, sweep, amend)
+    with folder.about_to_claim(out):
+        async with opened(first, progress) as (store, pool):
+            with working_on(store.folder, run_id):
+                evaluation = Evaluation(workflow, spec.launcher, pool, store)
+                place = folder.pointer(out, store.folder)
+                folder.check(out, workflow.file_names)
+                if spec.is_sweep:
+                    sweep = Sweep(run_id, place)
+                    runs = await evaluation.admit(dict(enumerate(spec.jobs)), sweep)
+                else:
+                    sweep = None
+                    runs = [await evaluation.preparer.prepare(spec.jobs[0], run_id, place)]
+                    await evaluation.open(runs[0])
+                return await evaluation.complete(runs, sweep, amend)
 
 
 class Evaluation:
