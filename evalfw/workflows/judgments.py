@@ -10,12 +10,14 @@ from evalfw.core.text import as_text
 from evalfw.features.calibration.items import Item, items_of
 from evalfw.features.calibration.labels import LabelSource
 from evalfw.features.ranking.grade_scale import as_grade, conversion_note, scale_beside_judge, with_min_grade
-from evalfw.features.ranking.grading import scale_of
+from evalfw.features.ranking.grading import ranking_of, scale_of
 from evalfw.features.ranking.judgment_list import JudgmentList, NewGrade, Query, Update
+from evalfw.features.ranking.matching_ids import Mismatch, find_mismatch, mismatch_of_ids
 from evalfw.features.ranking.qrels import Topic, read_qrels
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.features.ranking.stamps import Basis
 from evalfw.features.ranking.titles import title_of
+from evalfw.pieces.formats.trec import trec_id
 from evalfw.results.lookup import find_runs
 from evalfw.store import Run, Store
 
@@ -29,17 +31,34 @@ def write_judgments(
     with find_runs(reference, store_folder) as (store, runs, _):
         first = runs[0]
         judgments = JudgmentList(path, first.section(RetrievalSettings))
+        notes: list[str | None] = [note for run in runs for note in _check_ids(run, store, judgments, path)]
         name = _judge_of(first, judge)
         scale = _scale(judgments, path, first, name)
         if judgments.qrels is None and first.settings.dataset.qrels:
             _copy_qrels(judgments, first, store, scale)
-        notes = []
         for run in runs:
             if name := _judge_of(run, judge):
                 notes.append(conversion_note(scale, name, run.judges[name]))
                 _add_grades(judgments, run, store, name, scale)
         judgments.write()
     return judgments.update, list(dict.fromkeys(filter(None, notes)))
+
+
+def _check_ids(run: Run, store: Store, judgments: JudgmentList, path: Path) -> list[str]:
+    """Gives notes. Ids that are written in two ways would give a document two grades, of which no search finds both."""
+    of_qrels = find_mismatch(run, store) if run.settings.dataset.qrels else None
+    for mismatch, file in (of_qrels, run.settings.dataset.qrels), (_mismatch_with_list(run, store, judgments), path):
+        if mismatch and mismatch.is_error:
+            raise ConfigError(f"{run.id} does not match {file}, so no grade was written. {mismatch.text}")
+    return [of_qrels.text] if of_qrels else []
+
+
+def _mismatch_with_list(run: Run, store: Store, judgments: JudgmentList) -> Mismatch | None:
+    """The list need not have been the run's qrels, so the hits may well all be new to it."""
+    if not (listed := judgments.documents()):
+        return None
+    hits = {trec_id(hit) for record in store.records(run) for hit in ranking_of(record)}
+    return mismatch_of_ids(sorted(hits), sorted(listed), is_filled=True) if hits and hits.isdisjoint(listed) else None
 
 
 def _judge_of(run: Run, named: str | None) -> str | None:

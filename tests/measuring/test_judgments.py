@@ -109,7 +109,7 @@ def test_labels_flow_into_the_list_but_not_over_a_hand_edit():
     assert "1 label differed" in update()
     assert listed("grade", "source", "by", "reason") == {
         "d1": ("3", "person", "tester", "Just right."),
-        "d2": ("0", "person", "", "It says 1"),
+        "d2": ("0", "person", "", ""),
     }
 
 
@@ -257,3 +257,41 @@ def test_queries_that_share_their_text_keep_their_own_grades(model):
     search(app, f"judge={JUDGE}", queries=log)
     update()
     assert len(rows_in("judgments.csv")) == 4 and figure(search(app, LIST, queries=log), "mrr") == 1
+
+
+@pytest.mark.parametrize("judged", [FILL, f"judge={JUDGE}"])
+def test_a_run_whose_ids_do_not_match_its_qrels_adds_nothing(judged):
+    write("qrels.txt", "boots 0 D1 3\nboots 0 D2 0")
+    assert search(hits(d1=0, d2=3), QRELS, judged).exit_code == 3
+    done = cli("judgments", "latest", "judgments.csv")
+    assert done.returncode == 2 and "a hit's id is 'd1', and one in the qrels is 'D1'" in done.stderr
+    assert not Path("judgments.csv").exists()
+
+
+def test_ids_must_also_be_written_as_in_the_list_but_may_all_be_new():
+    search(hits(D7=3), f"judge={JUDGE}")
+    update()
+    search(hits(d7=3), f"judge={JUDGE}")
+    assert "a hit's id is 'd7'" in cli("judgments", "latest", "judgments.csv").stderr and list(listed()) == ["D7"]
+    search(hits(d9=2), LIST, FILL)
+    assert "None of the hits is in the qrels" in update() and list(listed()) == ["D7", "d9"]
+
+
+@pytest.mark.parametrize("scale", ["{min:0,max:3}", "{min:0,max:4}"], ids=["whole grades", "fractions"])
+def test_a_judges_reason_does_not_outlive_its_grade(scale):
+    write("qrels.txt", "boots 0 d0 3")
+    search(hits(d0=3, d1=1, d2=1, d3=1, d4=1, d5=1), QRELS, FILL, f"retrieval.scale={scale}")
+    update()
+    edit("d1", grade="3")
+    edit("d2", grade="3", source="person")
+    edit("d3", grade="3", reason="These are boots.")
+    edit("d4", reason="Only laces.")
+    update()
+    assert listed("source", "by", "reason") == {
+        "d0": ("person", "", ""),
+        "d1": ("person", "", ""),
+        "d2": ("person", "", ""),
+        "d3": ("person", "", "These are boots."),
+        "d4": ("person", "", "Only laces."),
+        "d5": ("judge", JUDGE, "It says 1"),
+    }

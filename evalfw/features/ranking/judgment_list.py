@@ -1,5 +1,6 @@
 """A judgment list: a CSV file of grades that people and judges both write to, and that lives in git."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from pydantic_core import from_json, to_json
 from evalfw.core.errors import ConfigError
 from evalfw.core.label_scale import LabelScale
 from evalfw.core.text import as_text, fold, is_blank
-from evalfw.features.ranking.grade_scale import scale_text
+from evalfw.features.ranking.grade_scale import parse_scale, scale_text
 from evalfw.features.ranking.qrels import Qrels, QrelsBuilder, Topic, Topics
 from evalfw.features.ranking.qrels_rows import JUDGE, LIST_COLUMNS, PERSON, QrelsRow, QrelsTable
 from evalfw.features.ranking.settings import RetrievalSettings
@@ -21,6 +22,8 @@ from evalfw.pieces.formats.trec import TOPIC_COLUMNS, trec_id
 from evalfw.pieces.formats.writing import as_typed, replace_csv
 
 _USUAL_NAMES = {"topic": "query_id", "query": "query", "document": "doc_id", "grade": "grade"}
+_WIDEST_SEARCHED_FINELY = 10
+"""On a wider scale, it would take too long to try each fraction of a grade."""
 
 
 class Query(NamedTuple):
@@ -82,6 +85,9 @@ class JudgmentList:
         """What the file said of its scale. None if it is new."""
         if path.exists() and path.stat().st_size:
             self._read(settings)
+
+    def documents(self) -> set[str]:
+        return {document for entries in self._entries.values() for document in entries}
 
     def add(self, query: Query, grades: Iterable[NewGrade], scale: LabelScale) -> None:
         topic, names = self._topics.of_query(query.id or "", query.text), self._names
@@ -157,7 +163,7 @@ class JudgmentList:
 
     def _keep(self, query: Query, row: QrelsRow, grade: float | None, cells: dict[str, Any]) -> None:
         if grade is not None and not row.is_judges:
-            self._mark_as_a_persons(cells)
+            self._mark_as_a_persons(row, cells)
         document, entry = trec_id(row.document), _Entry(to_json(cells), grade, row.is_judges, row.stamp)
         kept = self._entries[query].setdefault(document, entry)
         if kept is not entry:
@@ -165,10 +171,15 @@ class JudgmentList:
                 self._entries[query][document], entry = entry, kept
             self._others[query].append((document, entry))
 
-    def _mark_as_a_persons(self, cells: dict[str, Any]) -> None:
+    def _mark_as_a_persons(self, row: QrelsRow, cells: dict[str, Any]) -> None:
         names, source = self._names, self._source_in(cells)
-        if source == JUDGE:  # Someone has edited the judge's row.
+        by, reason, written = (as_text(cells.get(names[role])).strip() for role in ("by", "reason", "stamp"))
+        stamp = Stamp.parse(written)
+        names_its_judge = stamp is not None and Basis.parse(stamp.basis).is_of_judge(by)
+        if row.stamp is None and (source == JUDGE or names_its_judge):  # Someone has edited the judge's row.
             cells |= {names["by"]: None, names["stamp"]: None}
+            if stamp and _is_reason_unchanged(stamp, reason, row.scale):  # It argues for another grade.
+                cells[names["reason"]] = None
         if source in (JUDGE, ""):
             cells[names["source"]] = PERSON
 
@@ -195,6 +206,17 @@ class JudgmentList:
             names["stamp"]: stamp,
         }
         return _Entry(to_json(cells), new.grade, new.is_judges, stamp)
+
+
+def _is_reason_unchanged(stamp: Stamp, reason: str, written_scale: str) -> bool:
+    """The stamp hashes the reason together with the grade that it was given for, so each possible grade is tried."""
+    if (scale := parse_scale(written_scale)) is None:
+        return False
+    low, high = math.floor(scale.low), math.ceil(scale.high)
+    grades: Iterable[float] = range(low, high + 1)
+    if high - low <= _WIDEST_SEARCHED_FINELY:
+        grades = chain(grades, (thousandths / 1000 for thousandths in range(low * 1000, high * 1000)))
+    return any(row_hash(grade, reason) == stamp.row for grade in grades)
 
 
 def _gives_way(entry: _Entry, new: NewGrade) -> bool:

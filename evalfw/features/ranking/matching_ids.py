@@ -41,11 +41,11 @@ def find_mismatch(run: Run, store: Store) -> Mismatch | None:
             has_lists = has_lists or output.hits is not None or output.context == []
             has_answers = has_answers or output.value is not None
     if hits and graded:
-        return _of_ids(list(hits), list(graded), is_filled=run.section(RetrievalSettings).fill is not None)
+        return mismatch_of_ids(list(hits), list(graded), is_filled=run.section(RetrievalSettings).fill is not None)
     return Mismatch(_NO_HITS, is_error=True) if has_answers and not has_lists else None
 
 
-def _of_ids(hits: list[str], graded: list[str], *, is_filled: bool) -> Mismatch:
+def mismatch_of_ids(hits: list[str], graded: list[str], *, is_filled: bool) -> Mismatch:
     by_form = {_loosely(document): document for document in graded}
     alike = next((hit for hit in hits if _loosely(hit) in by_form), None)
     hit, document = (alike, by_form[_loosely(alike)]) if alike else (hits[0], graded[0])

@@ -29,6 +29,9 @@ class Basis(NamedTuple):
     def parse(cls, written: str) -> Basis:
         return cls(written[:8], written[8:12], written[12:])
 
+    def is_of_judge(self, name: str) -> bool:
+        return self.judge_name == digest(name)[:4]
+
     def is_outdated_by(self, now: Basis) -> bool:
         """Another judge's grade stands. An earlier version's would be on another footing than the new grades."""
         is_revised = self.judge_name == now.judge_name and self.judge_version != now.judge_version
