@@ -12,6 +12,7 @@ from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.queries import QueryChanges
 from evalfw.features.comparison.scorecard import has_source
+from evalfw.features.comparison.versions import differing_versions
 from evalfw.features.ranking.metrics import QRELS, grader_in_words
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.layout import how_sure
@@ -53,6 +54,7 @@ class Comparison(Summary):
     slices: Sequence[InSlice]
     flips: Sequence[Flips]
     config: SettingChanges
+    versions: SettingChanges | None
     kind: str = "comparison"
     sections: Sequence[Section] = ()
     """Further findings, which other features add."""
@@ -82,6 +84,7 @@ class Comparison(Summary):
             slices=_by_slice(pairing),
             flips=[Flips.of(pairing, metric, a, b) for metric in pairing.metrics if metric.name == "pass_rate"],
             config=differing(a.card.config, b.card.config),
+            versions=differing_versions(a, b),
             sections=[changes] if (changes := QueryChanges.of(pairing, a, b)) else [],
         )
 
@@ -116,6 +119,7 @@ class Comparison(Summary):
             "slices": [{"slice": column, "value": value} | each.json() for column, value, each in self.slices],
             "flips": {flips.judge: flips.json() for flips in self.flips},
             "config": self.config,
+            "versions": self.versions,
         }
         return merged([own, *(section.json() for section in self.sections)])
 
@@ -149,8 +153,11 @@ class Comparison(Summary):
             yield Table(["Slice", "Measure", *_COLUMNS], rows, 3)
         for flips in self.flips:
             yield from flips.blocks(is_brief=is_brief)
-        yield Heading("What differs in the configs")
-        yield from setting_lines(self.config)
+        yield Heading("What differs in the set-up")
+        if self.versions is None and not self.config:
+            yield Line("The settings are the same, but your code may differ: one side has no record of it.", depth=1)
+        else:
+            yield from setting_lines(self.config | (self.versions or {}))
         if is_brief:
             yield Heading("")
 
