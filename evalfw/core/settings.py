@@ -92,6 +92,10 @@ class PieceSettings(Settings):
     """An entry-point name, or `module:Class`."""
 
 
+NO_COLUMN = "none"
+"""Leaves a role without a column. `null` cannot say so: it unsets a key, and stored configs have it for every role."""
+
+
 class Columns(Settings):
     """Which column plays each role, where its name is not a usual one."""
 
@@ -115,7 +119,11 @@ class Columns(Settings):
         by_judge = self.label if isinstance(self.label, dict) else {"": self.label or ()}
         for judge, columns in by_judge.items():
             named |= {label_role(judge, number): column for number, column in enumerate(columns, start=1)}
-        return named
+        return {role: column for role, column in named.items() if column != NO_COLUMN}
+
+    def has_choice(self, role: str) -> bool:
+        """Whether it was given a column or `none`, so that usual names do not count."""
+        return getattr(self, role) is not None
 
 
 def label_role(judge: str, person: int) -> str:

@@ -72,7 +72,7 @@ class CaseLoader:
 
     async def load(self, spec: JobSpec, demands: Demands) -> StoredDataset:
         job = spec.job
-        if job.dataset.columns.repeat:
+        if "repeat" in job.dataset.columns.named():
             _check_recorded_tries(job, demands)
         wanted = [sorted(demands.filled), sorted(demands.present), demands.readers, demands.has_outputs]
         wanted.append(demands.needs_steps and isinstance(job.dataset, TraceSettings))
@@ -108,7 +108,7 @@ class CaseLoader:
         table = with_nested_columns(table, chosen, wanted)
         results = None
         if demands.has_outputs and not table.is_read and not kept:
-            results = RecordedResults(_reader(job), table.name, keeps_context=chosen.context is not None)
+            results = RecordedResults(_reader(job), table.name, keeps_context="context" in chosen.named())
             if not IN_RESULTS.isdisjoint(wanted):
                 table, wanted = _without_what_results_hold(table, chosen, wanted, job, results)
         columns = map_columns(table, chosen, wanted, job.judge, demands.has_outputs)

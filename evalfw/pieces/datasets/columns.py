@@ -50,19 +50,24 @@ def map_columns(
                 f"dataset.columns.{role}: {table.name} has no column {column!r}. {suggest(column, table.columns)}"
             )
         mapping[role] = by_folded[fold(column)]
-    if chosen.label is None:
+    if chosen.has_choice("label") and "label" in by_folded:  # It is then a column like any other, as for slices.
+        needs = {field: who for field, who in needs.items() if field != "label"}
+    for role in USUAL_NAMES:
+        if role in needs and role not in mapping and chosen.has_choice(role):
+            raise ConfigError(f"dataset.columns.{role} is none, but {needs[role]} needs the {role}. Name its column.")
+    if not chosen.has_choice("label"):
         mapping |= _usual_labels([column for column in table.columns if column not in mapping.values()], judges)
 
     # With the output at `answer.text`, the column `answer` is no reference.
     holders = {column for column in table.columns if any(is_inside(path, column) for path in mapping.values())}
     for role, names in USUAL_NAMES.items():
-        if role == "label" and any(each.startswith("label") for each in mapping):
+        if chosen.has_choice(role) or (role == "label" and any(each.startswith("label") for each in mapping)):
             continue
         # Where a target gives the output, `answer` is left to be the reference.
         usable = [name for name in names if role != "output" or name != "answer" or is_recorded]
         found = [by_folded[name] for name in usable if name in by_folded and by_folded[name] not in mapping.values()]
         found = _likeliest([column for column in found if column not in holders], needs, is_recorded)
-        if role in mapping or not found:
+        if not found:
             continue
         if len(found) == 1 or fold(found[0]) == role:
             mapping[role] = found[0]

@@ -1,0 +1,44 @@
+"""A role can be left without a column, even though a column has its usual name."""
+
+import pytest
+
+import evalfw
+from tests.helpers import OPENAI, dataset, recorded, refusal
+
+ROW = {"id": "a", "input": "q", "output": "x", "output_b": "y", "reference": "r", "context": "c", "group": "g"}
+ROWS = [ROW | {"label": "sports"}]
+
+
+def roles(*words, rows=ROWS):
+    return evalfw.run(dataset(rows), "judge=[]", *words).summary["dataset"]["columns"]
+
+
+@pytest.mark.parametrize("role", ["id", "output_b", "reference", "context", "label", "group", "weight", "repeat"])
+def test_none_leaves_a_role_without_a_column(role):
+    assert roles(f"dataset.columns.{role}=none").keys() == ROWS[0].keys() - {role}
+    assert evalfw.rerun("latest").summary["dataset"]["columns"].keys() == ROWS[0].keys() - {role}
+
+
+@pytest.mark.parametrize("column", ["label", "human_score", "label_1"])
+@pytest.mark.parametrize("value", ["none", "[]"])
+def test_no_column_of_labels_is_found_once_they_are_declined(column, value):
+    assert "label" not in roles(f"dataset.columns.label={value}", rows=[ROW | {column: 1}])
+
+
+def test_a_label_column_of_topics_can_slice_the_results():
+    result = recorded([1, 0], "dataset.columns.label=none", "dataset.slices=label", label=["sports", "news"])
+    shown = (result.out / "summary.md").read_text()
+    assert "sports" in shown and "news" in shown and "(none)" not in shown
+
+
+def test_null_unsets_a_choice_so_that_the_usual_name_counts_again():
+    assert roles("dataset.columns.label=group", "dataset.columns.label=null")["label"] == "label"
+
+
+def test_a_column_named_none_can_be_chosen_in_another_letter_case():
+    assert roles("dataset.columns.group=None", rows=[ROW | {"none": "g"}])["group"] == "none"
+
+
+def test_a_role_that_is_needed_cannot_be_declined(model):
+    message = refusal(dataset(ROWS), "judge=correctness", OPENAI, "dataset.columns.reference=none")
+    assert "dataset.columns.reference is none" in message and not model.requests
