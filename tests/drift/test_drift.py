@@ -208,6 +208,19 @@ def test_a_guards_own_verdicts_are_used_and_its_errors_are_no_fails(model):
     assert "latest decisions had no verdict" in serve(["broken"] * 30)[0].summary["problems"][0]
 
 
+def test_a_shadow_is_not_said_to_have_withheld_anything(model):
+    model.script = lambda asked: verdict(int("good" in asked.prompt))
+
+    def serve(*words):
+        with evalfw.guard("judge=relevance", OPENAI, *words) as guard:
+            for output in ["good", "bad"] * 5:
+                guard.check(input=f"q{len(model.requests)}", output=output)
+        return (evalfw.drift("dataset=decisions", "judge=relevance", OPENAI).out / "summary.md").read_text()
+
+    assert "The guard is a shadow, and would have withheld 50.0%" in serve("guard.shadow=true")
+    assert "The guard withheld, or as a shadow would have withheld, 50.0%" in serve()
+
+
 SPELLINGS = {
     "with a space": lambda moment: f"{moment:%Y-%m-%d %H:%M}",
     "another zone": lambda moment: moment.astimezone(timezone(timedelta(hours=8))).isoformat(),

@@ -51,6 +51,8 @@ class BlockRate(Section):
     points: Sequence[Json]
     errors: int
     is_failing_now: bool
+    shadow_share: float
+    """Of the decisions, those that a shadow made, which only say what it would have done."""
 
     def json(self) -> Json:
         return {"guard": present(block_rate=self.rate, errors=self.errors)}
@@ -61,7 +63,13 @@ class BlockRate(Section):
 
     def blocks(self, view: View) -> Blocks:
         errors = f" That leaves out {plural(self.errors, 'decision')} with no verdict." if self.errors else ""
-        yield Line(f"The guard withheld {Figure(self.rate)} of the texts that it judged.{errors}")
+        if self.shadow_share == 0:
+            withheld = "withheld"
+        elif self.shadow_share == 1:
+            withheld = "is a shadow, and would have withheld"
+        else:
+            withheld = "withheld, or as a shadow would have withheld,"
+        yield Line(f"The guard {withheld} {Figure(self.rate)} of the texts that it judged.{errors}")
 
     def charts(self) -> Iterator[Chart]:
         if len(self.points) > 1:
@@ -74,6 +82,7 @@ class BlockRates(Analysis):
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
         self._blocked: list[float] = []
+        self._by_shadow = 0
 
     @property
     def reads_rows(self) -> bool:
@@ -84,6 +93,7 @@ class BlockRates(Analysis):
         self._blocked.append(
             ABSENT if about["guard_outcome"] == "error" else float(about["guard_action"] not in ALLOWING)
         )
+        self._by_shadow += bool(about.get("guard_shadow"))  # Runs that were stored earlier lack it.
 
     def sections(self, summary: RunSummary) -> Iterator[Section]:
         if not self._blocked or (drifts := self.reader.analysis(Drifts)) is None:
@@ -98,4 +108,5 @@ class BlockRates(Analysis):
             points=stream.points() if len(stream) else [],
             errors=len(self._blocked) - len(stream),
             is_failing_now=2 * sum(math.isnan(self._blocked[row]) for row in latest) > len(latest),
+            shadow_share=self._by_shadow / len(self._blocked),
         )
