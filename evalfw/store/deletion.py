@@ -71,7 +71,8 @@ def _note_missing_jobs(store: Store, doomed: list[Run], kept: list[Run]) -> None
         if sweep_id and jobs_left and job not in jobs_left:
             sweep = store.sweep(sweep_id)
             cause = f"Its run was deleted. `evalfw resume {sweep_id}` runs it again."
-            sweep.refused.append(UnstartedJob(job, run.config, run.varied, run.rejudges, Exit.INCOMPLETE, cause))
+            missing = UnstartedJob(job, run.config, run.varied, run.rejudges, Exit.INCOMPLETE, cause, was_deleted=True)
+            sweep.refused.append(missing)
             store.save_sweep(sweep)
 
 

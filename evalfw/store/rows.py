@@ -204,7 +204,7 @@ class Run:
 
 @dataclass
 class UnstartedJob:
-    """A job that could not start, and so has no run."""
+    """A job that could not start, or whose run was deleted."""
 
     job: int
     config: dict[str, Any]
@@ -212,6 +212,7 @@ class UnstartedJob:
     rejudges: str | None
     exit_code: int
     cause: str
+    was_deleted: bool = False
 
 
 @dataclass

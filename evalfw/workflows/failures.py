@@ -25,7 +25,7 @@ class Failure(NamedTuple):
 
 def failures_of(found: Summary | UnstartedJob) -> Iterator[Failure]:
     if isinstance(found, UnstartedJob):
-        yield Failure(f"It could not start: {found.cause}")
+        yield Failure(found.cause if found.was_deleted else f"It could not start: {found.cause}")
         return
     if not isinstance(found, RunSummary):
         yield Failure("A comparison has nothing to pass. Give a run gate.baseline=RUN to check it against another run.")

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import evalfw
-from tests.helpers import HOSTILE, OPENAI, cli, write
+from evalfw.commands.result import Result
+from evalfw.workflows.report import rebuild
+from tests.helpers import HOSTILE, OPENAI, cli, recorded, write
 
 ROWS = [{"id": f"case-{n}", "input": f"question {n}", "output": f"answer {n}", "worth": n / 4} for n in range(5)]
 
@@ -69,6 +71,14 @@ def test_a_sweep_passes_only_if_each_job_does():
     assert message.startswith("Job 1 (gate.pass_rate=0.9): Gate failed")
     assert "Job 0" not in message
     assert "could not start" in failure("-m", "gate.pass_rate=0.1", "dataset.columns.input=input,absent")
+
+
+def test_a_deleted_job_is_not_said_to_have_been_unable_to_start():
+    sweep = recorded([1], "-m", "gate.pass_rate=0.1,0.2", "out=out")
+    assert cli("runs", "delete", "out/0").returncode == 0
+    [deleted, _] = Result.of(rebuild(sweep.id, None, None)).jobs
+    with pytest.raises(AssertionError, match=r"^Job 0 \(gate.pass_rate=0.1\): Its run was deleted"):
+        deleted.assert_passed()
 
 
 def test_pytest_needs_nothing_else():
