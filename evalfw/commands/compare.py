@@ -1,14 +1,13 @@
 """Compares two stored runs, by their scores or with a pairwise judge."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from evalfw.commands.settings import composer
 from evalfw.commands.words import sets_any, split_folder
 from evalfw.core.errors import ConfigError
 from evalfw.engine.progress import Progress
 from evalfw.features.comparison.dataset import WEIGHT
-from evalfw.results.lookup import find_run
+from evalfw.results.lookup import find_input_run
 from evalfw.workflows.compare import compare_scores
 from evalfw.workflows.evaluate import evaluate
 from evalfw.workflows.recap import Recap
@@ -18,7 +17,7 @@ async def compare_runs(first: str, second: str, words: Sequence[str], progress: 
     if sets_any(words, "judge="):
         dataset = ["dataset=runs", f"dataset.a={first}", f"dataset.b={second}"]
         spec = composer().sweep([*dataset, *words])
-        with find_run(second, None if Path(second).is_dir() else spec.jobs[0].job.store) as (_, later):
+        with find_input_run(second, spec.jobs[0].job.store) as (_, later):
             if "weight" in later.dataset.columns:
                 spec = composer().sweep([*dataset, f"dataset.columns.weight={WEIGHT}", *words])
         if not any(leaf.type == "pairwise" for judge in spec.jobs[0].job.judge.values() for leaf in judge.leaves()):

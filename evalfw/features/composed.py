@@ -7,6 +7,7 @@ from functools import partial
 from evalfw.core.records import Judgment, Status
 from evalfw.features.gate.settings import GateSettings
 from evalfw.pieces.judges.cascade import is_within
+from evalfw.pieces.judges.pairwise import TIE
 from evalfw.results.analysis import Analysis
 from evalfw.results.blocks import Blocks, Cases, Line, Tone, plural
 from evalfw.results.browsing.shown import favours_b
@@ -80,9 +81,9 @@ class Preference(Section):
 
     @property
     def winner(self) -> str | None:
-        if self.win_rate["low"] > 0.5:
+        if self.win_rate["low"] > TIE:
             return "A"
-        return "B" if self.win_rate["high"] < 0.5 else None
+        return "B" if self.win_rate["high"] < TIE else None
 
     @property
     def _finding(self) -> str:
@@ -132,8 +133,8 @@ class Preferences(Analysis):
 
     def _wins(self, win_rate: Metric) -> tuple[Selection, Selection]:
         judge, scores = win_rate.judge, self.reader.measurements.series[win_rate]
-        of_a = array("I", (number for number, score in enumerate(scores) if score > 0.5))
-        of_b = array("I", (number for number, score in enumerate(scores) if ERROR < score < 0.5))
+        of_a = array("I", (number for number, score in enumerate(scores) if score > TIE))
+        of_b = array("I", (number for number, score in enumerate(scores) if ERROR < score < TIE))
         return (
             Selection(f"{judge}:a-wins", f"A wins by {judge}", judge, of_a, is_offered=True),
             Selection(f"{judge}:b-wins", f"B wins by {judge}", judge, of_b, is_offered=True),

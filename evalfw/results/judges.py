@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from evalfw.core.records import Judgment, Status
 from evalfw.core.text import as_text, digest
+from evalfw.pieces.judges.pairwise import TIE
 from evalfw.results.blocks import Cases, Cell, Line, Tone, clip, dollars
-from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, TIE, shortened
+from evalfw.results.browsing.shown import LARGEST_WHOLE_CASE, shortened
 from evalfw.results.metrics import ERROR
 from evalfw.results.sections import Chart, Column, Json, JudgeCell, Section, Selection, View, as_json, merged, of_judge
 from evalfw.results.spending import CallCounter, Latency, Spending

@@ -78,3 +78,8 @@ def find_run(reference: str, store_folder: Path | None) -> Iterator[tuple[Store,
         if len(runs) > 1:
             raise ConfigError(f"{reference} is a sweep. Name one of its jobs, such as {runs[0].id}.")
         yield store, runs[0]
+
+
+def find_input_run(reference: str, own_store: Path) -> AbstractContextManager[tuple[Store, Run]]:
+    """A run that a new run reads. An id is looked up in the new run's store, but a folder says where its store is."""
+    return find_run(reference, None if Path(reference).is_dir() else own_store)

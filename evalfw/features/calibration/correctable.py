@@ -6,7 +6,7 @@ from functools import cache
 
 from evalfw.core.label_scale import LabelScale
 from evalfw.features.calibration.labels import Opinions
-from evalfw.pieces.judges.pairwise import WINNERS
+from evalfw.pieces.judges.pairwise import TIE, WINNERS
 from evalfw.stats.ranking import NO_GRADE, Grade, measure
 from evalfw.store import JudgeInfo, Record
 
@@ -64,7 +64,7 @@ def of_rankings(names: Iterable[str], info: JudgeInfo) -> list[Correctable]:
 def asked_scale(info: JudgeInfo) -> LabelScale:
     """People are asked for a pass or a fail where the judge has no few levels to choose from."""
     if info.is_pairwise:
-        return LabelScale(0, 1, 0.5, WINNERS)
+        return LabelScale(0, 1, TIE, WINNERS)
     return info.as_label_scale if 0 < len(info.levels) <= _MOST_CHOICES else LabelScale()
 
 

@@ -10,6 +10,7 @@ from evalfw.core.records import Case
 from evalfw.features.calibration.given import GivenLabels
 from evalfw.features.calibration.items import Item
 from evalfw.features.calibration.qrels import is_against_qrels, label_of_grade, peoples_grade
+from evalfw.pieces.judges.pairwise import TIE
 from evalfw.store import JudgeInfo, Run
 from evalfw.store.labels import GivenLabel, LabelStore, person
 
@@ -48,7 +49,7 @@ class Opinions(NamedTuple):
 
 def winner_of(score: float) -> float:
     """A panel's score of a pair may lie between a win and a tie."""
-    return 0.5 if score == 0.5 else round(score)
+    return TIE if score == TIE else round(score)
 
 
 def written_labels(case: Case, judge: str) -> list[Any]:

@@ -1,6 +1,5 @@
 """Two stored runs' outputs side by side, as a dataset for a pairwise judge."""
 
-from pathlib import Path
 from typing import Any
 
 from evalfw.core.errors import ConfigError
@@ -12,7 +11,7 @@ from evalfw.pieces.datasets.columns import RETRIEVED_CONTEXTS
 from evalfw.pieces.datasets.results import ERROR_OF_OUTPUT
 from evalfw.pieces.datasets.traces.table import SERVICE
 from evalfw.pieces.formats.source import columns_of
-from evalfw.results.lookup import find_run
+from evalfw.results.lookup import find_input_run
 from evalfw.results.sections import present
 from evalfw.store import Record
 
@@ -46,7 +45,7 @@ class PairedRuns:
     def _rows(self, reference: str) -> tuple[str, dict[str, dict[str, Any]]]:
         """The run's id, and a row for the first repeat of each case."""
         rows = {}
-        with find_run(reference, None if Path(reference).is_dir() else self._folder) as (store, run):
+        with find_input_run(reference, self._folder) as (store, run):
             self._is_private |= SERVICE in run.dataset.details
             for record in store.records(run):
                 if record.trial and not record.case.repeat:

@@ -16,7 +16,7 @@ from evalfw.features.ranking.analysis import MatchingIds
 from evalfw.features.ranking.metrics import QRELS, grader_in_words
 from evalfw.features.ranking.settings import RetrievalSettings
 from evalfw.results.analysis import RunReader
-from evalfw.results.lookup import find_run
+from evalfw.results.lookup import find_input_run
 from evalfw.results.metrics import RUN, MetricCatalogue
 from evalfw.store import Run, Store
 
@@ -59,7 +59,7 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
 
 def _of_stored_run(reference: str, store_folder: Path, catalogue: MetricCatalogue) -> Scorecard:
     try:
-        with find_run(reference, None if Path(reference).is_dir() else store_folder) as (store, earlier):
+        with find_input_run(reference, store_folder) as (store, earlier):
             card = _whole_card(earlier, store, catalogue)
             # `latest` and a folder move on by themselves, so running a failed command again would pass.
             found = None if reference == earlier.id else against_baseline(earlier, store, catalogue)

@@ -18,7 +18,9 @@ from evalfw.pieces.judges.prompt import ReplyForm
 from evalfw.pieces.judges.rubric_settings import RubricText, Sees
 from evalfw.pieces.judges.small_prompt import listed
 
-WINNERS = {"B": 0.0, "tie": 0.5, "A": 1.0}
+TIE = 0.5
+"""The score of a pairwise judge that prefers neither output. Above it, A wins."""
+WINNERS = {"B": 0.0, "tie": TIE, "A": 1.0}
 """A score is A's share of the win. A is `output`, and B is `output_b`."""
 _SWAPPED = {"A": "B", "B": "A", "tie": "tie"}
 _OUTPUTS = ("output", "output_b")
@@ -35,7 +37,7 @@ class PairwiseSettings(JudgeSettings):
 class PairwiseJudge:
     Settings = PairwiseSettings
     bounds = (0.0, 1.0)
-    threshold = 0.5
+    threshold = TIE
     levels = WINNERS
 
     def __init__(self, settings: PairwiseSettings, resources: Resources) -> None:
@@ -54,7 +56,7 @@ class PairwiseJudge:
         if first.grade == second.grade:
             return Verdict(WINNERS[str(first.grade)], str(first.reasoning), first.grade, parts=(first, second))
         flip = f"It chose {first.grade} when A came first, and {second.grade} when B did."
-        return Verdict(WINNERS["tie"], flip, "tie", parts=(first, second))
+        return Verdict(TIE, flip, "tie", parts=(first, second))
 
 
 class _Order:

@@ -8,6 +8,7 @@ from evalfw.core.records import Case, Judgment, Output, Status
 from evalfw.core.text import as_text
 from evalfw.core.transcripts import apps_turns, turns_in_input
 from evalfw.pieces.datasets.turns import GOAL, TURNS
+from evalfw.pieces.judges.pairwise import TIE
 from evalfw.results.browsing.listing import Texts
 from evalfw.results.lines import ResultLine
 from evalfw.results.sections import Json
@@ -19,8 +20,6 @@ _OUTCOMES = {
     Status.NOT_APPLICABLE: "not applicable",
     Status.SKIPPED: "not judged",
 }
-TIE = 0.5
-"""The score of a pairwise judge that prefers neither output. Above it, A wins."""
 LARGEST_WHOLE_CASE = 1_000_000
 """In bytes. A summary and an offline page show a larger one `shortened`."""
 _LONGEST_TEXT = 5000
