@@ -22,7 +22,7 @@ class Reducer(Protocol):
     ) -> Estimate | None:
         """None if no value counts."""
 
-    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
+    def difference(self, pairs: Iterable[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
         """After less before. At least one pair counts."""
 
 
@@ -37,7 +37,7 @@ class Mean:
         totals, sizes = design.sums(values, rows)
         return mean_interval(totals, sizes, *bounds) if any(sizes) else None
 
-    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Difference:
+    def difference(self, pairs: Iterable[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Difference:
         changes = (None if pair is None else pair[1] - pair[0] for pair in pairs)
         return Difference(*design.sums(changes, rows), span)
 
@@ -53,7 +53,7 @@ class Percentile:
         present, clusters, weights = _present(values, design, rows)
         return Quantile(present, clusters, weights, self._level).estimate() if any(weights) else None
 
-    def difference(self, pairs: Sequence[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
+    def difference(self, pairs: Iterable[Pair], design: SampleDesign, span: float, rows: Rows = None) -> Change:
         return QuantileDifference(*_present(pairs, design, rows), self._level)
 
 

@@ -1,9 +1,11 @@
 """The difference between two systems on the same cases."""
 
 import math
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from statistics import NormalDist
 from typing import Protocol
 
@@ -63,12 +65,13 @@ class Difference:
     """
 
     def __init__(self, totals: Sequence[float], sizes: Sequence[float], span: float) -> None:
-        self._clusters = [(total, size) for total, size in zip(totals, sizes, strict=True) if size]
+        self._totals, self._sizes = array("d", compress(totals, sizes)), array("d", compress(sizes, sizes))
+        """Of the clusters that have a size."""
         self._span = span
         self._size = math.fsum(sizes)
         self._squared_sizes = math.fsum(size * size for size in sizes)
         self.value = math.fsum(totals) / self._size
-        self._scatter = math.fsum((total - size * self.value) ** 2 for total, size in self._clusters)
+        self._scatter = math.fsum((total - size * self.value) ** 2 for total, size in self._clusters())
         # Where nothing differed, the smallest step is taken to be a whole cluster's going from one end to the other.
         steps = (abs(total) for total in totals if abs(total) > _ROUNDING)
         self._step = min(steps, default=span * self._squared_sizes / self._size)
@@ -104,16 +107,19 @@ class Difference:
     def smallest_drop(self, level: float) -> float | None:
         """That the one-sided test would have had an 80% chance of showing. None if it could not show any."""
         drop = self._smallest_even_drop(level)
-        heavy_size = _HEAVY * self._size / len(self._clusters)
-        light = [(total, size) for total, size in self._clusters if size < heavy_size]
-        if len(light) == len(self._clusters):
+        heavy_size = _HEAVY * self._size / len(self._sizes)
+        if max(self._sizes) < heavy_size:
             return drop
         # Heavy clusters can take up only so much of a drop. What goes beyond that shows in the others.
+        light = [(total, size) for total, size in self._clusters() if size < heavy_size]
         others = Difference([total for total, _ in light], [size for _, size in light], self._span)
         if (drop_in_others := others._smallest_even_drop(level)) is None:
             return drop
         share = others._size / self._size
         return min(drop or self._span, (1 - share) * self._span + share * drop_in_others)
+
+    def _clusters(self) -> Iterator[tuple[float, float]]:
+        return zip(self._totals, self._sizes, strict=True)
 
     def _smallest_even_drop(self, level: float) -> float | None:
         z = _NORMAL.inv_cdf(1 - level)
@@ -135,7 +141,7 @@ class Difference:
 
     def _p_against(self, difference: float) -> float:
         """One-sided, towards the side of `difference` on which the value lies."""
-        gaps = [total - size * difference for total, size in self._clusters]
+        gaps = [total - size * difference for total, size in self._clusters()]
         gains = math.fsum(gap for gap in gaps if gap > _ROUNDING)
         losses = math.fsum(-gap for gap in gaps if gap < -_ROUNDING)
         return _chance_of_at_most(min(gains, losses), [abs(gap) for gap in gaps if abs(gap) > _ROUNDING])

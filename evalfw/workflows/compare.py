@@ -10,7 +10,7 @@ from evalfw.core.job import USUAL_STORE
 from evalfw.features.calibration.difference import corrected_differences
 from evalfw.features.calibration.differing import PairedRuns
 from evalfw.features.comparison.changed_cases import ChangedCases
-from evalfw.features.comparison.flips import Side
+from evalfw.features.comparison.flips import Side, StoredRun
 from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.scorecard_file import read_scorecard
 from evalfw.features.comparison.two_runs import Comparison
@@ -45,18 +45,12 @@ def comparison_of(a: Side, b: Side) -> Comparison:
 
 
 def _store_folder_of(side: Side) -> Path | None:
-    if side.stored is None:
-        return None
-    store, _ = side.stored
-    return store.folder
+    return side.stored.store.folder if side.stored else None
 
 
 def _listing_of_side(side: Side) -> RunListing | None:
     """None for a baseline file."""
-    if side.stored is None:
-        return None
-    store, run = side.stored
-    return listing_of(run, store)
+    return listing_of(side.stored.run, side.stored.store) if side.stored else None
 
 
 def listing_of(run: Run, store: Store) -> RunListing:
@@ -84,4 +78,4 @@ def _side(reference: str, store_folder: Path | None) -> Iterator[Side]:
         return
     with find_run(reference, store_folder) as (store, run):
         card = scorecard_of(run, store, METRICS)
-        yield Side(card, (store, run))
+        yield Side(card, StoredRun(store, run))

@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import pytest
 
 import evalfw
+from evalfw.features.comparison.case_table import CaseTable
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.features.comparison.scorecard import CaseScores, Scorecard, Source
+from evalfw.features.comparison.scorecard import Scorecard, Source
 from evalfw.features.gate.drops import drops
 from evalfw.results.scores import mean_score, pass_rate
 from tests.helpers import OPENAI, cli, dataset, judge, recorded, refusal, write
@@ -140,13 +141,14 @@ def failures(worse, better, judges, tries):
     metrics = [each for judge in map(str, range(judges)) for each in (mean_score(judge, (0, 1)), pass_rate(judge))]
     sources = {str(judge): Source("", 0.5) for judge in range(judges)}
     for _ in range(tries):
-        cards = [Scorecard("", {"dataset": {}}, sources, list(metrics), {}) for _ in "ab"]
+        cards = [Scorecard("", {"dataset": {}}, sources, list(metrics), CaseTable.empty(len(metrics))) for _ in "ab"]
         for case in map(str, range(300)):
             outcomes = rng.choices([(1, 0), (0, 1), (1, 1)], [worse, better, 1 - worse - better], k=judges)
             for side, card in enumerate(cards):
-                card.cases[case] = CaseScores(
-                    "", [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
-                )
+                card.cases.add(case, "", None, 1, ())
+                values = [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
+                for column, value in zip(card.cases.values, values, strict=True):
+                    column.append(value)
         failed += not all(check.passed for check in drops(Pairing(*cards), 0))
     return failed / tries
 

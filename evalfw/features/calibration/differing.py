@@ -15,16 +15,11 @@ from evalfw.features.calibration.labels import LabelSource, Opinions
 from evalfw.features.calibration.place import Place
 from evalfw.features.calibration.sample import random_order
 from evalfw.features.calibration.scores import can_correct
-from evalfw.features.comparison.flips import Side
+from evalfw.features.comparison.flips import Side, StoredRun
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.store import Record, Run, Store
+from evalfw.store import Record
 
 _ROUNDING = 1e-9
-
-
-class StoredRun(NamedTuple):
-    store: Store
-    run: Run
 
 
 class PairedRuns(NamedTuple):
@@ -37,7 +32,7 @@ class PairedRuns(NamedTuple):
         """None where either is a baseline file."""
         if not (a.stored and b.stored):
             return None
-        return cls(StoredRun(*a.stored), StoredRun(*b.stored), Pairing(a.card, b.card, pools=False))
+        return cls(a.stored, b.stored, Pairing(a.card, b.card, pools=False))
 
     def labels(self, judge: str) -> LabelSource:
         """They are kept in B's store."""
@@ -158,6 +153,5 @@ def _metrics(pairing: Pairing, source: LabelSource) -> list[Correctable]:
 def _paired_records(runs: PairedRuns) -> Iterator[tuple[list[Record], list[Record]]]:
     """Each paired case's repeats in A and in B."""
     a, b, pairing = runs
-    in_a, in_b = ({name: position for position, name in enumerate(card.cases)} for card in (pairing.a, pairing.b))
-    for name in pairing.ids:
-        yield a.store.repeats_at(a.run, in_a[name]), b.store.repeats_at(b.run, in_b[name])
+    for in_a, in_b in zip(pairing.in_a, pairing.in_b, strict=True):
+        yield a.store.repeats_at(a.run, in_a), b.store.repeats_at(b.run, in_b)

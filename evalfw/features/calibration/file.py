@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic_core import to_json
 from evalfw.core.errors import Outage
 from evalfw.core.files import explaining_write, write_atomically
 from evalfw.features.calibration.agreement import Agreement, Fitted
-from evalfw.store import Calibration, JudgeInfo, Run
+from evalfw.store import Calibration, JudgeInfo, Run, from_stored
 from evalfw.store.documents import Document, read_document
 
 ENDING = ".calibration.json"
@@ -99,4 +100,6 @@ def _read(file: Path) -> list[Calibration]:
     if not file.is_file():
         return []
     complaint = f"{file} is not as `evalfw calibrate` wrote it. Restore it, or delete it."
-    return read_document(_Content, file, newest_format=_FORMAT, if_unreadable=complaint).calibrations
+    return read_document(
+        partial(from_stored, _Content), file, newest_format=_FORMAT, if_unreadable=complaint
+    ).calibrations

@@ -1,12 +1,13 @@
 """The cases that differ between two runs, for a page to list side by side."""
 
+from array import array
 from collections.abc import Sequence
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.features.comparison.scorecard import Scorecard
 from evalfw.features.ranking.metrics import QRELS, grader_in_words, grader_name, is_ranking
 from evalfw.results.blocks import Cases
 from evalfw.results.browsing.index import RunListing
@@ -30,21 +31,19 @@ def changed(kind: str, grader: str) -> Cases:
 class _Side:
     """A baseline file has scores, but no listing."""
 
-    def __init__(self, card: Scorecard, listing: RunListing | None) -> None:
+    def __init__(self, listing: RunListing | None) -> None:
         self.listing = listing
-        self._records: dict[str, list[int]] = {}
-        if listing:
-            ids = list(card.cases)
-            for record, position in enumerate(listing.contents.positions):
-                self._records.setdefault(ids[position], []).append(record)
+        positions = listing.contents.positions if listing else ()
+        self._starts = array("I", accumulate((len(list(own)) for _, own in groupby(positions)), initial=0))
+        """The number of each case's first record, and last the number of records."""
 
-    def rows(self, case_id: str, grader: str) -> list[int]:
-        """One for each repeat."""
+    def rows(self, case: int, grader: str) -> list[int]:
+        """One for each repeat of the case with this number."""
         if self.listing is None:
             return []
         judges = self.listing.judges
         place = judges.index(grader) if grader in judges else 0
-        return [record * len(judges) + place for record in self._records[case_id]]
+        return [record * len(judges) + place for record in range(self._starts[case], self._starts[case + 1])]
 
     def state(self, row: int) -> tuple[str, int]:
         """Its outcome, and a checksum of its output."""
@@ -53,10 +52,15 @@ class _Side:
 
 
 class _Change(NamedTuple):
-    id: str
+    paired: int
+    """The case's place among those that are paired."""
     metric: Metric
-    values: Pair
-    rows: tuple[int | None, int | None]
+    row_in_a: int | None
+    row_in_b: int | None
+
+    @property
+    def rows(self) -> tuple[int | None, int | None]:
+        return self.row_in_a, self.row_in_b
 
 
 class ChangedCases(Listing):
@@ -66,7 +70,7 @@ class ChangedCases(Listing):
         self.columns = Columns()
         self.selections = {}
         self._pairing = pairing
-        self._sides = _Side(pairing.a, a), _Side(pairing.b, b)
+        self._sides = _Side(a), _Side(b)
         self._changes: list[_Change] = []
         for grader in pairing.b.sources:
             if metric := self._leading(grader):
@@ -77,13 +81,14 @@ class ChangedCases(Listing):
         return {
             row
             for row, change in enumerate(self._changes)
-            if change.rows[0] in in_a or change.rows[1] in in_b or word in change.id.lower()
+            if change.row_in_a in in_a or change.row_in_b in in_b or word in self._pairing.ids[change.paired].lower()
         }
 
     def line(self, row: int, texts: Texts) -> bytes:
         change = self._changes[row]
-        head: Json = {"id": change.id, "judge": self.columns.judges[row], "measure": change.metric.name}
-        head |= {"values": change.values, "weight": self.columns.weights[row]}
+        case_id, [values] = self._pairing.ids[change.paired], self._pairing.pairs(change.metric, [change.paired])
+        head: Json = {"id": case_id, "judge": self.columns.judges[row], "measure": change.metric.name}
+        head |= {"values": values, "weight": self.columns.weights[row]}
         a, b = (
             side.listing.line(own, texts) if side.listing and own is not None else b"null"
             for side, own in zip(self._sides, change.rows, strict=True)
@@ -109,8 +114,8 @@ class ChangedCases(Listing):
         pairing, grader = self._pairing, metric.judge
         has_passes = grader != QRELS and pass_rate(grader) in pairing.metrics
         passes = pairing.pairs(pass_rate(grader)) if has_passes else [None] * len(pairing.ids)
-        for name, values, passed in zip(pairing.ids, pairing.pairs(metric), passes, strict=True):
-            rows, differs = self._telling_rows(name, grader)
+        for paired, (values, passed) in enumerate(zip(pairing.pairs(metric), passes, strict=True)):
+            rows, differs = self._telling_rows(paired, grader)
             gain = metric.better.sign * (values[1] - values[0]) / metric.span if values else 0
             kinds = _kinds_of_change(gain, passed)
             if not kinds and not differs:
@@ -119,20 +124,22 @@ class ChangedCases(Listing):
                 self._select_next(changed(kind, grader), is_offered=True)
             if "now fail" in kinds:
                 self._select_next(NOW_FAIL, is_offered=False)
-            self._changes.append(_Change(name, metric, values, rows))
+            self._changes.append(_Change(paired, metric, *rows))
             self.columns.judges.append(grader_name(grader))
             self.columns.outcomes.append(_outcome(kinds, values, metric))
             self.columns.merits.append(gain if kinds else _MERIT_OF_THE_SAME_SCORE)
-            self.columns.weights.append(pairing.b.cases[name].weight)
+            self.columns.weights.append(pairing.design.weights[paired])
 
     def _select_next(self, cases: Cases, *, is_offered: bool) -> None:
         key = cases.selection
-        self.selections.setdefault(key, Members(key.capitalize(), is_offered, [])).rows.append(len(self._changes))
+        self.selections.setdefault(key, Members(key.capitalize(), is_offered, array("I"))).rows.append(
+            len(self._changes)
+        )
 
-    def _telling_rows(self, case_id: str, grader: str) -> tuple[tuple[int | None, int | None], bool]:
+    def _telling_rows(self, paired: int, grader: str) -> tuple[tuple[int | None, int | None], bool]:
         """The repeat to show, and whether any differs. One whose outcome differs goes before one whose output does."""
         a, b = self._sides
-        in_a, in_b = a.rows(case_id, grader), b.rows(case_id, grader)
+        in_a, in_b = a.rows(self._pairing.in_a[paired], grader), b.rows(self._pairing.in_b[paired], grader)
         reached = [
             (then, now)
             for then, now in zip(in_a, in_b, strict=False)

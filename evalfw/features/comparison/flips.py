@@ -17,20 +17,25 @@ _MOST_KEPT = 50
 _MOST_SHOWN = 5
 
 
+class StoredRun(NamedTuple):
+    store: Store
+    run: Run
+
+
 class Side(NamedTuple):
     card: Scorecard
-    stored: tuple[Store, Run] | None
+    stored: StoredRun | None
     """None for a baseline file, which has no text."""
 
     @property
     def run(self) -> Run | None:
-        return self.stored[1] if self.stored else None
+        return self.stored.run if self.stored else None
 
     def records_of(self, ids: Collection[str]) -> Iterator[tuple[str, Record]]:
         """The first repeat of each of these cases."""
         if self.stored:
             store, run = self.stored
-            for position, name in enumerate(self.card.cases):
+            for position, name in enumerate(self.card.cases.ids):
                 if name in ids:
                     yield name, store.repeats_at(run, position)[0]
 
@@ -72,9 +77,8 @@ class Flips(NamedTuple):
 
     @classmethod
     def of(cls, pairing: Pairing, pass_rate: Metric, a: Side, b: Side) -> Flips:
-        pairs = pairing.scored_pairs(pass_rate)
-        failing = [name for name, before, after in pairs if after < before]
-        passing = [name for name, before, after in pairs if after > before]
+        failing = [name for name, before, after in pairing.scored_pairs(pass_rate) if after < before]
+        passing = [name for name, before, after in pairing.scored_pairs(pass_rate) if after > before]
         flips = [Flip(name, now_passes=False, said={}) for name in failing[:_MOST_KEPT]]
         flips += [Flip(name, now_passes=True, said={}) for name in passing[:_MOST_KEPT]]
         by_id = {flip.id: flip for flip in flips}

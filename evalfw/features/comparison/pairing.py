@@ -1,9 +1,9 @@
 """Pairs two runs' cases by id, and finds how each metric differs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 from evalfw.features.comparison.pooling import add_pooled_metrics
@@ -45,33 +45,43 @@ class Pairing:
         self.a, self.b = a, b
         self._widening = widening
         self.not_compared = incomparable(a.sources, b.sources)
-        self.only_a = [name for name in a.cases if name not in b.cases]
-        self.only_b = [name for name in b.cases if name not in a.cases]
-        is_same = {name: self._is_same_case(name) for name in b.cases if name in a.cases}
-        self.changed = [name for name, same in is_same.items() if not same]
-        self.ids = [name for name, same in is_same.items() if same]
+        self.ids: list[str] = []
+        self.in_a, self.in_b = array("I"), array("I")
+        """The number that each paired case has on that side."""
+        self.only_b: list[str] = []
+        self.changed: list[str] = []
+        unmatched = a.cases.numbers()
+        for in_b, name in enumerate(b.cases.ids):
+            if (in_a := unmatched.pop(name, None)) is None:
+                self.only_b.append(name)
+            elif self._is_same_case(name, in_a, in_b):
+                self.ids.append(name)
+                self.in_a.append(in_a)
+                self.in_b.append(in_b)
+            else:
+                self.changed.append(name)
+        self.only_a = list(unmatched)
         if pools:
             for judge in b.sources.keys() - self.not_compared.keys():
                 add_pooled_metrics([a, b], judge)
         self.metrics = self._shared_metrics()
         self.design = SampleDesign(b.config["dataset"].get("slices", ()))
-        for name in self.ids:
-            case = b.cases[name]
-            self.design.add(case.group, case.weight, case.slices)
+        for number in self.in_b:
+            self.design.add(b.cases.groups[number], b.cases.weights[number], b.cases.slices[number])
 
-    def pairs(self, metric: Metric, rows: Rows = None) -> list[Pair]:
+    def pairs(self, metric: Metric, rows: Rows = None) -> Iterator[Pair]:
         """For each paired case, or each one at `rows`, its value in A and in B. None where either has none."""
-        in_a, in_b = self.a.metrics.index(metric), self.b.metrics.index(metric)
-        values = self._values if rows is None else [self._values[row] for row in rows]
-        both = ((of_a[in_a], of_b[in_b]) for of_a, of_b in values)
-        return [None if before is None or after is None else (before, after) for before, after in both]
+        of_a, of_b = self.a.values(metric), self.b.values(metric)
+        for row in range(len(self.ids)) if rows is None else rows:
+            before, after = of_a[self.in_a[row]], of_b[self.in_b[row]]
+            yield None if math.isnan(before + after) else (before, after)
 
-    def scored_pairs(self, metric: Metric) -> list[tuple[str, float, float]]:
+    def scored_pairs(self, metric: Metric) -> Iterator[tuple[str, float, float]]:
         """The id, the value in A and the value in B of each case that has both values."""
-        return [(name, *pair) for name, pair in zip(self.ids, self.pairs(metric), strict=True) if pair]
+        return ((name, *pair) for name, pair in zip(self.ids, self.pairs(metric), strict=True) if pair)
 
     def compare(self, metric: Metric, rows: Rows = None) -> Compared | None:
-        pairs, design = self.pairs(metric, rows), self.design
+        pairs, design = list(self.pairs(metric, rows)), self.design
         cases = len(pairs) - pairs.count(None)
         if metric.reduce is not MEAN:
             pairs, design = self._of_each_repeat(metric, rows)
@@ -87,40 +97,36 @@ class Pairing:
     def differences(self) -> list[Compared]:
         return [found for metric in self.metrics if (found := self.compare(metric))]
 
-    def improvement(self, metric: Metric, pairs: Sequence[Pair]) -> Difference:
+    def improvement(self, metric: Metric, pairs: Iterable[Pair]) -> Difference:
         """The mean difference, with its sign set so that a loss is below zero whichever way the metric runs."""
         if metric.better.sign < 0:
-            pairs = [(pair[1], pair[0]) if pair else None for pair in pairs]
+            pairs = ((pair[1], pair[0]) if pair else None for pair in pairs)
         return MEAN.difference(pairs, self.design, metric.span)
-
-    @cached_property
-    def _values(self) -> list[tuple[list[float | None], list[float | None]]]:
-        """All the values of each paired case, in A and in B. Finding a case by its id is the slow part of `pairs`."""
-        return [(self.a.cases[name].values, self.b.cases[name].values) for name in self.ids]
 
     def _of_each_repeat(self, metric: Metric, rows: Rows) -> tuple[list[Pair], SampleDesign]:
         """Where the sides have different numbers of repeats, each side's are taken round until they come out even."""
         pairs: list[Pair] = []
         design = SampleDesign()
-        ids = self.ids if rows is None else [self.ids[row] for row in rows]
-        for name, pair in zip(ids, self.pairs(metric, rows), strict=True):
+        a, b = self.a.cases, self.b.cases
+        for row, pair in zip(range(len(self.ids)) if rows is None else rows, self.pairs(metric, rows), strict=True):
             if pair is None:
                 continue
-            case = self.b.cases[name]
-            before = self.a.cases[name].repeats.get(str(metric)) or [pair[0]]
-            after = case.repeats.get(str(metric)) or [pair[1]]
+            name, in_b = self.ids[row], self.in_b[row]
+            before = a.details_of(name).repeats.get(str(metric)) or [pair[0]]
+            after = b.details_of(name).repeats.get(str(metric)) or [pair[1]]
             count = math.lcm(len(before), len(after))
             for number in range(count):
                 pairs.append((before[number % len(before)], after[number % len(after)]))
-                design.add(case.group, case.weight / count, is_repeat=number > 0)
+                design.add(b.groups[in_b], b.weights[in_b] / count, is_repeat=number > 0)
         return pairs, design
 
-    def _is_same_case(self, name: str) -> bool:
+    def _is_same_case(self, name: str, in_a: int, in_b: int) -> bool:
         """Its qrels may differ where both sides can be measured again."""
-        then, now = self.a.cases[name], self.b.cases[name]
-        if then.expects and then.expects != now.expects and self.a.sources.keys() == self.b.sources.keys():
+        a, b = self.a.cases, self.b.cases
+        expected = a.details_of(name).expects
+        if expected and expected != b.details_of(name).expects and self.a.sources.keys() == self.b.sources.keys():
             return False
-        return then.content == now.content or then.asked == now.asked
+        return a.contents[in_a] == b.contents[in_b] or a.asked(in_a) == b.asked(in_b)
 
     def _shared_metrics(self) -> list[Metric]:
         """By judge, with its ranking last, and then those that need no judge.

@@ -1,13 +1,15 @@
 """nDCG, MAP and recall from a judge's grades, against all the documents that any of the compared runs found."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from evalfw.features.comparison.case_table import Hits
 from evalfw.features.comparison.regrading import regrade
-from evalfw.features.comparison.scorecard import Hits, Scorecard
+from evalfw.features.comparison.scorecard import Scorecard
 from evalfw.features.ranking.metrics import QRELS, cutoffs_in, in_order, ranking_metric
-from evalfw.results.metrics import Metric
+from evalfw.results.metrics import ABSENT, Metric
 from evalfw.stats.ranking import NEEDING_A_POOL, Grade, measure, measure_names
 
 
@@ -15,7 +17,7 @@ def add_pooled_metrics(cards: Sequence[Scorecard], judge: str) -> list[Metric]:
     """Adds none where the runs all found the same documents: such a pool is one run's hits, and would flatter it."""
     if judge == QRELS:
         return regrade(cards)
-    if not all(any(judge in case.hits for case in card.cases.values()) for card in cards):
+    if not all(any(judge in case.hits for case in card.cases.details.values()) for card in cards):
         return []
     found = [_documents(card, judge) for card in cards]
     if all(each == found[0] for each in found):
@@ -26,18 +28,22 @@ def add_pooled_metrics(cards: Sequence[Scorecard], judge: str) -> list[Metric]:
     names = [name for name in all_names if name.startswith(NEEDING_A_POOL)]
     added = [ranking_metric(judge, name) for name in names]
     for card in cards:
+        columns = [array("d") for _ in names]
+        for number, case_id in enumerate(card.cases.ids):
+            pool = pools[case_id, card.cases.asked(number)].values()
+            found_hits = card.cases.details_of(case_id).hits.get(judge, ())
+            repeats = [measure(names, _ranked(hits), pool) for hits in found_hits]
+            for place, column in enumerate(columns):
+                column.append(fmean([values[place] for values in repeats]) if repeats else ABSENT)
         card.metrics[:0] = added
-        for case_id, case in card.cases.items():
-            pool = pools[case_id, case.asked].values()
-            repeats = [measure(names, _ranked(hits), pool) for hits in case.hits.get(judge, ())]
-            case.values[:0] = map(fmean, zip(*repeats, strict=True)) if repeats else [None] * len(names)
+        card.cases.values[:0] = columns
     return added
 
 
 def _documents(card: Scorecard, judge: str) -> set[tuple[str, str]]:
     return {
         (case_id, document)
-        for case_id, case in card.cases.items()
+        for case_id, case in card.cases.details.items()
         for hits in case.hits.get(judge, ())
         for document, _, _ in hits
     }
@@ -47,8 +53,8 @@ def _pools(cards: Sequence[Scorecard], judge: str) -> defaultdict[tuple[str, str
     """For each case's id and content, the highest grade of each document."""
     pools: defaultdict[tuple[str, str], dict[str, Grade]] = defaultdict(dict)
     for card in cards:
-        for case_id, case in card.cases.items():
-            pool = pools[case_id, case.asked]
+        for number, case_id in enumerate(card.cases.ids):
+            case, pool = card.cases.details_of(case_id), pools[case_id, card.cases.asked(number)]
             for document, gain, is_relevant in (hit for hits in case.hits.get(judge, ()) for hit in hits):
                 grade = Grade(gain, is_relevant)
                 pool[document] = max(grade, pool.get(document, grade))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from evalfw.core.text import as_text
+from evalfw.features.comparison.case_table import CaseDetails
 from evalfw.features.comparison.changed_cases import TIE, changed
 from evalfw.features.comparison.flips import Side
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.features.comparison.scorecard import CaseScores
 from evalfw.features.comparison.unjudged import UnjudgedShares, rankings_of, unjudged_shares
 from evalfw.features.ranking.metrics import QRELS, grader_name, is_ranking
 from evalfw.features.ranking.titles import title_of
@@ -130,13 +130,13 @@ class QueryChanges(Section):
     def _rankings(self, name: str) -> list[list[RankedHit]]:
         """Of each side's first repeat."""
         titles = self.titles.get(name, {})
-        in_a, in_b = self.pairing.a.cases[name], self.pairing.b.cases[name]
+        in_a, in_b = self.pairing.a.cases.details_of(name), self.pairing.b.cases.details_of(name)
         return [
             [RankedHit(document, grade, titles.get(document) or None) for document, grade in self._graded(case, in_b)]
             for case in (in_a, in_b)
         ]
 
-    def _graded(self, case: CaseScores, in_b: CaseScores) -> list[tuple[str, float | None]]:
+    def _graded(self, case: CaseDetails, in_b: CaseDetails) -> list[tuple[str, float | None]]:
         if (judge := self.metric.judge) != QRELS:
             low = self.pairing.b.sources[judge].low
             return [(trec_id(document), low + gain) for hits in case.hits[judge][:1] for document, gain, _ in hits]

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from evalfw.core.label_scale import LabelScale
-from evalfw.features.comparison.scorecard import GradedRankings, Scorecard
+from evalfw.features.comparison.case_table import GradedRankings
+from evalfw.features.comparison.scorecard import Scorecard
 from evalfw.features.ranking.metrics import QRELS, is_ranking, measure_by_grades
 from evalfw.results.metrics import Metric
 
@@ -17,19 +18,20 @@ def regrade(cards: Sequence[Scorecard]) -> list[Metric]:
     # Grades on another scale than the last card's are set aside.
     lenders = [card for card in cards if qrels_scale(card) == scale]
     numbers = [_numbers_of_metrics(card) for card in cards]
+    numbers_of_cases = [card.cases.numbers() for card in cards]
     has_changed = False
-    for case_id, last in cards[-1].cases.items():
+    for case_id, last in cards[-1].cases.details.items():
         if last.graded is None:
             continue
-        known = _Known([graded for card in lenders if (graded := _same_query(card, case_id, last.asked))])
-        for card, number_of in zip(cards, numbers, strict=True):
-            if (graded := _same_query(card, case_id, last.asked)) is None or not graded.rankings:
+        known = _Known([graded for card in lenders if (graded := _same_query(card, case_id, last.graded.asked))])
+        for card, number_of, number_of_case in zip(cards, numbers, numbers_of_cases, strict=True):
+            if (graded := _same_query(card, case_id, last.graded.asked)) is None or not graded.rankings:
                 continue
             grades = known.grades_for(graded) if any(card is each for each in lenders) else known.best
             if graded.grades != grades or grades != known.best:
                 values = mean_measures(list(number_of), graded.rankings, grades, scale, known.best)
                 for number, value in zip(number_of.values(), values, strict=True):
-                    card.cases[case_id].values[number] = value
+                    card.cases.values[number][number_of_case[case_id]] = value
                 graded.grades = grades
                 graded.by_judge = [document for document in grades if document not in known.by_people]
                 has_changed = True
@@ -60,8 +62,8 @@ def _numbers_of_metrics(card: Scorecard) -> dict[str, int]:
 
 
 def _same_query(card: Scorecard, case_id: str, asked: str) -> GradedRankings | None:
-    case = card.cases.get(case_id)
-    return case.graded if case and case.asked == asked else None
+    graded = card.cases.details_of(case_id).graded
+    return graded if graded and graded.asked == asked else None
 
 
 class _Known:

@@ -1,6 +1,9 @@
 """A scorecard as a baseline file holds it."""
 
-from dataclasses import dataclass, field
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +11,12 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from evalfw.core.errors import ConfigError
-from evalfw.features.comparison.scorecard import CaseScores, Scorecard, Source, has_source
+from evalfw.features.comparison.case_table import CaseDetails, CaseTable, GradedRankings, Hits
+from evalfw.features.comparison.scorecard import Scorecard, Source, has_source
 from evalfw.features.ranking.metrics import cutoffs_in, is_ranking, ranking_metric
-from evalfw.results.metrics import Better, Metric
+from evalfw.pieces.formats import source
+from evalfw.pieces.formats.json_stream import JsonStream, TooLong
+from evalfw.results.metrics import ABSENT, Better, Metric
 from evalfw.results.reducers import REDUCERS
 from evalfw.results.scores import mean_score, pass_rate
 from evalfw.store import from_stored
@@ -30,6 +36,43 @@ class _Traits:
     form: str
 
 
+@dataclass(slots=True)
+class _Case:
+    """One case of a `CaseTable`, with its details."""
+
+    content: str
+    values: list[float | None]
+    group: str | None = None
+    weight: float = 1
+    slices: tuple[str, ...] = ()
+    hits: dict[str, list[Hits]] = field(default_factory=dict)
+    graded: GradedRankings | None = None
+    expects: str | None = None
+    repeats: dict[str, list[float]] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, number: int, cases: CaseTable) -> _Case:
+        details = cases.details_of(cases.ids[number])
+        return cls(
+            content=cases.contents[number],
+            values=[None if math.isnan(column[number]) else column[number] for column in cases.values],
+            group=cases.groups[number],
+            weight=cases.weights[number],
+            slices=cases.slices[number],
+            hits=details.hits,
+            graded=details.graded,
+            expects=details.expects,
+            repeats=details.repeats,
+        )
+
+    def add_to(self, cases: CaseTable, case_id: str) -> None:
+        cases.add(case_id, self.content, self.group, self.weight, self.slices)
+        for column, value in zip(cases.values, self.values, strict=True):
+            column.append(ABSENT if value is None else value)
+        if self.hits or self.graded or self.expects or self.repeats:
+            cases.details[case_id] = CaseDetails(self.hits, self.graded, self.expects, self.repeats)
+
+
 @dataclass
 class _Content(Document):
     run: str
@@ -38,7 +81,8 @@ class _Content(Document):
     measures: list[tuple[str, str]]
     """Each metric's judge and name."""
     cutoffs: list[int]
-    cases: dict[str, CaseScores]
+    cases: dict[str, bytes]
+    """The JSON of each `_Case`. They are parsed one at a time, since all at once would take five times the memory."""
     traits: dict[str, _Traits] = field(default_factory=dict)
 
 
@@ -55,40 +99,78 @@ def dump_scorecard(card: Scorecard) -> bytes:
     unusual = [metric for metric in card.metrics if not _known_by_name(metric.judge, metric.name, card.sources)]
     if unusual:
         head["traits"] = {str(each): _Traits(each.bounds, each.better, each.reduce.name, each.form) for each in unusual}
-    one = TypeAdapter(CaseScores)
+    one = TypeAdapter(_Case).serializer
     cases = [
-        b"  %b: %b" % (to_json(name), one.dump_json(case, exclude_defaults=True)) for name, case in card.cases.items()
+        b"  %b: %b" % (to_json(name), one.to_json(_Case.at(number, card.cases), exclude_defaults=True))
+        for number, name in enumerate(card.cases.ids)
     ]
     lines = [b" %b: %b," % (to_json(name), to_json(value)) for name, value in head.items()]
     return b"\n".join([b"{", *lines, b' "cases": {', b",\n".join(cases), b" }", b"}", b""])
 
 
 def parse_scorecard(text: str) -> Scorecard:
-    return _scorecard(from_stored(_Content, text))
+    """Of one that is known to be sound."""
+    content = _parse(text)
+    card = _without_cases(content)
+    for name, written in content.cases.items():
+        from_stored(_Case, written).add_to(card.cases, name)
+    return card
 
 
 def read_scorecard(path: Path, remark: str) -> Scorecard:
     """`remark` ends the message about a file that is something else."""
     complaint = f"{path} is not a file that `evalfw baseline` wrote, {remark}."
-    content = read_document(_Content, path, newest_format=_FORMAT, if_unreadable=complaint)
+    content = read_document(_parse, path, newest_format=_FORMAT, if_unreadable=complaint)
     try:
-        card = _scorecard(content)
-        damage = _damage(card)
+        card = _without_cases(content)
     except KeyError:
-        damage = "its measures are not those of its judges"
-    if damage:
-        raise ConfigError(f"The baseline {path} is damaged: {damage}. Restore it, or delete it and make it again.")
+        raise _damaged(path, "its measures are not those of its judges") from None
+    if damage := _damage(card, content):
+        raise _damaged(path, damage)
+    for name, written in content.cases.items():
+        try:
+            case = from_stored(_Case, written)
+        except ValueError:
+            raise ConfigError(complaint) from None
+        if damage := _damage_to_case(case, card):
+            raise _damaged(path, f"the case {name!r} {damage}")
+        case.add_to(card.cases, name)
     return card
 
 
-def _scorecard(content: _Content) -> Scorecard:
+def _parse(text: str) -> _Content:
+    file = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8")  # A StringIO takes four bytes a character.
+    stream = JsonStream(source.Source(Path(), "The baseline", "gate"), file)
+    head: dict[str, Any] = {}
+    cases = {}
+    try:
+        for key in _keys(stream):
+            if key == "cases":
+                head[key], cases = {}, {name: to_json(stream.take()) for name in _keys(stream)}
+            else:
+                head[key] = stream.take()
+    except ConfigError, TooLong, RecursionError:
+        raise ValueError("It is not valid JSON.") from None
+    if stream.peek():
+        raise ValueError("More follows its closing brace.")
+    return replace(from_stored(_Content, to_json(head)), cases=cases)
+
+
+def _keys(stream: JsonStream) -> Iterator[str]:
+    """Of the object that comes next. The caller takes the value of each."""
+    if stream.peek() != "{":
+        raise ValueError("An object was expected.")
+    return (str(stream.take()) for _ in stream.inside())
+
+
+def _without_cases(content: _Content) -> Scorecard:
     metrics = []
     for judge, name in content.measures:
         if (metric := _known_by_name(judge, name, content.sources)) is None:
             traits = content.traits[str(Metric(judge, name))]
             metric = Metric(judge, name, traits.bounds, traits.better, REDUCERS[traits.reduce], form=traits.form)
         metrics.append(metric)
-    return Scorecard(content.run, content.config, content.sources, metrics, content.cases)
+    return Scorecard(content.run, content.config, content.sources, metrics, CaseTable.empty(len(metrics)))
 
 
 def _known_by_name(judge: str, name: str, sources: dict[str, Source]) -> Metric | None:
@@ -99,20 +181,27 @@ def _known_by_name(judge: str, name: str, sources: dict[str, Source]) -> Metric 
     return ranking_metric(judge, name) if is_ranking(name) else None
 
 
-def _damage(card: Scorecard) -> str | None:
+def _damage(card: Scorecard, content: _Content) -> str | None:
     if not card.metrics:
         return "it has no measures"
-    if not card.cases:
+    if not content.cases:
         return "it has no cases"
     if {metric.judge for metric in card.metrics if has_source(metric)} != card.sources.keys():
         return "its measures are not those of its judges"
     dataset = card.config.get("dataset")
     if not isinstance(dataset, dict) or "weight" not in dataset.get("columns", ()):
         return "its config lacks the dataset"
-    for name, case in card.cases.items():
-        if len(case.values) != len(card.metrics) or len(case.slices) != len(dataset.get("slices", ())):
-            return f"the case {name!r} does not have a value for each measure and slice"
-        for value, metric in zip(case.values, card.metrics, strict=True):
-            if value is not None and not metric.bounds[0] - _ROUNDING <= value <= metric.bounds[1] + _ROUNDING:
-                return f"the case {name!r} has the value {value:g}, which is off its scale"
     return None
+
+
+def _damage_to_case(case: _Case, card: Scorecard) -> str | None:
+    if len(case.values) != len(card.metrics) or len(case.slices) != len(card.config["dataset"].get("slices", ())):
+        return "does not have a value for each measure and slice"
+    for value, metric in zip(case.values, card.metrics, strict=True):
+        if value is not None and not metric.bounds[0] - _ROUNDING <= value <= metric.bounds[1] + _ROUNDING:
+            return f"has the value {value:g}, which is off its scale"
+    return None
+
+
+def _damaged(path: Path, damage: str) -> ConfigError:
+    return ConfigError(f"The baseline {path} is damaged: {damage}. Restore it, or delete it and make it again.")

@@ -1,5 +1,6 @@
 """Which of a sweep's targets does best, and whether its lead is real."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from evalfw.features.ranking.metrics import grader_name
 from evalfw.features.ranking.section import Ranking
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
 from evalfw.results.design import SampleDesign
-from evalfw.results.metrics import Metric, leading_metric
+from evalfw.results.metrics import ABSENT, Metric, leading_metric
 from evalfw.results.sections import Answer, Json, Place, Question, Section, View
 from evalfw.results.sweep import AnalysedRun, JobNames, SweepJobs
 from evalfw.stats.means import Estimate, shifted
@@ -177,12 +178,12 @@ def _optimism(cards: list[Scorecard], metric: Metric) -> float:
 
     from evalfw.stats.selection import optimism
 
-    places = [(card, card.metrics.index(metric)) for card in cards]
-    design, values = SampleDesign(), []
-    for name, case in cards[0].cases.items():
-        row = [card.cases[name].values[place] if name in card.cases else None for card, place in places]
-        if None not in row:
-            design.add(case.group, case.weight)
+    columns = [dict(zip(card.cases.ids, card.values(metric), strict=True)) for card in cards]
+    cases, design, values = cards[0].cases, SampleDesign(), []
+    for name, group, weight in zip(cases.ids, cases.groups, cases.weights, strict=True):
+        row = [column.get(name, ABSENT) for column in columns]
+        if not any(map(math.isnan, row)):
+            design.add(group, weight)
             values.append(row)
     if not values:
         return 0.0

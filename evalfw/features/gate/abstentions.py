@@ -1,5 +1,7 @@
 """Keeps an app from passing a gate by giving a judge nothing to decide."""
 
+import math
+
 from evalfw.features.comparison.scorecard import Scorecard
 from evalfw.features.gate.settings import GateSettings
 from evalfw.results.scores import ABSTENTION_RATE, abstention_rate
@@ -20,11 +22,11 @@ def count_abstentions_as_fails(baseline: Scorecard, judge: str) -> None:
     """As they are in the run. If only the run's were, an app that abstains by chance would always seem worse."""
     if (abstentions := abstention_rate(judge)) not in baseline.metrics:
         return
-    place_of_share = baseline.metrics.index(abstentions)
-    for place, metric in enumerate(baseline.metrics):
+    for metric in baseline.metrics:
         if metric.judge != judge or metric == abstentions or not metric.is_held_to_baseline:
             continue
-        for case in baseline.cases.values():
-            if share := case.values[place_of_share]:
-                answered = case.values[place] or 0
-                case.values[place] = round(share * metric.worst + (1 - share) * answered, 6)
+        values = baseline.values(metric)
+        for number, share in enumerate(baseline.values(abstentions)):
+            if share > 0:
+                answered = 0 if math.isnan(values[number]) else values[number]
+                values[number] = round(share * metric.worst + (1 - share) * answered, 6)

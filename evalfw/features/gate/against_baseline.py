@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.gate.checks import CasesCheck, DropCheck, SettledDrop
-from evalfw.features.gate.drops import baseline_of, covers_each_source, drops, scorecard_against
+from evalfw.features.gate.drops import baseline_of, covers_each_source, drops, scorer_against
 from evalfw.features.gate.settings import GateSettings
 from evalfw.results.metrics import Metric, MetricCatalogue
-from evalfw.store import Run, Store
+from evalfw.store import Record, Run, Store
 
 
 class AgainstBaseline(NamedTuple):
@@ -22,34 +22,62 @@ class AgainstBaseline(NamedTuple):
     """By the name of each check that failed, the numbers of this run's cases that were lost or that got worse."""
 
 
+class BaselineGate:
+    """It is given each record of a run that has a baseline, and then gives its verdict once."""
+
+    def __init__(self, run: Run, store: Store, catalogue: MetricCatalogue) -> None:
+        self._run = run
+        self._store = store
+        self._baseline = baseline_of(run, store, catalogue)
+        self._scorer = scorer_against(self._baseline, run, store, catalogue)
+
+    def add(self, record: Record) -> None:
+        self._scorer.add(record)
+
+    def verdict(self) -> AgainstBaseline:
+        run, baseline = self._run, self._baseline
+        tolerance = run.section(GateSettings).tolerance
+        pairing = Pairing(baseline, self._scorer.take_card())
+        checks: Sequence[DropCheck | SettledDrop]
+        if run.settled:
+            from evalfw.features.gate.early_baseline import settled_drops  # It needs NumPy.
+
+            checks = settled_drops(run, self._store, pairing)
+        else:
+            checks = drops(pairing, tolerance)
+        is_each_compared = covers_each_source([check.compared.metric for check in checks], baseline)
+        lost = [*pairing.only_a, *pairing.changed] if is_each_compared else baseline.cases.ids
+        has_each_case = CasesCheck(baseline.run, lost)
+        behind = {has_each_case.name: _numbers_in_run(pairing, set(lost))}
+        for check in checks:
+            if check.passed is False:
+                behind[check.name] = _numbers_in_run(pairing, _worse(pairing, check.compared.metric))
+        return AgainstBaseline(
+            baseline.run, tolerance, pairing.not_compared, _is_reweighted(pairing), [has_each_case, *checks], behind
+        )
+
+
 def against_baseline(run: Run, store: Store, catalogue: MetricCatalogue) -> AgainstBaseline | None:
+    """For a run whose records are not being read anyway."""
     if not run.baseline:
         return None
-    baseline = baseline_of(run, store, catalogue)
-    tolerance = run.section(GateSettings).tolerance
-    card = scorecard_against(baseline, run, store, catalogue, store.records(run))
-    pairing = Pairing(baseline, card)
-    checks: Sequence[DropCheck | SettledDrop]
-    if run.settled:
-        from evalfw.features.gate.early_baseline import settled_drops  # It needs NumPy.
+    gate = BaselineGate(run, store, catalogue)
+    for record in store.records(run):
+        gate.add(record)
+    return gate.verdict()
 
-        checks = settled_drops(run, store, pairing)
-    else:
-        checks = drops(pairing, tolerance)
-    is_each_compared = covers_each_source([check.compared.metric for check in checks], baseline)
-    lost = [*pairing.only_a, *pairing.changed] if is_each_compared else list(baseline.cases)
-    cases = [(baseline.cases[name], card.cases[name]) for name in pairing.ids]
-    is_reweighted = any((then.weight, then.group) != (now.weight, now.group) for then, now in cases)
-    numbers = {name: number for number, name in enumerate(card.cases)}
-    has_each_case = CasesCheck(baseline.run, lost)
-    behind = {has_each_case.name: [numbers[name] for name in lost if name in numbers]}
-    for check in checks:
-        if check.passed is False:
-            behind[check.name] = [numbers[name] for name in _worse(pairing, check.compared.metric)]
-    return AgainstBaseline(
-        baseline.run, tolerance, pairing.not_compared, is_reweighted, [has_each_case, *checks], behind
+
+def _is_reweighted(pairing: Pairing) -> bool:
+    a, b = pairing.a.cases, pairing.b.cases
+    return any(
+        a.weights[in_a] != b.weights[in_b] or a.groups[in_a] != b.groups[in_b]
+        for in_a, in_b in zip(pairing.in_a, pairing.in_b, strict=True)
     )
 
 
-def _worse(pairing: Pairing, metric: Metric) -> list[str]:
-    return [name for name, before, after in pairing.scored_pairs(metric) if metric.better.sign * (after - before) < 0]
+def _numbers_in_run(pairing: Pairing, ids: set[str]) -> list[int]:
+    return [number for number, name in enumerate(pairing.b.cases.ids) if name in ids]
+
+
+def _worse(pairing: Pairing, metric: Metric) -> set[str]:
+    return {name for name, before, after in pairing.scored_pairs(metric) if metric.better.sign * (after - before) < 0}

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from evalfw.core.records import Status
-from evalfw.features.gate.against_baseline import against_baseline
+from evalfw.features.gate.against_baseline import BaselineGate
 from evalfw.features.gate.checks import Check, LimitCheck
 from evalfw.features.gate.evidence import Investigation
 from evalfw.features.gate.limits import Limit, limits_of
 from evalfw.features.gate.section import Gate, StoppedEarly
 from evalfw.features.gate.settings import GateSettings
 from evalfw.features.ranking.settings import RetrievalSettings
-from evalfw.results.analysis import Analysis
+from evalfw.results.analysis import Analysis, Row, RunReader
 from evalfw.results.blocks import Cases
 from evalfw.results.judges import JudgeSummary
 from evalfw.results.remarks import Notes
@@ -64,13 +64,28 @@ class ErrorLimit(Analysis):
 class GateChecks(Analysis):
     """It comes after every analysis that gives a reading or finds a problem."""
 
+    def __init__(self, reader: RunReader) -> None:
+        super().__init__(reader)
+        self._baseline_gate: BaselineGate | None = None
+
+    @property
+    def reads_rows(self) -> bool:
+        return bool(self.run.baseline) and self.run.section(GateSettings).is_set
+
+    def add(self, row: Row) -> None:
+        if self._baseline_gate is None:
+            self._baseline_gate = BaselineGate(self.run, self.reader.store, self.reader.catalogue)
+        self._baseline_gate.add(row.record)
+
     def sections(self, summary: RunSummary) -> Iterator[Section]:
         run, reader = self.run, self.reader
         settings = run.section(GateSettings)
         if not settings.is_set:
             return
         checks: list[Check] = [self._check(limit, summary) for limit in limits_of(run, reader.metrics)]
-        if baseline := against_baseline(run, reader.store, reader.catalogue):
+        baseline = self._baseline_gate.verdict() if self._baseline_gate else None
+        self._baseline_gate = None  # It holds two scorecards.
+        if baseline:
             checks += baseline.checks
         stop = StoppedEarly(run.settled.judged, run.dataset.size - run.settled.judged) if run.settled else None
         investigation = Investigation(reader, summary, baseline)

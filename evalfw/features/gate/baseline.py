@@ -45,7 +45,8 @@ def load_baseline(reference: str, run: Run, store: Store, catalogue: MetricCatal
                 "Make a new one with `evalfw baseline RUN PATH`; "
                 "`evalfw rejudge` scores an old run with today's judges."
             )
-    if QRELS in card.sources and run.section(RetrievalSettings).fill and not any(map(rankings_of, card.cases.values())):
+    has_rankings = any(map(rankings_of, card.cases.details.values()))
+    if QRELS in card.sources and run.section(RetrievalSettings).fill and not has_rankings:
         raise ConfigError(
             "The baseline has no rankings, so it cannot be measured by the grades that retrieval.fill adds. "
             "Make a new one with `evalfw baseline RUN PATH`."

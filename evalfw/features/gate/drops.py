@@ -1,8 +1,9 @@
 """Tests whether a run has dropped from its baseline."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from evalfw.features.comparison.case_scorer import CaseScorer
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
 from evalfw.features.comparison.scorecard_file import parse_scorecard
@@ -14,7 +15,7 @@ from evalfw.results.metrics import Metric, MetricCatalogue, leading_metric
 from evalfw.results.reducers import Pair
 from evalfw.results.scores import ABSTENTION_RATE
 from evalfw.stats.paired import Difference, holm
-from evalfw.store import Record, Run, Store
+from evalfw.store import Run, Store
 
 DROP_LEVEL = 0.04
 """The chance of failing a system that is no worse. It is under the promised 5%, as the test is an approximation."""
@@ -30,11 +31,9 @@ def baseline_of(run: Run, store: Store, catalogue: MetricCatalogue) -> Scorecard
     return baseline
 
 
-def scorecard_against(
-    baseline: Scorecard, run: Run, store: Store, catalogue: MetricCatalogue, records: Iterable[Record]
-) -> Scorecard:
-    like = [metric.name for metric in baseline.metrics]
-    return Scorecard.of(run, store, catalogue, errors_fail=True, like=like, records=records)
+def scorer_against(baseline: Scorecard, run: Run, store: Store, catalogue: MetricCatalogue) -> CaseScorer:
+    metrics = catalogue.of(run, store, like=[metric.name for metric in baseline.metrics])
+    return CaseScorer(run, store, metrics, errors_fail=True)
 
 
 def tested_metrics(pairing: Pairing) -> list[Metric]:
@@ -101,7 +100,7 @@ def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: flo
 
 def _could_fail(pairing: Pairing, metric: Metric, allowed: float, level: float) -> bool:
     """Whether a drop would show if the run had the worst value on every case."""
-    at_worst = [(pair[0], metric.worst) if pair else None for pair in pairing.pairs(metric)]
+    at_worst = ((pair[0], metric.worst) if pair else None for pair in pairing.pairs(metric))
     return pairing.improvement(metric, at_worst).p_of_drop(allowed) <= level
 
 

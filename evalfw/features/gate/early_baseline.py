@@ -7,15 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalfw.features.comparison.case_table import CaseTable
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.features.comparison.scorecard import CaseScores, Scorecard
+from evalfw.features.comparison.scorecard import Scorecard
 from evalfw.features.gate.checks import SettledDrop, baseline_check_name
 from evalfw.features.gate.drops import (
     DROP_LEVEL,
     baseline_of,
     covers_each_source,
     drops,
-    scorecard_against,
+    scorer_against,
     tested_metrics,
 )
 from evalfw.features.gate.settings import GateSettings
@@ -43,12 +44,12 @@ class BaselineBets:
         self._heaviest = heaviest
         self._spread = _largest_spread(run, store, self._baseline)
         self._unread: list[int] = []
-        self._cases: dict[str, CaseScores] = {}
+        self._cases: CaseTable | None = None
         self._next_look = next_look(0)
 
     def add(self, position: int) -> None:
         self._unread.append(position)
-        if (count := len(self._cases) + len(self._unread)) == self._next_look:
+        if (count := len(self._cases or ()) + len(self._unread)) == self._next_look:
             self._next_look = next_look(count)
             self._look(self._pairing())
 
@@ -57,18 +58,21 @@ class BaselineBets:
         run, store = self._run, self._store
         store.flush()
         records = (record for position in self._unread for record in store.repeats_at(run, position))
-        card = scorecard_against(self._baseline, run, store, self._catalogue, records)
-        self._cases |= card.cases
+        card = scorer_against(self._baseline, run, store, self._catalogue).card_of(records)
         self._unread.clear()
-        card = replace(card, cases=self._cases)
-        return Pairing(self._baseline.copy_of(self._cases), card.copy_of(self._cases))
+        if self._cases is None:
+            self._cases = card.cases
+        else:
+            self._cases.extend(card.cases)
+        ids = set(self._cases.ids)
+        return Pairing(self._baseline.copy_of(ids), replace(card, cases=self._cases).copy_of(ids))
 
     def _look(self, pairing: Pairing) -> None:
         self.passed = {}
         tested = tested_metrics(pairing)
         beyond_noise = self._tolerance + self._most_noise(len(tested))
         for metric in tested:
-            gains = _gains(pairing, metric, list(self._cases), self._heaviest, self._run.dataset.size)
+            gains = _gains(pairing, metric, pairing.b.cases.ids, self._heaviest, self._run.dataset.size)
             if gains.are_above(-self._tolerance, LEVEL):
                 self.passed[baseline_check_name(metric)] = True
             # A drop by the qrels may yet be put down to hits that they lack.
@@ -87,7 +91,7 @@ class BaselineBets:
 def settled_drops(run: Run, store: Store, pairing: Pairing) -> list[SettledDrop]:
     """The checks of a run that stopped early, with intervals that allow for that."""
     assert run.settled
-    ids, heaviest = list(pairing.b.cases), heaviest_weight(run, store)
+    ids, heaviest = pairing.b.cases.ids, heaviest_weight(run, store)
     judged = [ids[position] for position in random_order(run, store)[: run.settled.judged]]
     checks = []
     for metric in tested_metrics(pairing):
@@ -102,20 +106,21 @@ def settled_drops(run: Run, store: Store, pairing: Pairing) -> list[SettledDrop]
 
 def _gains(pairing: Pairing, metric: Metric, order: Sequence[str], heaviest: float, size: int) -> Gains:
     """As shares of the scale. A case that the baseline lacks has no weight."""
-    pairs = dict(zip(pairing.ids, pairing.pairs(metric), strict=True))
+    rows, pairs = {name: row for row, name in enumerate(pairing.ids)}, list(pairing.pairs(metric))
     gains, weights = np.zeros(len(order)), np.zeros(len(order))
     for place, name in enumerate(order):
-        if pair := pairs.get(name):
+        if name in rows and (pair := pairs[rows[name]]):
             gains[place] = metric.better.sign * (pair[1] - pair[0]) / metric.span
-            weights[place] = pairing.b.cases[name].weight / heaviest
+            weights[place] = pairing.design.weights[rows[name]] / heaviest
     return Gains(gains, weights, size)
 
 
 def _largest_spread(run: Run, store: Store, baseline: Scorecard) -> float:
     """The standard error of the mean change, were each independent group to change by the whole scale."""
     sizes: defaultdict[str | int, float] = defaultdict(float)
+    known = set(baseline.cases.ids)
     for position, case in store.cases(run.dataset):
-        if case.id in baseline.cases:
+        if case.id in known:
             sizes[case.group or position] += case.weight
     total = sum(sizes.values())
     return math.hypot(*sizes.values()) / total if total else math.inf

@@ -158,8 +158,14 @@ def _contents_in(path: Path, state_of_file: tuple[int, ...]) -> Contents:
         [start] = _START_OF_CONTENTS.unpack(file.read())
         file.seek(start)
         members = from_json(file.read(max(0, end - start)))
-    selections = {key: Members(**each) for key, each in members["selections"].items()}
-    return Contents(**members | {"columns": Columns(**members["columns"]), "selections": selections})
+    # A list of numbers takes five times the memory of an array.
+    numbers = {name: array("Q", members[name]) for name in ("ends", "positions", "repeats", "outputs")}
+    columns = members["columns"]
+    columns |= {name: array("d", columns[name]) for name in ("merits", "weights", "seconds")}
+    selections = {
+        key: Members(**each | {"rows": array("I", each["rows"])}) for key, each in members["selections"].items()
+    }
+    return Contents(**members | numbers | {"columns": Columns(**columns), "selections": selections})
 
 
 class RunListing(Listing):

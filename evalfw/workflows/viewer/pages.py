@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from evalfw.core.errors import ConfigError
 from evalfw.core.records import Charge
 from evalfw.features.comparison.changed_cases import ChangedCases
-from evalfw.features.comparison.flips import Side
+from evalfw.features.comparison.flips import Side, StoredRun
 from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.two_runs import Comparison
 from evalfw.results.analysis import RunReader
@@ -167,4 +167,4 @@ def _compare(folder: Path, *runs: Run) -> Comparison:
     with closing(Store(folder)) as store:
         for run in runs:
             listing_of(run, store)
-        return comparison_of(*(Side(scorecard_of(run, store, METRICS), (store, run)) for run in runs))
+        return comparison_of(*(Side(scorecard_of(run, store, METRICS), StoredRun(store, run)) for run in runs))
