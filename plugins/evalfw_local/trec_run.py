@@ -18,19 +18,21 @@ class TrecRun:
     is_free = True
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
-        self._rankings = {topic: ranking[: settings.limit] for topic, ranking in read_run(settings.path).items()}
+        self._rankings = read_run(settings.path)
+        self._limit = settings.limit
         self.lacks_text = settings.documents is None
         if settings.documents:
             self._documents = documents = read_documents(settings.documents, settings)
             self._fields = documents.shown_columns(settings.fields)
             self._numbers = {trec_id(name): number for number, name in enumerate(documents.ids)}
-            for document, _ in (hit for ranking in self._rankings.values() for hit in ranking):
+            for document, _ in (hit for ranking in self._rankings.values() for hit in ranking[: self._limit]):
                 if document not in self._numbers:
                     raise ConfigError(f"{settings.path} ranks {document}, which is not in {settings.documents}.")
 
     async def run(self, case: Case) -> Output:
         """A topic that the file lacks found nothing."""
         ranking = self._rankings.get(trec_id(case.id)) or self._rankings.get(trec_id(as_text(case.input)), [])
+        ranking = ranking[: self._limit]
         if self.lacks_text:
             return Output(hits=[Hit(document, {"id": document}, score) for document, score in ranking])
         return Output(hits=[self._documents.hit(self._numbers[name], self._fields, score) for name, score in ranking])

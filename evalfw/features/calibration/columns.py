@@ -1,6 +1,6 @@
 """The outputs that have both a verdict and a label, as columns of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from statistics import fmean
@@ -9,7 +9,7 @@ import numpy as np
 
 from evalfw.features.calibration.agreement import Figures
 from evalfw.features.calibration.conclusion import Conclusion, conclude
-from evalfw.features.calibration.labels import winner_of
+from evalfw.features.calibration.labels import Opinions, winner_of
 from evalfw.features.calibration.scores import Entry, clusters_of
 from evalfw.stats import agreement
 from evalfw.stats.means import Estimate, mean_of, shifted
@@ -30,16 +30,24 @@ class AgreementColumns:
         """The `forfeited` outputs count as disagreements, whatever their scores."""
         self.info = info
         self.forfeited = AgreementColumns(info, forfeited) if forfeited else None
-        self.everyone = [(entry, entry.opinions) for entry in entries if entry.opinions]
-        agreed = [(entry, said) for entry, said in self.everyone if said.agree_with(entry.score, info) is not None]
-        self.entries = [entry for entry, _ in agreed]
+        self._given = entries
+        self.entries: list[Entry] = []
+        self.split: list[Entry] = []
+        """The outputs that are left out."""
+        opinions = []
+        for entry, said in self.everyone():
+            if said.agree_with(entry.score, info) is None:
+                self.split.append(entry)
+            else:
+                self.entries.append(entry)
+                opinions.append(said)
         self.case_ids = [entry.case_id for entry in self.entries]
         self.clusters = np.array(clusters_of(self.entries), int)
         self.raw_scores = np.array([entry.score for entry in self.entries], float)
         self.scores = (self.raw_scores - info.low) / info.span
-        self.labels = np.array([said.share for _, said in agreed], float)
-        self.is_good = np.array([said.passing for _, said in agreed], bool)
-        self.label_bounds = {label.bounds for _, said in agreed for label in said.by.values()}
+        self.labels = np.array([said.share for said in opinions], float)
+        self.is_good = np.array([said.passing for said in opinions], bool)
+        self.label_bounds = {label.bounds for said in opinions for label in said.by.values()}
         self.is_pairwise = info.is_pairwise
         self.truths: Array = self.labels if self.is_pairwise else self.is_good
         self.verdicts: Array = (
@@ -48,6 +56,10 @@ class AgreementColumns:
 
     def __len__(self) -> int:
         return len(self.entries)
+
+    def everyone(self) -> Iterator[tuple[Entry, Opinions]]:
+        """Each labelled output, even if people are split on it."""
+        return ((entry, entry.opinions) for entry in self._given if entry.opinions)
 
     @cached_property
     def levels(self) -> dict[str, float]:

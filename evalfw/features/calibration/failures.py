@@ -19,10 +19,9 @@ class Failures(Section):
         failed = {record for record, outcome in enumerate(self.outcomes) if outcome <= 0}
         for entry in self.scores.entries:
             if entry.opinions and entry.rank == 1 and not entry.opinions.is_split:
-                record, _ = entry.spot
                 if entry.opinions.passing:
-                    failed.discard(record)
+                    failed.discard(entry.record)
                 else:
-                    failed.add(record)
+                    failed.add(entry.record)
         title = f"Failed by people or, with no label, by {judge}"
         return {corrected_pass_rate(judge): Selection(f"{judge}:failed", title, judge, sorted(failed), is_offered=True)}

@@ -1,5 +1,7 @@
 """Finds the labels of an output, in the dataset's columns and among those given with `evalfw label`."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from statistics import fmean, median_high, median_low
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from evalfw.store.labels import GivenLabel, LabelStore, person
 class Opinions(NamedTuple):
     """All that people said of one output."""
 
-    by: dict[str, Label]
+    by: Mapping[str, Label]
 
     @property
     def share(self) -> float:
@@ -44,6 +46,12 @@ class Opinions(NamedTuple):
             is_split = self.share != median_high(label.share for label in self.by.values())
             return None if is_split else self.share == winner_of(score)
         return None if self.is_split else self.passing == (score >= info.threshold)
+
+
+@lru_cache(maxsize=4096)
+def _opinions_of(*labels: tuple[str, Label]) -> Opinions:
+    """One object for all the outputs of which the same people said the same."""
+    return Opinions(dict(labels))
 
 
 def winner_of(score: float) -> float:
@@ -115,7 +123,7 @@ class LabelSource:
             known = {person(each.by) for each in given}
             pairs = zip((str(each.get("by")) for each in exported), in_columns.values(), strict=True)
             in_columns = {name: label for name, label in pairs if person(name) not in known}
-        return Opinions(everyone) if (everyone := in_columns | labels) else None
+        return _opinions_of(*everyone.items()) if (everyone := in_columns | labels) else None
 
     def unmarked(self, key: str, opinions: Opinions | None) -> Opinions | None:
         """What a corrected estimate may use of an output's `opinions`."""

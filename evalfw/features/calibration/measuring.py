@@ -34,7 +34,7 @@ _CORRELATIONS = ("kappa", "scale_kappa", "weighted_kappa", "alpha", "spearman")
 def measure_agreement(scores: LabelledScores, columns: AgreementColumns, bar: float, *, is_the_aim: bool) -> Agreement:
     """Among `columns.verdicts`, those of the outputs that fitted the threshold in use become cross-validated ones."""
     judge = scores.source.judge
-    split = len({entry.key for entry, _ in columns.everyone} - {entry.key for entry in columns.entries})
+    split = len({entry.key for entry in columns.split}.difference(entry.key for entry in columns.entries))
     left_out = LeftOut(
         len(scores.quoted), len(scores.learned_from), len({entry.key for entry in scores.forfeited} - scores.quoted)
     )
@@ -137,7 +137,7 @@ def _of_orders(columns: AgreementColumns) -> Estimates:
 def _among_people(columns: AgreementColumns) -> AmongPeople | None:
     """Two people count only if they share many outputs: one who breaks ties sees only the hard ones."""
     shared = defaultdict(list)
-    for entry, opinions in columns.everyone:
+    for entry, opinions in columns.everyone():
         for (one, first), (other, second) in combinations(sorted(opinions.by.items()), 2):
             said = (first.share, second.share) if columns.is_pairwise else (first.passed, second.passed)
             shared[one, other].append((*said, entry.cluster))
@@ -186,13 +186,12 @@ def _behind(scores: LabelledScores, columns: AgreementColumns) -> Behind:
     if columns.forfeited:
         spots = [*wrong, *(entry.spot for entry in columns.forfeited.entries)]
         against_kappa = selection("against-kappa", "Disagreements, errors and quoted outputs", spots, is_offered=True)
-    split = {entry.spot for entry, _ in columns.everyone} - {entry.spot for entry in columns.entries}
     errors = {entry.key: entry.spot for entry in reversed(scores.forfeited) if entry.key not in scores.quoted}
     first = scores.first_spots
     return Behind(
         disagreeing=disagreeing,
         against_kappa=against_kappa,
-        split=selection("split", "People are split", split),
+        split=selection("split", "People are split", (entry.spot for entry in columns.split)),
         quoted=selection("quoted", "Quoted in the rubric", (first[key] for key in scores.quoted)),
         learned_from=selection("learned-from", "Learned from", (first[key] for key in scores.learned_from)),
         errors=selection("labelled-errors", "Errors on labelled outputs", errors.values()),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalfw.core.records import Judgment, Status
+from evalfw.core.sharing import shared
 from evalfw.core.text import as_text, fold, is_blank
 from evalfw.features.calibration.correctable import counted_ranks
 from evalfw.features.calibration.familiar import Familiar
@@ -48,11 +49,17 @@ class Entry:
     price_usd: float | None = None
     parts: tuple[Part, ...] = ()
     written_by: str = ""
-    spot: Spot = (0, 0)
-    """Of one that has a label."""
+    record: int = 0
+    """The number in the run, of one that has a label."""
+    is_hit: bool = False
+
+    @property
+    def spot(self) -> Spot:
+        return self.record, self.rank if self.is_hit else 0
 
 
-class CaseCount(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class CaseCount:
     """How one record counts in a judge's metrics."""
 
     cluster: int
@@ -121,23 +128,23 @@ class LabelledScores:
 
     def add(self, record: Record, cluster: int) -> dict[int, PeopleSaid]:
         """Gives what people said of the output, or of each hit, by rank."""
-        judge, weight = self.source.judge, self.run.weight_of(record)
-        ranks = counted_ranks(record, judge)
+        judge, weight = self.source.judge, shared(self.run.weight_of(record))
+        number, ranks = len(self.cases), counted_ranks(record, judge)
         self.cases.append(CaseCount(cluster, weight, record.top(judge).status, is_ranked=ranks is not None))
         if record.output and not is_blank(written_labels(record.case, judge)):
             self.is_declared_random &= record.output.is_as_recorded_in(record.case)
         said = {}
         for item in items_of(record, judge, self.info):
-            key, score = item.key, item.judgment.score
+            key, score = item.key, shared(item.judgment.score)
             opinions = self.source.opinions(item, key)
-            spot = (len(self.cases) - 1, item.rank if record.hits else 0)
+            spot = (number, item.rank if record.hits else 0)
             if opinions:
                 self._note_if_familiar(item, key, spot)
                 said[item.rank] = self._said(opinions, score, key, spot)
                 has_error = item.judgment.status is Status.JUDGE_ERROR and key not in self.learned_from
                 if self._familiar and (has_error or key in self.quoted):
                     lowest = Entry(key, cluster, item.rank, self.info.low, weight, counts_in_ranking=False)
-                    self.forfeited.append(replace(lowest, opinions=opinions, spot=spot))
+                    self.forfeited.append(replace(lowest, opinions=opinions, record=number, is_hit=bool(record.hits)))
             if score is None:
                 continue
             entry = Entry(key, cluster, item.rank, score, weight, counts_in_ranking=item.rank in (ranks or ()))
@@ -179,13 +186,15 @@ class LabelledScores:
         self.first_spots.setdefault(key, spot)
 
     def _labelled(self, entry: Entry, item: Item, opinions: Opinions, spot: Spot) -> Entry:
+        record, rank_of_hit = spot
         return replace(
             entry,
-            spot=spot,
+            record=record,
+            is_hit=rank_of_hit > 0,
             opinions=opinions,
             case_id=f"{item.case.id} {item.case.repeat} {item.judgment.part}",
             is_from_columns=bool(self.source.in_columns(item)),
-            price_usd=_price_usd(item.judgment),
+            price_usd=shared(_price_usd(item.judgment)),
             parts=tuple(Part(part.score, _price_usd(part)) for part in item.judgment.parts),
             written_by=next((as_text(item.case.extra[name]) for name in self._writers if name in item.case.extra), ""),
         )

@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Container, MutableSequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+
+from evalfw.core.sharing import shared
 
 type Hits = list[tuple[str, float, bool]]
 """Best first: each document, its gain, and whether it is relevant."""
@@ -68,7 +69,7 @@ class CaseTable:
         self.contents.append(content)
         self.groups.append(group)
         self.weights.append(weight)
-        self.slices.append(_shared(slices))
+        self.slices.append(shared(slices))
 
     def extend(self, other: CaseTable) -> None:
         for column, more in zip(self.values, other.values, strict=True):
@@ -77,7 +78,7 @@ class CaseTable:
         self.contents += other.contents
         self.groups += other.groups
         self.weights.extend(other.weights)
-        self.slices += map(_shared, other.slices)
+        self.slices += map(shared, other.slices)
         self.details |= other.details
 
     def copy_of(self, ids: Container[str]) -> CaseTable:
@@ -102,9 +103,3 @@ class CaseTable:
         """A hash of what the case asks, without its qrels where that is known."""
         graded = self.details_of(self.ids[number]).graded
         return graded.asked if graded else self.contents[number]
-
-
-@lru_cache(maxsize=4096)
-def _shared(slices: tuple[str, ...]) -> tuple[str, ...]:
-    """One object for all the cases that are in the same slices."""
-    return slices

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from evalfw.features.ranking.grading import hits_of
 from evalfw.features.ranking.metrics import QRELS, RankingMetrics, grader_in_words
+from evalfw.features.ranking.qrels import forget_qrels
 from evalfw.features.ranking.section import Graded, GradeSources, Ranking
 from evalfw.features.ranking.trec_files import qrels_lines, run_lines
 from evalfw.pieces.formats.trec import trec_id
@@ -35,6 +36,7 @@ class Searches(Analysis):
 
     def __init__(self, reader: RunReader) -> None:
         super().__init__(reader)
+        forget_qrels()  # Each stored case has its own grades by now.
         self._measurer = _measurer_of(reader)
         self._grading = self._measurer.grading
         self._metrics_of: defaultdict[str, list[Metric]] = defaultdict(list)

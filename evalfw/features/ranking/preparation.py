@@ -38,10 +38,11 @@ class QrelsTopics:
         self._retrieval = resources.section(RetrievalSettings)
 
     async def load(self) -> Table:
-        rows = [
+        topics = read_qrels(self._name, self._retrieval).topics.all
+        rows = (
             Row(f"topic {topic.name}", {"id": trec_id(topic.name), "input": topic.text or trec_id(topic.name)})
-            for topic in read_qrels(self._name, self._retrieval).topics.all
-        ]
+            for topic in topics
+        )
         return Table(self._name, ["id", "input"], rows)
 
 

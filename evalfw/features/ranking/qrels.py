@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 from evalfw.core.errors import ConfigError
 from evalfw.core.files import checksum
 from evalfw.core.label_scale import LabelScale
+from evalfw.core.sharing import shared
 from evalfw.core.text import as_text, as_truth, is_blank
 from evalfw.features.ranking.grade_scale import declared_scale, parse_scale, scale_between
 from evalfw.features.ranking.qrels_rows import QrelsRow, read_rows
@@ -24,7 +26,7 @@ _LIKENESS_OF_A_RESPELLING = 0.9
 _MADE_ID = re.compile(r"[0-9a-f]{12}(-\d+)?")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Topic:
     """One query of the qrels."""
 
@@ -60,8 +62,8 @@ class Topics:
     def __init__(self, *, is_list: bool) -> None:
         self.is_list = is_list
         self.all: list[Topic] = []
-        self._by_name: defaultdict[str, list[Topic]] = defaultdict(list)
-        self._by_text: defaultdict[str, list[Topic]] = defaultdict(list)
+        self._by_name: dict[str, tuple[Topic, ...]] = {}
+        self._by_text: dict[str, tuple[Topic, ...]] = {}
         self._of_rows: dict[tuple[str, str | None], Topic] = {}
 
     def of_row(self, row: QrelsRow) -> Topic:
@@ -71,22 +73,26 @@ class Topics:
             self._of_rows[row.topic, row.query] = topic
         return topic
 
+    def forget_rows(self) -> None:
+        """Frees memory once `of_row` has had the last one."""
+        self._of_rows.clear()
+
     def of_query(self, query_id: str, text: str) -> Topic | None:
-        named = self._by_name.get(trec_id(query_id), [])
+        named = self._by_name.get(trec_id(query_id), ())
         for topic in named:
             if topic.text is None or _loosely(topic.text) == _loosely(text):
                 return topic
-        alike = [topic for topic in self._by_text.get(_loosely(text), []) if not topic.is_one_of_namesakes]
+        alike = [topic for topic in self._by_text.get(_loosely(text), ()) if not topic.is_one_of_namesakes]
         exact = [topic for topic in alike if trec_id(topic.text or topic.name) == trec_id(text)]
         without_id = next((topic for topic in alike if not topic.has_id_and_text), None)
         return _only(exact) or _only(alike) or without_id or self._respelled(named, query_id, text)
 
     def other_spellings(self, topic: Topic) -> list[Topic]:
         """Those that have no id of their own, and whose text differs from this one's only in letter case or spacing."""
-        alike = self._by_text[_loosely(topic.text or topic.name)]
+        alike = self._by_text.get(_loosely(topic.text or topic.name), ())
         return [other for other in alike if other is not topic and not other.has_id_and_text]
 
-    def _respelled(self, named: list[Topic], query_id: str, text: str) -> Topic | None:
+    def _respelled(self, named: Sequence[Topic], query_id: str, text: str) -> Topic | None:
         """The topic with this id, unless its text is plainly that of another query."""
         if (topic := _only(named)) is None or text == query_id:
             return topic
@@ -96,13 +102,14 @@ class Topics:
     def _joined(self, name: str, text: str | None) -> Topic | None:
         """The topic of an earlier row, for a row that lacks the id or the text, or spells the text otherwise."""
         if name == text:
-            return _only([topic for topic in self._by_text.get(_loosely(text), []) if topic.text == text])
-        return _only(self._by_name.get(trec_id(name), [])) if text is None or not self.is_list else None
+            return _only([topic for topic in self._by_text.get(_loosely(text), ()) if topic.text == text])
+        return _only(self._by_name.get(trec_id(name), ())) if text is None or not self.is_list else None
 
     def _added(self, topic: Topic) -> Topic:
         self.all.append(topic)
-        self._by_name[trec_id(topic.name)].append(topic)
-        self._by_text[_loosely(topic.text or topic.name)].append(topic)
+        name, text = shared(trec_id(topic.name)), shared(_loosely(topic.text or topic.name))
+        self._by_name[name] = (*self._by_name.get(name, ()), topic)
+        self._by_text[text] = (*self._by_text.get(text, ()), topic)
         return topic
 
 
@@ -135,7 +142,7 @@ class QrelsBuilder:
         """Gives its grade. A person's wins over a judge's."""
         if row.scale not in self._scales_seen:
             self._take_scale(row)
-        topic, document, grade = self.topics.of_row(row), trec_id(row.document), self._grade_in(row)
+        topic, document, grade = self.topics.of_row(row), shared(trec_id(row.document)), self._grade_in(row)
         if document not in topic.grades or (document in topic.judges_grades and not row.is_judges):
             topic.grades[document] = grade
             topic.judges_grades.pop(document, None)
@@ -148,6 +155,7 @@ class QrelsBuilder:
         return grade
 
     def finish(self) -> Qrels:
+        self.topics.forget_rows()
         scale = self._declared or self._stated or (_WANDS if self._has_wands_words else None)
         for grade, place in self._places.items():
             if scale and not (scale.low <= grade <= scale.high or grade < 0):  # TREC marks junk with a negative grade.
@@ -195,6 +203,11 @@ def read_qrels(name: str, settings: RetrievalSettings) -> Qrels:
     return _read(name, settings.model_dump_json(include={"scale", "columns"}), version)
 
 
+def forget_qrels() -> None:
+    """Frees the memory of those that were read last."""
+    _read.cache_clear()
+
+
 @lru_cache(maxsize=1)
 def _read(name: str, settings_json: str, version: object) -> Qrels:
     """Each job of a sweep asks for it more than once."""
@@ -210,7 +223,7 @@ def _read(name: str, settings_json: str, version: object) -> Qrels:
     return qrels
 
 
-def _only(topics: list[Topic]) -> Topic | None:
+def _only(topics: Sequence[Topic]) -> Topic | None:
     return topics[0] if len(topics) == 1 else None
 
 

@@ -1,8 +1,10 @@
 """TREC's files of rankings (runs), and what they share with its files of grades (qrels)."""
 
+import marshal
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from urllib.parse import quote
 
 from evalfw.core.errors import ConfigError
@@ -59,23 +61,52 @@ def columns_named(table: Table, names: Sequence[str]) -> list[str]:
     return [by_folded[name] for name in names if name in by_folded]
 
 
-def read_run(name: str) -> dict[str, list[tuple[str, float]]]:
-    """As trec_eval ranks them: by score and then by id, both falling. The rank that a line gives is not used."""
+class Rankings(Mapping[str, list[tuple[str, float]]]):
+    """Each topic's documents with their scores. They are held as bytes, in a sixth of the memory that objects take."""
+
+    def __init__(self) -> None:
+        self._packed: dict[str, bytes] = {}
+
+    def rank(self, topic: str, scores: Mapping[str, float]) -> None:
+        """As trec_eval does: by score and then by id, both falling."""
+        self._packed[topic] = marshal.dumps(sorted(scores.items(), key=lambda each: each[::-1], reverse=True))
+
+    def __getitem__(self, topic: str) -> list[tuple[str, float]]:
+        return list(marshal.loads(self._packed[topic]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
+def read_run(name: str) -> Rankings:
+    """The rank that a line gives is not used."""
     source = trec_source(name, "target")
     if format_ending(source.path) == ".parquet":
         entries = _of_table(read_table(name, "target"))
     else:
         lines = trec_lines(source, "topic Q0 document rank score")
         entries = ((place, words[0], words[2], words[4]) for place, words in lines)
-    scores: dict[str, dict[str, float]] = {}
-    for place, topic, document, written in entries:
-        if (score := finite_number(written)) is None:
-            raise source.error(place, f"the score {as_text(written)!r:.40} is not a number.")
-        if scores.setdefault(topic, {}).setdefault(document, score) != score:
-            raise source.error(place, f"{document} has another score for {topic} on an earlier line.")
-    if not scores:
+    rankings = Rankings()
+    scattered: dict[str, dict[str, float]] = {}  # The topics whose lines are not together. They are ranked last.
+    for topic, together in groupby(entries, key=lambda entry: entry[1]):
+        if topic not in scattered and topic in rankings:
+            scattered[topic] = dict(rankings[topic])
+        scores = scattered.get(topic, {})
+        for place, _, document, written in together:
+            if (score := finite_number(written)) is None:
+                raise source.error(place, f"the score {as_text(written)!r:.40} is not a number.")
+            if scores.setdefault(document, score) != score:
+                raise source.error(place, f"{document} has another score for {topic} on an earlier line.")
+        if topic not in scattered:
+            rankings.rank(topic, scores)
+    for topic, scores in scattered.items():
+        rankings.rank(topic, scores)
+    if not rankings:
         raise ConfigError(f"{name} has no rows.")
-    return {topic: sorted(found.items(), key=lambda each: each[::-1], reverse=True) for topic, found in scores.items()}
+    return rankings
 
 
 def _of_table(table: Table) -> Iterator[tuple[str, str, str, object]]:
