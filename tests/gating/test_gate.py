@@ -194,6 +194,19 @@ def test_a_drop_of_half_the_scale_does_not_pass_for_noise():
     assert recorded([0] * 4 + [1] * 4, BASELINE).exit_code == 1
 
 
+def test_a_baseline_that_was_formatted_again_is_the_same_and_a_cut_one_is_refused():
+    baseline([1, 0.5, 0] * 7)
+    text = Path("baseline.json").read_text()
+    as_written = recorded([0] * 21, BASELINE).summary["checks"]
+    write("baseline.json", json.dumps(json.loads(text), indent=4, sort_keys=True))
+    assert recorded([0] * 21, BASELINE).summary["checks"] == as_written
+    for broken in (text[:-3], text + text, text.replace('"content"', '"other"', 1)):
+        write("baseline.json", broken)
+        assert "not a file that `evalfw baseline` wrote" in refusal(
+            "dataset.path=rows.jsonl", "judge=recorded", BASELINE
+        )
+
+
 @pytest.mark.parametrize(
     "edit",
     [

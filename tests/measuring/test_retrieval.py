@@ -107,6 +107,17 @@ def test_bad_qrels_are_named(text, message):
         searched({"q1": []}, "judge=[]", "dataset.qrels=qrels.txt")
 
 
+def test_a_trec_run_may_scatter_a_topics_lines():
+    write("qrels", QRELS)
+    lines = "q1 Q0 a 0 1 t\nq2 Q0 a 0 1 t\nq1 Q0 b 0 3 t\nq2 Q0 b 0 1 t\nq1 Q0 c 0 2 t\nq1 Q0 a 0 1 t\n"
+    write("a.run", lines)
+    words = "target=trec_run", "target.path=a.run", "dataset.qrels=qrels", "judge=[]"
+    ranked = [line.split()[:3:2] for line in (evalfw.run(*words).out / "run.trec").read_text().splitlines()]
+    assert ranked == [["q1", "b"], ["q1", "c"], ["q1", "a"], ["q2", "b"], ["q2", "a"]]
+    write("a.run", lines + "q2 Q0 a 0 9 t\n")
+    assert "line 7: a has another score for q2" in refusal(*words)
+
+
 def test_a_trec_run_is_judged_only_with_its_documents(model):
     write("a.run", "q1 Q0 d1 1 0.5 tag\nq1 Q0 d2 2 0.9 tag")
     words = (

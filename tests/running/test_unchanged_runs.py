@@ -1,5 +1,6 @@
 """`report`, `resume` and `compare` skip the records of a run that has not changed, and notice when it has."""
 
+import gzip
 import json
 import shutil
 import sqlite3
@@ -86,11 +87,16 @@ def test_a_sweep_is_written_again_after_one_of_its_jobs_was():
 
 
 def test_a_comparison_is_the_same_from_kept_scores_damaged_ones_and_none():
-    a, b = recorded([1, 0, 1, 0.3] * 5), recorded([1, 1, 0, 0.4] * 5)
+    words = "run.repeats=2", "dataset.slices=kind"
+    kind = ["x", "y", "z"] * 100  # So many cases take more than one line of the file.
+    a, b = (recorded(scores * 75, *words, kind=kind) for scores in ([1, 0, 1, 0.3], [1, 1, 0, 0.4]))
     from_kept = evalfw.compare(a.id, b.id).summary
     scores = Path(f".evalfw/pages/{a.id}.scores")
-    scores.write_bytes(b"".join(scores.read_bytes().splitlines(keepends=True)[:-1]))
-    assert evalfw.compare(a.id, b.id).summary == from_kept
+    whole = scores.read_bytes()
+    without_last_line = b"".join(gzip.decompress(whole).splitlines(keepends=True)[:-1])
+    for damaged in (gzip.compress(without_last_line), whole[:-20], whole[:-99] + bytes(99), b"other"):
+        scores.write_bytes(damaged)
+        assert evalfw.compare(a.id, b.id).summary == from_kept
     shutil.rmtree(".evalfw/pages")
     assert evalfw.compare(a.id, b.id).summary == from_kept
 
