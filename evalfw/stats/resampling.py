@@ -45,7 +45,9 @@ def resample(
     imagined_size = np.sqrt(len(rows) / len(names))  # Between a row's and a cluster's.
 
     def draw(size: int) -> Array:
-        weights = rng.standard_exponential((size, count)) @ counts
+        step = _WEIGHTS_AT_A_TIME // count
+        parts = [rng.standard_exponential((min(step, size - done), count)) @ counts for done in range(0, size, step)]
+        weights = np.vstack(parts)
         plain = statistic(weights, *cells.T)
         weights[:, imagined_cells] += rng.gamma(0.5, imagined_size, (size, len(imagined_cells)))
         return np.column_stack([plain, statistic(weights, *cells.T)])

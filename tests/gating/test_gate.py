@@ -145,7 +145,7 @@ def failures(worse, better, judges, tries):
         for case in map(str, range(300)):
             outcomes = rng.choices([(1, 0), (0, 1), (1, 1)], [worse, better, 1 - worse - better], k=judges)
             for side, card in enumerate(cards):
-                card.cases.add(case, "", None, 1, ())
+                card.cases.add(case, "0", None, 1, ())
                 values = [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
                 for column, value in zip(card.cases.values, values, strict=True):
                     column.append(value)

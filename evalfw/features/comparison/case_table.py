@@ -48,8 +48,8 @@ class CaseTable:
     values: list[MutableSequence[float]]
     """A column for each metric, with one value of each case's repeats, or `ABSENT`."""
     ids: list[str] = field(default_factory=list)
-    contents: list[str] = field(default_factory=list)
-    """A hash of what each case asks, which is not its output."""
+    contents: MutableSequence[int] = field(default_factory=lambda: array("Q"))
+    """A hash of what each case asks, which is not its output. `content` gives it in its ten hexadecimal digits."""
     groups: list[str | None] = field(default_factory=list)
     weights: MutableSequence[float] = field(default_factory=lambda: array("d"))
     slices: list[tuple[str, ...]] = field(default_factory=list)
@@ -66,7 +66,7 @@ class CaseTable:
     def add(self, case_id: str, content: str, group: str | None, weight: float, slices: tuple[str, ...]) -> None:
         """The caller adds its values, and any details."""
         self.ids.append(case_id)
-        self.contents.append(content)
+        self.contents.append(int(content, 16))
         self.groups.append(group)
         self.weights.append(weight)
         self.slices.append(shared(slices))
@@ -75,7 +75,7 @@ class CaseTable:
         for column, more in zip(self.values, other.values, strict=True):
             column.extend(more)
         self.ids += other.ids
-        self.contents += other.contents
+        self.contents.extend(other.contents)
         self.groups += other.groups
         self.weights.extend(other.weights)
         self.slices += map(shared, other.slices)
@@ -87,7 +87,7 @@ class CaseTable:
         copy = CaseTable([array("d", (column[number] for number in numbers)) for column in self.values])
         for number in numbers:
             name = self.ids[number]
-            copy.add(name, self.contents[number], self.groups[number], self.weights[number], self.slices[number])
+            copy.add(name, self.content(number), self.groups[number], self.weights[number], self.slices[number])
             if details := self.details.get(name):
                 copy.details[name] = replace(details, graded=details.graded and replace(details.graded))
         return copy
@@ -99,7 +99,10 @@ class CaseTable:
     def details_of(self, case_id: str) -> CaseDetails:
         return self.details.get(case_id, _NO_DETAILS)
 
+    def content(self, number: int) -> str:
+        return f"{self.contents[number]:010x}"
+
     def asked(self, number: int) -> str:
         """A hash of what the case asks, without its qrels where that is known."""
         graded = self.details_of(self.ids[number]).graded
-        return graded.asked if graded else self.contents[number]
+        return graded.asked if graded else self.content(number)

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
 from evalfw.core.errors import ConfigError
@@ -40,7 +40,7 @@ class _Traits:
 class _Case:
     """One case of a `CaseTable`, with its details."""
 
-    content: str
+    content: Annotated[str, Field(pattern="^[0-9a-f]{10}$")]
     values: list[float | None]
     group: str | None = None
     weight: float = 1
@@ -54,7 +54,7 @@ class _Case:
     def at(cls, number: int, cases: CaseTable) -> _Case:
         details = cases.details_of(cases.ids[number])
         return cls(
-            content=cases.contents[number],
+            content=cases.content(number),
             values=[None if math.isnan(column[number]) else column[number] for column in cases.values],
             group=cases.groups[number],
             weight=cases.weights[number],

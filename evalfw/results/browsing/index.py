@@ -1,7 +1,8 @@
 """A file beside the store by which a run's results are filtered, sorted and searched without being read.
 
 It starts with entries of text. For each record, there is the case's text in lower case, and then for each judge the
-verdict's text and the line's annotations. After these come the `Contents`, and last where those start.
+verdict's text and the line's annotations. After these come the `Contents`, with a line for each
+member, and last where those start.
 """
 
 import mmap
@@ -90,7 +91,8 @@ class IndexWriter:
             place = judges.index(each.judge) if each.judge else 0
             rows = array("I", (record * len(judges) + place for record in each.records))
             self.contents.selections[each.key] = Members(each.title, each.is_offered, rows, each.ranks)
-        self._file.write(to_json(self.contents, fallback=list))
+        for name, value in vars(self.contents).items():  # All at once, they would take three times the memory.
+            self._file.write(to_json([name, value], fallback=list) + b"\n")
         self._file.write(_START_OF_CONTENTS.pack(self._end))
 
     def _add_line(self, line: ResultLine, weight: float) -> None:
@@ -157,15 +159,19 @@ def _contents_in(path: Path, state_of_file: tuple[int, ...]) -> Contents:
         end = file.seek(-_START_OF_CONTENTS.size, os.SEEK_END)
         [start] = _START_OF_CONTENTS.unpack(file.read())
         file.seek(start)
-        members = from_json(file.read(max(0, end - start)))
-    # A list of numbers takes five times the memory of an array.
-    numbers = {name: array("Q", members[name]) for name in ("ends", "positions", "repeats", "outputs")}
-    columns = members["columns"]
-    columns |= {name: array("d", columns[name]) for name in ("merits", "weights", "seconds")}
-    selections = {
-        key: Members(**each | {"rows": array("I", each["rows"])}) for key, each in members["selections"].items()
-    }
-    return Contents(**members | numbers | {"columns": Columns(**columns), "selections": selections})
+        lines = file.read(max(0, end - start)).splitlines()
+    return Contents(**dict(_member(*from_json(line)) for line in lines))
+
+
+def _member(name: str, value: Any) -> tuple[str, Any]:
+    """Of `Contents`, from its JSON. Numbers go back into arrays, which take a fifth of the memory of lists."""
+    if name == "columns":
+        value = Columns(**value | {each: array("d", value[each]) for each in ("merits", "weights", "seconds")})
+    elif name == "selections":
+        value = {key: Members(**each | {"rows": array("I", each["rows"])}) for key, each in value.items()}
+    elif isinstance(value, list):
+        value = array("Q", value)
+    return name, value
 
 
 class RunListing(Listing):
