@@ -8,7 +8,7 @@ from evalfw.features.calibration.correctable import Correctable, of_rankings
 from evalfw.features.calibration.labels import Opinions, label_command
 from evalfw.features.calibration.metrics import corrected_pass_rate
 from evalfw.features.calibration.sample import FEWEST_TO_CORRECT, held_back_in_words, sample_of
-from evalfw.features.calibration.scores import CaseCount, Entry, LabelledScores, clusters_of
+from evalfw.features.calibration.scores import Entry, LabelledScores, clusters_of
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table, plural
 from evalfw.results.metrics import Metric
 from evalfw.results.sections import Highlight, Json, Reading, Section, View, of_judge, present
@@ -109,7 +109,11 @@ def _corrected(metric: Correctable, scores: LabelledScores, labels: _RandomLabel
         chances=[labels.chance(entry) for entry in entries],
     )
     if metric.name != "hit_pass_rate":
-        cases = [case for case in scores.cases if (case.is_ranked if metric.is_of_ranking else case.status.is_decided)]
+        cases = [
+            (case.weight, cluster)
+            for case, cluster in zip(scores.cases, scores.clusters, strict=True)
+            if (case.is_ranked if metric.is_of_ranking else case.status.is_decided)
+        ]
         estimate = _with_empty_places(estimate, entries, weights, cases)
     if not metric.is_of_scores or metric.is_of_ranking:
         return estimate
@@ -118,13 +122,14 @@ def _corrected(metric: Correctable, scores: LabelledScores, labels: _RandomLabel
 
 
 def _with_empty_places(
-    estimate: Estimate, entries: Sequence[Entry], weights: Sequence[float], cases: Sequence[CaseCount]
+    estimate: Estimate, entries: Sequence[Entry], weights: Sequence[float], cases: Sequence[tuple[float, int]]
 ) -> Estimate:
     """People would give nothing for a crash either, or for the ranks that a short list leaves empty.
 
+    `cases` has the weight and the cluster of each case that counts.
     The estimate and the share of places that are filled are taken at their lowest together, and at their highest.
     """
-    sizes, _ = by_cluster([case.weight for case in cases], [case.cluster for case in cases])
+    sizes, _ = by_cluster([weight for weight, _ in cases], [cluster for _, cluster in cases])
     totals = [0.0] * len(sizes)
     for entry, weight in zip(entries, weights, strict=True):
         totals[entry.cluster] += weight

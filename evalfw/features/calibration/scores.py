@@ -1,6 +1,7 @@
 """Lays one judge's verdicts beside people's labels."""
 
 import heapq
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -58,11 +59,9 @@ class Entry:
         return self.record, self.rank if self.is_hit else 0
 
 
-@dataclass(frozen=True, slots=True)
-class CaseCount:
+class CaseCount(NamedTuple):
     """How one record counts in a judge's metrics."""
 
-    cluster: int
     weight: float
     status: Status
     """Of the verdict on its output, or on its top hit."""
@@ -120,6 +119,8 @@ class LabelledScores:
         self.entries: list[Entry] = []
         """Every output that the judge scored."""
         self.cases: list[CaseCount] = []
+        self.clusters = array("I")
+        """Of each of the `cases`."""
         self.is_declared_random = run.settings.dataset.labels == "random"
         """No longer so once a label is lost to a changed output: those that are left are of what did not change."""
         self.can_correct = can_correct(run, source.judge)
@@ -130,7 +131,8 @@ class LabelledScores:
         """Gives what people said of the output, or of each hit, by rank."""
         judge, weight = self.source.judge, shared(self.run.weight_of(record))
         number, ranks = len(self.cases), counted_ranks(record, judge)
-        self.cases.append(CaseCount(cluster, weight, record.top(judge).status, is_ranked=ranks is not None))
+        self.cases.append(shared(CaseCount(weight, record.top(judge).status, is_ranked=ranks is not None)))
+        self.clusters.append(cluster)
         if record.output and not is_blank(written_labels(record.case, judge)):
             self.is_declared_random &= record.output.is_as_recorded_in(record.case)
         said = {}
