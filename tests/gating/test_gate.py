@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import pytest
 
 import evalfw
+from evalfw.features.comparison.case_table import CaseTable
 from evalfw.features.comparison.pairing import Pairing
-from evalfw.features.comparison.scorecard import CaseScores, Scorecard, Source
+from evalfw.features.comparison.scorecard import Scorecard, Source
 from evalfw.features.gate.drops import drops
 from evalfw.results.scores import mean_score, pass_rate
 from tests.helpers import OPENAI, cli, dataset, judge, recorded, refusal, write
@@ -140,13 +141,14 @@ def failures(worse, better, judges, tries):
     metrics = [each for judge in map(str, range(judges)) for each in (mean_score(judge, (0, 1)), pass_rate(judge))]
     sources = {str(judge): Source("", 0.5) for judge in range(judges)}
     for _ in range(tries):
-        cards = [Scorecard("", {"dataset": {}}, sources, list(metrics), {}) for _ in "ab"]
+        cards = [Scorecard("", {"dataset": {}}, sources, list(metrics), CaseTable.empty(len(metrics))) for _ in "ab"]
         for case in map(str, range(300)):
             outcomes = rng.choices([(1, 0), (0, 1), (1, 1)], [worse, better, 1 - worse - better], k=judges)
             for side, card in enumerate(cards):
-                card.cases[case] = CaseScores(
-                    "", [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
-                )
+                card.cases.add(case, "0", None, 1, ())
+                values = [v for each in outcomes for v in ((each[side] + rng.random()) / 2, each[side])]
+                for column, value in zip(card.cases.values, values, strict=True):
+                    column.append(value)
         failed += not all(check.passed for check in drops(Pairing(*cards), 0))
     return failed / tries
 
@@ -190,6 +192,19 @@ def test_a_run_that_is_shown_to_be_better_passes_a_baseline_with_nothing_to_lose
 def test_a_drop_of_half_the_scale_does_not_pass_for_noise():
     baseline([1] * 8)
     assert recorded([0] * 4 + [1] * 4, BASELINE).exit_code == 1
+
+
+def test_a_baseline_that_was_formatted_again_is_the_same_and_a_cut_one_is_refused():
+    baseline([1, 0.5, 0] * 7)
+    text = Path("baseline.json").read_text()
+    as_written = recorded([0] * 21, BASELINE).summary["checks"]
+    write("baseline.json", json.dumps(json.loads(text), indent=4, sort_keys=True))
+    assert recorded([0] * 21, BASELINE).summary["checks"] == as_written
+    for broken in (text[:-3], text + text, text.replace('"content"', '"other"', 1)):
+        write("baseline.json", broken)
+        assert "not a file that `evalfw baseline` wrote" in refusal(
+            "dataset.path=rows.jsonl", "judge=recorded", BASELINE
+        )
 
 
 @pytest.mark.parametrize(
