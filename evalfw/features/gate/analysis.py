@@ -1,9 +1,10 @@
 """Holds a finished run to its limits, to its baseline and to the errors that it is allowed."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from evalfw.core.records import Status
-from evalfw.features.gate.against_baseline import BaselineGate
+from evalfw.features.gate.against_baseline import AgainstBaseline, BaselineGate
 from evalfw.features.gate.checks import Check, LimitCheck
 from evalfw.features.gate.evidence import Investigation
 from evalfw.features.gate.limits import Limit, limits_of
@@ -77,15 +78,18 @@ class GateChecks(Analysis):
             self._baseline_gate = BaselineGate(self.run, self.reader.store, self.reader.catalogue)
         self._baseline_gate.add(row.record)
 
+    @cached_property
+    def _against_baseline(self) -> AgainstBaseline | None:
+        gate, self._baseline_gate = self._baseline_gate, None  # It holds two scorecards, which are then freed.
+        return gate.verdict() if gate else None
+
     def sections(self, summary: RunSummary) -> Iterator[Section]:
         run, reader = self.run, self.reader
         settings = run.section(GateSettings)
         if not settings.is_set:
             return
         checks: list[Check] = [self._check(limit, summary) for limit in limits_of(run, reader.metrics)]
-        baseline = self._baseline_gate.verdict() if self._baseline_gate else None
-        self._baseline_gate = None  # It holds two scorecards.
-        if baseline:
+        if baseline := self._against_baseline:
             checks += baseline.checks
         stop = StoppedEarly(run.settled.judged, run.dataset.size - run.settled.judged) if run.settled else None
         investigation = Investigation(reader, summary, baseline)
