@@ -16,7 +16,7 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.job import USUAL_STORE, TrackingSettings
 from evalfw.core.settings import USUAL_MODEL_TIMEOUT_S, asks_for_flex
 from evalfw.engine.progress import Progress
-from evalfw.results.lookup import find_runs
+from evalfw.results.lookup import check_not_set_aside, find_runs
 from evalfw.results.summary import RunSummary
 from evalfw.store import Run, UnstartedJob
 from evalfw.workflows.evaluate import evaluate
@@ -47,12 +47,18 @@ async def resume_run(
             changes_gate = key_of(word).startswith("gate.") and "max_errors" not in word
             if changes_gate and any(run.settled for run in found.runs):
                 raise ConfigError(f"This run stopped early for the gate that it had, so {word} needs a new run.")
+        if reference == "latest":
+            check_not_set_aside(found.out)
         compose = composer().sweep
         keywords.check_used([run.config for run in found.runs])
-        if not words and (recap := recap_if_done(found, progress)):
+        named_folder = found.folder_named(reference)
+        if not words and (recap := recap_if_done(found, named_folder or found.out, progress)):
             return recap
         amendments = Amendments(
-            lambda config: compose(words, keywords.put_back(config)).jobs[0].job, launcher, sets_any(words, "out=")
+            job_of=lambda config: compose(words, keywords.put_back(config)).jobs[0].job,
+            launcher=launcher,
+            moves_out=sets_any(words, "out="),
+            named_folder=named_folder,
         )
         return await resume(found, amendments, progress)
 

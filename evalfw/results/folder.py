@@ -21,6 +21,12 @@ class Owner(NamedTuple):
     run: str
     """The id of the run, the sweep or the comparison whose files a folder holds."""
     store: Path
+    is_set_aside: bool
+    """Whether a later command was to replace these files, and failed before it started."""
+
+
+class HoldsInput(ConfigError):
+    """A command was to write into the folder that it reads. Nothing there is set aside, as the user still needs it."""
 
 
 def pointer(path: Path, origin: Path) -> str:
@@ -54,7 +60,18 @@ def claim(out: Path, run_id: str, store: Path, further_files: Iterable[str] = ()
         if (manifest := _manifest(out)).get("run") != run_id:
             _clear(out)
             manifest = {"run": run_id, "files": {}}
-        _save_manifest(out, manifest | {"store": pointer(store, out)})
+        _save_manifest(out, manifest | {"store": pointer(store, out), "is_set_aside": False})
+
+
+def check_spares(out: Path, inputs: Iterable[str]) -> None:
+    """Refuses if claiming `out` would take away one of these files. Texts that name no file are passed over."""
+    for name in filter(os.path.isfile, map(os.path.expanduser, inputs)):
+        file = Path(name).resolve()
+        if file.is_relative_to(out.resolve()) and file in _our_files(file.parent):
+            raise HoldsInput(
+                f"This run reads {name}, which its own files in {out} would replace. "
+                "Choose another folder with out=FOLDER, or read a copy of that file."
+            )
 
 
 @contextmanager
@@ -67,6 +84,8 @@ def about_to_claim(out: Path) -> Iterator[None]:
         earlier = owner(out)
     try:
         yield
+    except HoldsInput:
+        raise
     except (Exception, KeyboardInterrupt, SystemExit) as error:
         is_failure = not isinstance(error, SystemExit) or bool(error.code)  # `--help` exits with 0.
         with suppress(OSError):  # This must not hide the error itself.
@@ -79,7 +98,9 @@ def about_to_claim(out: Path) -> Iterator[None]:
 
 def owner(out: Path) -> Owner | None:
     manifest = _manifest(out) if out.is_dir() else {}
-    return Owner(manifest["run"], follow(manifest["store"], out)) if manifest else None
+    if not manifest:
+        return None
+    return Owner(manifest["run"], follow(manifest["store"], out), manifest.get("is_set_aside", False))
 
 
 def manifest_of(out: Path) -> tuple[str | None, dict[str, str]]:
@@ -118,6 +139,7 @@ def _clear(out: Path) -> None:
 
 def _set_aside(out: Path) -> int:
     """Gives the number of files. `config.yaml` stays: it holds no result, and may be what a rerun was given."""
+    _save_manifest(out, _manifest(out) | {"is_set_aside": True})
     results = [file for file in _our_files(out) if file.name != "config.yaml" and file.suffix != _SET_ASIDE]
     for file in results:
         name = file.name + _SET_ASIDE

@@ -43,6 +43,11 @@ class Found(NamedTuple):
         owned = owner(self.out)
         return owned is not None and owned.run != self.named.id
 
+    def folder_named(self, reference: str) -> Path | None:
+        """The folder by which the user named it, which may be a moved one or a copy."""
+        owned = owner(Path(reference))
+        return Path(reference) if owned and owned.run == self.named.id else None
+
     def locked(self) -> AbstractContextManager[None]:
         """Keeps other processes off these runs, and off the other jobs of their sweep."""
         return working_on(self.store.folder, self.runs[0].sweep_or_own_id)
@@ -52,16 +57,31 @@ class Found(NamedTuple):
 def find_runs(reference: str, store_folder: Path | None, *, whole_sweep: bool = False) -> Iterator[Found]:
     """`reference` is an id, `latest` or an `out` folder. With `whole_sweep`, a job stands for its sweep."""
     if owned := owner(Path(reference)):
+        if ".." in owned.run:
+            raise ConfigError(f"{reference} holds a comparison, not a run. Name one of its runs: {owned.run}.")
+        check_not_set_aside(Path(reference))
         reference = owned.run
         store_folder = store_folder or owned.store
     with existing_store(store_folder) as store:
         if owned and not store.runs_named(owned.run):
-            raise ConfigError(f"No run {owned.run!r} in {store.folder}. Its folder is left, but the run was deleted.")
+            raise ConfigError(
+                f"No run {owned.run!r} in {store.folder}. Its folder is left, "
+                "but the run was deleted, or it was a sweep of which no job could start."
+            )
         if reference == "latest" and (latest := store.runs(last=1)):
             reference = latest[0].sweep_or_own_id
         elif whole_sweep and (named := store.runs_named(reference)):
             reference = named[-1].sweep_or_own_id
         yield found_by_id(store, reference)
+
+
+def check_not_set_aside(out: Path) -> None:
+    """Or `evalfw out=FOLDER || evalfw resume FOLDER` would end with an earlier run's pass."""
+    if (owned := owner(out)) and owned.is_set_aside:
+        raise ConfigError(
+            f"The last command with out={out} failed before it started, so it left no run. "
+            f"To use the run that the folder held before, name it by its id, {owned.run}."
+        )
 
 
 def found_by_id(store: Store, name: str) -> Found:
@@ -82,4 +102,6 @@ def find_run(reference: str, store_folder: Path | None) -> Iterator[tuple[Store,
 
 def find_input_run(reference: str, own_store: Path) -> AbstractContextManager[tuple[Store, Run]]:
     """A run that a new run reads. An id is looked up in the new run's store, but a folder says where its store is."""
-    return find_run(reference, None if Path(reference).is_dir() else own_store)
+    if owned := owner(Path(reference)):  # Even if it is set aside: a typo must not cost a folder its use as a baseline.
+        return find_run(owned.run, owned.store)
+    return find_run(reference, own_store)

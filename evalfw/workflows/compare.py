@@ -31,6 +31,8 @@ def compare_scores(first: str, second: str, store_folder: Path | None, out: Path
         comparison = comparison_of(a, b)
         home = _store_folder_of(b) or _store_folder_of(a) or store_folder or USUAL_STORE
         out = out or home / "comparisons" / comparison.id
+        if (owned := folder.owner(out)) and owned.run in [side.run.id for side in (a, b) if side.run]:
+            raise folder.HoldsInput(f"{out} holds the files of {owned.run}. Give the comparison another out=FOLDER.")
         folder.claim(out, comparison.id, home)
         listings: Listings = {None: ChangedCases(comparison.pairing, _listing_of_side(a), _listing_of_side(b))}
         write_report(comparison, out, listings, page_json(comparison, listings))

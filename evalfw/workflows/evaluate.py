@@ -9,6 +9,7 @@ from evalfw.core.errors import ConfigError, EvalError, Outage
 from evalfw.core.job import Job
 from evalfw.core.masking import redact
 from evalfw.core.records import Charge
+from evalfw.core.text import leaves
 from evalfw.engine.batching.checks import check_workflow
 from evalfw.engine.estimate import estimate
 from evalfw.engine.pipeline import run_jobs
@@ -45,6 +46,8 @@ async def evaluate(spec: SweepSpec, progress: Progress, amend: Amend | None = No
     for preparation in workflow.preparations:
         preparation.check_sweep(spec)
     out = (first.out or first.store / "runs" / run_id).expanduser()
+    for job in jobs:
+        folder.check_spares(out, leaves([job.target.model_dump(mode="json"), job.dataset.model_dump(mode="json")]))
     with folder.about_to_claim(out):
         async with opened(first, progress) as (store, pool):
             with working_on(store.folder, run_id):

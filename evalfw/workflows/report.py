@@ -24,7 +24,7 @@ def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Reca
         first, _, second = owned.run.partition("..")
         return compare_scores(first, second, store_folder or owned.store, out or Path(reference))
     with find_runs(reference, store_folder) as found, found.locked():
-        home = out or _own_folder(found, Path(reference))
+        home = out or found.folder_named(reference) or _own_folder(found)
         return current_recap(found, home) or _write(found, home)
 
 
@@ -38,10 +38,8 @@ def _write(found: Found, out: Path) -> Recap:
     return publish(SweepSummary.of(sweep, store.folder, jobs, workflow_of(runs[0].mode).sweep_analyses), out, jobs)
 
 
-def _own_folder(found: Found, reference: Path) -> Path:
-    """The one that it was written to, unless the user has moved that to `reference` or a later run has taken it."""
-    if folder.owner(reference) and (found.has_lost_out or not found.out.exists()):
-        return reference
+def _own_folder(found: Found) -> Path:
+    """The one that it was written to, unless a later run has taken that."""
     return found.store.folder / "runs" / found.named.id if found.has_lost_out else found.out
 
 

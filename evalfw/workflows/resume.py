@@ -37,14 +37,15 @@ class Amendments(NamedTuple):
     """Takes a stored config."""
     launcher: LauncherChoice | None
     moves_out: bool
+    named_folder: Path | None
 
 
-def recap_if_done(found: Found, progress: Progress) -> Recap | None:
+def recap_if_done(found: Found, out: Path, progress: Progress) -> Recap | None:
     """A quick way out, where there is no case to judge, no error to retry and no file to write."""
     if found.runs[0].mode != "run":  # A calibration or an alignment also saves files outside its folder.
         return None
     with found.locked():
-        recap = current_recap(found, found.out)
+        recap = current_recap(found, out)
     if recap is None or recap.has_work_left:
         return None
     progress.say(_NOTHING_TO_DO)
@@ -71,6 +72,8 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             runs = [replace(run, status="interrupted") if run.status == "finished" else run for run in runs]
         if amendments.moves_out and (out := jobs[0].out):
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
+        elif amendments.named_folder:
+            _relocate(runs, sweep, pointer(amendments.named_folder, store.folder))
         elif found.has_lost_out:  # A later run's files must not give way to an earlier one's.
             _relocate(runs, sweep, str(Path("runs", (sweep or runs[0]).id)))
 

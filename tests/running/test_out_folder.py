@@ -1,12 +1,13 @@
 """A command that fails before it starts leaves no earlier pass in its `out` folder, and loses nothing."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 import evalfw
-from tests.helpers import cli, recorded, refusal, summary_in, write
+from tests.helpers import cli, dataset, recorded, refusal, summary_in, write
 
 RUN = ("dataset.path=rows.jsonl", "judge=recorded")
 RESULTS = {"summary.json", "summary.md", "junit.xml", "report.html", "results.jsonl"}
@@ -55,7 +56,7 @@ def test_the_earlier_results_can_be_written_again_and_the_next_run_tidies_up():
     sweep = recorded([1], "-m", "judge.recorded.threshold=0.1,0.9", "out=report")
     refusal(*RUN, "typo=1", "out=report")
     assert not published()
-    assert cli("report", "report").returncode == 0
+    assert cli("report", sweep.id).returncode == 0
     assert summary_in("report")["run"] == sweep.id and published("report/0") == RESULTS
     refusal(*RUN, "typo=1", "out=report")
     recorded([0], "out=report")
@@ -85,3 +86,49 @@ def test_a_command_that_would_write_no_results_moves_none(words):
     recorded([1], "out=report")
     cli(*words, "out=report")
     assert published() == RESULTS
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("resume", "report"),
+        ("resume", "latest"),
+        ("report", "report"),
+        ("baseline", "report", "new.json"),
+        ("compare", "report", "report"),
+    ],
+)
+def test_the_earlier_run_does_not_pass_for_the_refused_one(words):
+    earlier = recorded([1], "out=report")
+    refusal(*RUN, "typo=1", "out=report")
+    ended = cli(*words)
+    assert ended.returncode == 2 and earlier.id in ended.stderr and not published()
+
+
+def test_a_typo_leaves_the_folder_usable_as_a_baseline():
+    recorded([1] * 200, "out=report")
+    refusal(*RUN, "typo=1", "gate.baseline=report", "out=report")
+    assert evalfw.run(*RUN, "gate.baseline=report", "out=report").exit_code == 0
+    assert cli("resume", "report").returncode == 0
+
+
+def test_a_command_may_not_replace_what_it_reads():
+    recorded([1, 0], "out=report")
+    before = {file: file.read_bytes() for file in Path("report").iterdir()}
+    assert "would replace" in refusal("dataset.path=report/results.jsonl", "judge=[]", "out=report")
+    assert cli("compare", "report", "latest", "out=report").returncode == 2
+    assert {file: file.read_bytes() for file in Path("report").iterdir()} == before
+
+
+def test_the_users_own_file_in_the_folder_may_be_read():
+    recorded([1], "out=report")
+    shutil.copy("rows.jsonl", "report/rows.jsonl")
+    assert evalfw.run("dataset.path=report/rows.jsonl", "judge=recorded", "out=report").exit_code == 0
+
+
+def test_resume_writes_to_a_folder_that_was_moved():
+    write("app.py", "import os\ndef answer(input):\n    return os.environ['ANSWER']")
+    evalfw.run(dataset(1), "target=python", "target.app=app:answer", "judge=[]", "out=first")
+    Path("first").rename("second")
+    assert cli("resume", "second", env=os.environ | {"ANSWER": "Fine."}).returncode == 0
+    assert summary_in("second")["exit_code"] == 0 and not Path("first").exists()
