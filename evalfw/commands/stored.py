@@ -51,14 +51,14 @@ async def resume_run(
             check_not_set_aside(found.out)
         compose = composer().sweep
         keywords.check_used([run.config for run in found.runs])
-        named_folder = found.folder_named(reference)
-        if not words and (recap := recap_if_done(found, named_folder or found.out, progress)):
+        moved_to = found.moved_to(reference)
+        if not words and (recap := recap_if_done(found, moved_to or found.out, progress)):
             return recap
         amendments = Amendments(
             job_of=lambda config: compose(words, keywords.put_back(config)).jobs[0].job,
             launcher=launcher,
             moves_out=sets_any(words, "out="),
-            named_folder=named_folder,
+            moved_to=moved_to,
         )
         return await resume(found, amendments, progress)
 

@@ -43,10 +43,11 @@ class Found(NamedTuple):
         owned = owner(self.out)
         return owned is not None and owned.run != self.named.id
 
-    def folder_named(self, reference: str) -> Path | None:
-        """The folder by which the user named it, which may be a moved one or a copy."""
+    def moved_to(self, reference: str) -> Path | None:
+        """The folder by which the user named it, if the one that it was written to is no longer its own."""
         owned = owner(Path(reference))
-        return Path(reference) if owned and owned.run == self.named.id else None
+        is_moved = owned and owned.run == self.named.id and (self.has_lost_out or not self.out.exists())
+        return Path(reference) if is_moved else None
 
     def locked(self) -> AbstractContextManager[None]:
         """Keeps other processes off these runs, and off the other jobs of their sweep."""

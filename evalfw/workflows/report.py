@@ -24,7 +24,7 @@ def rebuild(reference: str, store_folder: Path | None, out: Path | None) -> Reca
         first, _, second = owned.run.partition("..")
         return compare_scores(first, second, store_folder or owned.store, out or Path(reference))
     with find_runs(reference, store_folder) as found, found.locked():
-        home = out or found.folder_named(reference) or _own_folder(found)
+        home = out or found.moved_to(reference) or _own_folder(found)
         return current_recap(found, home) or _write(found, home)
 
 

@@ -37,7 +37,7 @@ class Amendments(NamedTuple):
     """Takes a stored config."""
     launcher: LauncherChoice | None
     moves_out: bool
-    named_folder: Path | None
+    moved_to: Path | None
 
 
 def recap_if_done(found: Found, out: Path, progress: Progress) -> Recap | None:
@@ -72,8 +72,8 @@ async def resume(found: Found, amendments: Amendments, progress: Progress) -> Re
             runs = [replace(run, status="interrupted") if run.status == "finished" else run for run in runs]
         if amendments.moves_out and (out := jobs[0].out):
             _relocate(runs, sweep, pointer(out.expanduser(), store.folder))
-        elif amendments.named_folder:
-            _relocate(runs, sweep, pointer(amendments.named_folder, store.folder))
+        elif amendments.moved_to:
+            _relocate(runs, sweep, pointer(amendments.moved_to, store.folder))
         elif found.has_lost_out:  # A later run's files must not give way to an earlier one's.
             _relocate(runs, sweep, str(Path("runs", (sweep or runs[0]).id)))
 
