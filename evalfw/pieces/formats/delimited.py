@@ -15,7 +15,7 @@ from evalfw.core.protocols import Table
 from evalfw.pieces.formats.compressed import open_unpacked
 from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
 from evalfw.pieces.formats.headerless import first_headerless_row
-from evalfw.pieces.formats.source import MB, Line, Source
+from evalfw.pieces.formats.source import MB, Line, Source, without_marks
 from evalfw.pieces.formats.tab_quotes import are_quotes_text, may_be_several_rows
 
 _SEPARATORS = ",;\t|"
@@ -97,7 +97,7 @@ def _line_at(source: Source, dialect: _Dialect, wanted: int) -> list[str]:
 def _lines(source: Source, dialect: _Dialect) -> Iterator[Line]:
     with source.open_text(dialect.encoding, newline="") as file:
         reader = csv.reader(
-            file,
+            without_marks(file),
             delimiter=dialect.separator,
             skipinitialspace=dialect.is_padded,
             quoting=csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE,

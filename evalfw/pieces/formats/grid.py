@@ -7,6 +7,7 @@ from typing import NamedTuple
 from evalfw.core.protocols import Row, Table
 from evalfw.core.text import fold
 from evalfw.pieces.formats.headerless import first_headerless_row
+from evalfw.pieces.formats.later_headers import LaterHeaders
 from evalfw.pieces.formats.source import Line, Source
 
 HEADER_WITHIN = 20
@@ -79,9 +80,11 @@ def _check_is_data(source: Source, first_row: Line, unit: str) -> None:
         )
 
 
-def _repeats(header: list[str], cells: list[str]) -> bool:
-    """Files that were joined end to end each bring their header, perhaps after a byte order mark."""
-    return len(cells) > 1 and cells[1:] == header[1:] and cells[0].lstrip("\ufeff").strip('"') == header[0]
+def _names(header: list[str]) -> list[str]:
+    names = [cell.strip() for cell in header]
+    while names and not names[-1]:
+        names.pop()
+    return names
 
 
 def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str, details: dict[str, str]) -> Table:
@@ -93,19 +96,24 @@ def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str,
     else:
         header = _header(source, head, unit)
     header_number = header[0]
-    names = [cell.strip() for cell in header[1]]
-    while names and not names[-1]:
-        names.pop()
-    columns = [name for name in names if name]
+    columns = [name for name in _names(header[1]) if name]
     if repeated := repeated_name(columns):
         raise source.error(f"{unit} {header_number}", f"the header has {repeated}.")
 
     def rows() -> Iterator[Row]:
-        width = len(names)
+        names = _names(header[1])
+        later_headers = LaterHeaders(columns, source.expected)
         with source.explaining_errors():
             for number, cells in filled(lines):
-                if number <= header_number or _repeats(header[1], cells):
+                # Lines above the header are looked at too: they may be the first file, and not a title.
+                if number != header_number and later_headers.is_header(cells):
+                    if (same_columns := later_headers.names_in(cells)) is None:
+                        raise source.error(f"{unit} {number}", _other_header(cells, columns))
+                    names = _names(same_columns)
                     continue
+                if number <= header_number:
+                    continue
+                width = len(names)
                 if any(map(str.strip, cells[width:])) or (len(cells) < width and unit == "line"):
                     fix = "Put quotes around text that holds the separator." if unit == "line" else "Name each column."
                     raise source.error(f"{unit} {number}", f"{len(cells)} cells, but the header has {width}. {fix}")
@@ -114,3 +122,10 @@ def to_table(source: Source, head: list[Line], lines: Iterable[Line], unit: str,
                 yield Row(f"{unit} {number}", values)
 
     return Table(source.name, columns, rows(), details)
+
+
+def _other_header(cells: list[str], columns: list[str]) -> str:
+    return (
+        f"this looks like the header of another file, with the columns {', '.join(_names(cells))!r:.200} in place of "
+        f"{', '.join(columns)!r:.200}. Give joined files the same columns. If it is a row, save the file as JSON Lines."
+    )

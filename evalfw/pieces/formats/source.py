@@ -77,6 +77,11 @@ class Source:
             raise ConfigError(f"Cannot read {self.name}: {error.strerror}.") from None
 
 
+def without_marks(lines: Iterable[str]) -> Iterator[str]:
+    """Files that were joined end to end may each bring a byte order mark, which is no part of the text."""
+    return (line.lstrip("\ufeff") for line in lines)
+
+
 def is_id_column(name: str) -> bool:
     """pandas turns a column of whole numbers into floats where it has a gap, and an id must not become `7.0`."""
     return fold(name).rpartition("_")[2] == "id"

@@ -5,7 +5,7 @@ import re
 from collections import deque
 
 from evalfw.pieces.formats.grid import HEADER_WITHIN
-from evalfw.pieces.formats.source import Source
+from evalfw.pieces.formats.source import Source, without_marks
 
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
@@ -16,7 +16,7 @@ def are_quotes_text(source: Source, encoding: str) -> bool:
         return False
     with source.open_text(encoding, newline="") as file:
         try:
-            deque(csv.reader(file, delimiter="\t", strict=True), maxlen=0)
+            deque(csv.reader(without_marks(file), delimiter="\t", strict=True), maxlen=0)
         except csv.Error:
             return True
     return False
@@ -36,7 +36,7 @@ def _is_plain_grid(source: Source, encoding: str) -> bool:
     tabs = 0
     has_quotes = False
     with source.open_text(encoding) as file:
-        for number, line in enumerate(filter(str.strip, file)):
+        for number, line in enumerate(filter(str.strip, without_marks(file))):
             if not tabs:
                 if line.startswith('"') or number > HEADER_WITHIN:
                     return False
