@@ -2,31 +2,22 @@
 
 import csv
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import chardet
-
 from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Table
-from evalfw.pieces.formats.compressed import open_unpacked
+from evalfw.pieces.formats.encoding import detect_encoding
 from evalfw.pieces.formats.grid import HEADER_WITHIN, best_header, filled, to_table
 from evalfw.pieces.formats.headerless import first_headerless_row
-from evalfw.pieces.formats.source import MB, Line, Source, without_marks
+from evalfw.pieces.formats.source import Line, Source, without_marks
 from evalfw.pieces.formats.tab_quotes import are_quotes_text, may_be_several_rows
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
-# Each further candidate makes a short file likelier to be misread.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gb18030", "cp1252")
 _LONGEST_CELL = 10_000_000
-_MORE_BYTES_TO_DETECT_BY = 4 * MB
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_BLOCK_BYTES = 1000
-"""It is even, so that no character of UTF-16 is cut in two."""
 _HOW_TO_QUOTE = 'Text with quotes in it is written as "say ""hello""".'
 
 
@@ -41,7 +32,7 @@ class _Dialect:
 
 def read(source: Source) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    encoding = (source.encoding or _detect(_telling_part(source))).lower()
+    encoding = (source.encoding or detect_encoding(source)).lower()
     details = {} if encoding in ("utf-8", "utf-8-sig", "ascii") else {"encoding": encoding}
     quotes_tabs = not are_quotes_text(source, encoding)
     candidates = [_Dialect(encoding, each, has_quoting=each != "\t" or quotes_tabs) for each in _SEPARATORS]
@@ -58,21 +49,6 @@ def read(source: Source) -> Table:
     if len(cells) < 2:
         dialect = replace(dialect, separator=_NO_SEPARATOR)
     return to_table(source, head, _lines(source, dialect), "line", details)
-
-
-def _telling_part(source: Source) -> bytes:
-    """Plain ASCII says nothing of the encoding, however much of it comes first."""
-    with open_unpacked(source.path) as file:
-        while chunk := file.read(MB):
-            if not chunk.isascii() and (first := _NOT_ASCII.search(chunk)):
-                start = first.start() - first.start() % _BLOCK_BYTES
-                return chunk[start:] + file.read(_MORE_BYTES_TO_DETECT_BY)
-    return source.read_bytes(MB)
-
-
-def _detect(content: bytes) -> str:
-    found = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS, no_match_encoding=None)
-    return found["encoding"] or "utf-8"
 
 
 def _head(source: Source, dialect: _Dialect) -> list[Line]:
