@@ -197,6 +197,20 @@ def test_a_whole_dataset_is_never_taken_for_one_case(name, content, cause):
 
 
 @pytest.mark.parametrize(
+    "lines",
+    [
+        [TABLE],
+        [{name: dict(enumerate(cells)) for name, cells in TABLE.items()}],
+        [{name: dict(enumerate(cells)) for name, cells in TABLE.items()}] * 2,
+        [{"question": {"0": "a"}, "answer": {"0": "x"}}],
+    ],
+)
+def test_a_whole_dataset_is_never_taken_for_one_of_json_lines(lines):
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert "saved by column" in refusal("dataset.path=a.jsonl", "judge=[]")
+
+
+@pytest.mark.parametrize(
     ("content", "cases"),
     [
         ({"tags": ["a"], "data": [{"input": "q", "output": "a"}, {"input": "r", "output": "a"}]}, 2),

@@ -16,6 +16,7 @@ FILES = {
     "quepid.json": json.dumps({"queries": [{"query_text": "boots", "ratings": {"d1": 1, "d2": 2}}]}),
     "w.csv": "id\tquery_id\tproduct_id\tlabel\n0\tboots\td1\tPartial\n1\tboots\td2\tExact\n2\tboots\td3\tirrelevant",
     "ranx.json": json.dumps({"boots": {"d1": 1, "d2": 2, "d3": 0}}),
+    "dense.json": json.dumps({"boots": {"d1": 1, "d2": 2}, "hats": {"d1": 0, "d2": 1}}),
     "rank_eval.json": json.dumps(
         {"requests": [{"id": "q7", "request": {"query": {"match": {"title": "boots"}}}, "ratings": RATINGS}]}
     ),
@@ -52,6 +53,8 @@ def test_columns_and_words_can_be_named():
         ("clicks.csv", "query,docid,clicks\nboots,d1,3", "retrieval.columns.grade=COLUMN"),
         ("words.csv", "query,doc_id,grade\nboots,d1,superb", "line 2: .*retrieval.scale"),
         ("bad.json", '{"requests": [{"id": "q", "ratings": [{"rating": 1}]}]}', "query 1: each rating"),
+        ("a.json", '{"query_id":{"0":5,"1":5},"doc_id":{"0":7,"1":8},"grade":{"0":1,"1":2}}', "saved by column"),
+        ("a.json", '{"0":{"qid":5,"docno":7,"rel":1},"1":{"qid":5,"docno":8,"rel":2}}', "saved by column or by id"),
     ],
 )
 def test_what_might_not_be_grades_is_refused(name, text, message):

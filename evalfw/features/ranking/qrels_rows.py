@@ -70,9 +70,7 @@ class QrelsTable:
 
     @classmethod
     def read(cls, name: str, chosen: QrelsColumns) -> QrelsTable:
-        named = [column for column in (chosen.query, chosen.document, *chosen.grade) if column]
-        usual = [*TOPIC_COLUMNS, *QUERY_COLUMNS, *DOCUMENT_COLUMNS, *GRADE_COLUMNS, "score"]
-        table = read_table(name, "dataset", expected=[*named, *usual])
+        table = read_table(name, "dataset", expected=_expected_columns(chosen))
         if not table.columns:
             raise ConfigError(f"{name} has no rows.")
         topic = _chosen(table, "query", chosen.query) or _first(table, TOPIC_COLUMNS)
@@ -131,12 +129,17 @@ class QrelsTable:
 def read_rows(name: str, chosen: QrelsColumns) -> tuple[Iterator[QrelsRow], QrelsTable | None]:
     source = trec_source(name, "dataset")
     ending = format_ending(source.path)
-    if ending == ".json" and (rows := _of_json(source)) is not None:
+    if ending == ".json" and (rows := _of_json(source, chosen)) is not None:
         return rows, None
     if ending in _ALWAYS_TABLES or chosen != QrelsColumns() or _has_header(source):
         table = QrelsTable.read(name, chosen)
         return (found for row in table.rows() for found in table.rows_in(row)), table
     return _of_lines(source), None
+
+
+def _expected_columns(chosen: QrelsColumns) -> list[str]:
+    named = [column for column in (chosen.query, chosen.document, *chosen.grade) if column]
+    return [*named, *TOPIC_COLUMNS, *QUERY_COLUMNS, *DOCUMENT_COLUMNS, *GRADE_COLUMNS, "score"]
 
 
 def _has_header(source: Source) -> bool:
@@ -204,8 +207,8 @@ def _raters_columns(table: Table, query: str | None, document: str) -> tuple[Tab
     return replace(table, rows=chain(first_rows, rows)), others
 
 
-def _of_json(source: Source) -> Iterator[QrelsRow] | None:
-    """None where it is a list of rows, or is no JSON at all. The reader of tables then says what is wrong."""
+def _of_json(source: Source, chosen: QrelsColumns) -> Iterator[QrelsRow] | None:
+    """None where it is a table, or is no JSON at all. The reader of tables then says what is wrong."""
     source.check_size(_MOST_JSON_MB, ".json", "Save it as CSV.")
     with source.explaining_errors(), source.open_unicode() as file:
         text = storable_json(file.read())
@@ -217,8 +220,20 @@ def _of_json(source: Source) -> Iterator[QrelsRow] | None:
         case {"requests": list(queries)} | {"queries": list(queries)} if any(map(_has_ratings, queries)):
             return (row for each in enumerate(queries, start=1) for row in _of_rated_query(source, *each))
         case dict() if content and all(isinstance(grades, dict) for grades in content.values()):
+            if _is_table(content, chosen):
+                return None
             return (row for topic, grades in content.items() for row in _of_mapping(f"query {topic}", topic, grades))
     return None
+
+
+def _is_table(content: dict[str, dict[str, Any]], chosen: QrelsColumns) -> bool:
+    """A table that is saved by column or by row number has the shape of ranx's qrels, but its keys name columns."""
+    first, *others = content.values()
+    if any(other.keys() != first.keys() for other in others):
+        return False
+    columns = set(map(fold, _expected_columns(chosen)))
+    is_by_column = bool(others) and not columns.isdisjoint(map(fold, content))
+    return is_by_column or len(columns.intersection(map(fold, first))) > 1
 
 
 def _has_ratings(query: Any) -> bool:

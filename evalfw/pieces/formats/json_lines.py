@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from evalfw.core.protocols import Row, Table
 from evalfw.pieces.formats.json_text import storable_json
+from evalfw.pieces.formats.layout import SAVED_AS_A_TABLE, check_is_no_table, has_numbered_cells
 from evalfw.pieces.formats.source import Source, columns_of
 
 
@@ -16,6 +17,7 @@ def read(source: Source) -> Table:
 
 
 def _rows(source: Source) -> Iterator[Row]:
+    count, value = 0, None
     with source.open_unicode() as file:
         for number, line in enumerate(file, start=1):
             if line.isspace():
@@ -28,7 +30,12 @@ def _rows(source: Source) -> Iterator[Row]:
                 raise source.error(f"line {number}", f"not one whole JSON object: {problem}.{fix}") from None
             if number == 1 and isinstance(value, list) and value and isinstance(value[0], dict):
                 raise source.error("line 1", "each row should be an object. For a list of rows, end the name in .json.")
+            if has_numbered_cells(value):
+                raise source.error(f"line {number}", f"this {SAVED_AS_A_TABLE}")
+            count += 1
             yield source.row(f"line {number}", value)
+    if count == 1:
+        check_is_no_table(value, source)
 
 
 def _parse(line: str) -> Any:

@@ -7,7 +7,11 @@ from evalfw.core.messages import is_conversation
 from evalfw.core.text import fold
 from evalfw.pieces.formats.source import Source
 
-_IF_ONE_ROW = "If it is one row, put it in a list."
+_IF_ONE_ROW = "If it is one row, put it in a list, in a .json file."
+SAVED_AS_A_TABLE = (
+    "looks like a table that is saved by column or by id. Save it as a list of rows, which in pandas is "
+    f'to_json(orient="records"), with lines=True for JSON Lines. {_IF_ONE_ROW}'
+)
 
 
 def key_of_rows(value: Any, source: Source) -> str | None:
@@ -24,11 +28,7 @@ def check_only_row(value: Any, source: Source) -> None:
     """For a file that has nothing but this object. A whole dataset that was read as one case could pass a gate."""
     if not isinstance(value, dict):
         return
-    if _is_table(list(value.values())):
-        raise ConfigError(
-            f"{source.name} looks like a table that is saved by column or by id. Save it as a list of rows, which in "
-            f'pandas is to_json(orient="records"). {_IF_ONE_ROW}'
-        )
+    check_is_no_table(value, source)
     for key, items in value.items():
         is_list = isinstance(items, list) and items and not is_conversation(items)
         if is_list and not _has_columns({key: items}, source) and _has_columns(items[0], source):
@@ -36,6 +36,22 @@ def check_only_row(value: Any, source: Source) -> None:
                 f"{source.name} could be one row, or its list {key!r} could hold the rows. "
                 f"If those are the rows, keep only that list. {_IF_ONE_ROW}"
             )
+
+
+def check_is_no_table(value: Any, source: Source) -> None:
+    """For an object that is all that its file has."""
+    if isinstance(value, dict) and (_is_table(list(value.values())) or has_numbered_cells(value)):
+        raise ConfigError(f"{source.name} {SAVED_AS_A_TABLE}")
+
+
+def has_numbered_cells(value: Any) -> bool:
+    """Whether it is as pandas writes a whole table by default: each column maps the rows' numbers to its cells."""
+    if not isinstance(value, dict) or len(value) < 2:
+        return False
+    first, *others = value.values()
+    if not isinstance(first, dict) or not first or not all(str(key).isdecimal() for key in first):
+        return False
+    return all(isinstance(other, dict) and other.keys() == first.keys() for other in others)
 
 
 def _has_columns(value: Any, source: Source) -> bool:
