@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from evalfw.core.protocols import Row, Table
 from evalfw.pieces.formats.json_text import storable_json
 from evalfw.pieces.formats.layout import SAVED_AS_A_TABLE, check_is_no_table, has_numbered_cells
-from evalfw.pieces.formats.source import Source, columns_of
+from evalfw.pieces.formats.source import Source, columns_of, without_marks
 
 
 def read(source: Source) -> Table:
@@ -19,8 +19,8 @@ def read(source: Source) -> Table:
 def _rows(source: Source) -> Iterator[Row]:
     count, value = 0, None
     with source.open_unicode() as file:
-        for number, line in enumerate(file, start=1):
-            if line.isspace():
+        for number, line in enumerate(without_marks(file), start=1):
+            if not line or line.isspace():
                 continue
             try:
                 value = _parse(line)

@@ -13,7 +13,7 @@ from evalfw.pieces.formats.source import Source
 _CHARACTERS_AT_ONCE = 2**18
 _LONGEST_TOKEN = 400
 """But for a string. So near the end of what has been read, a number or a word may have been cut in two."""
-_BETWEEN_VALUES = re.compile(r"[\s,:]*")
+_BETWEEN_VALUES = re.compile(r"[\s,:\ufeff]*")  # Files that were joined may each bring a byte order mark.
 _DECODER = json.JSONDecoder()
 
 

@@ -11,7 +11,7 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Table
 from evalfw.core.text import as_number, as_text, fold, is_blank
 from evalfw.pieces.formats import find_file, format_ending, read_table
-from evalfw.pieces.formats.source import Source
+from evalfw.pieces.formats.source import Source, without_marks
 
 TOPIC_COLUMNS = ("query_id", "qid", "topic_id", "topic")
 QUERY_COLUMNS = ("query", "query_text", "question", "search_term", "search_query")
@@ -41,7 +41,7 @@ def trec_lines(source: Source, form: str) -> Iterator[tuple[str, list[str]]]:
     """Each line's place and words. It has at least as many as `form`."""
     fewest = len(form.split())
     with source.explaining_errors(), source.open_unicode() as lines:
-        for number, line in enumerate(lines, start=1):
+        for number, line in enumerate(without_marks(lines), start=1):
             if (words := line.split()) and not words[0].startswith("#"):
                 if len(words) < fewest:
                     raise source.error(f"line {number}", f"it should look like `{form}`.")

@@ -9,12 +9,12 @@ from evalfw.core.errors import ConfigError
 from evalfw.core.protocols import Row, Table
 from evalfw.core.yaml_text import Loader, explain
 from evalfw.pieces.formats.layout import check_only_row, key_of_rows
-from evalfw.pieces.formats.source import Source, columns_of
+from evalfw.pieces.formats.source import Source, columns_of, without_marks
 
 
 def read(source: Source) -> Table:
     with source.open_unicode() as file:
-        loader = Loader(file.read())
+        loader = Loader("".join(without_marks(file)))
     loader.most_repeated_values = 2_000_000  # Many rows may share one long context.
     try:
         rows = list(_rows(source, loader))
