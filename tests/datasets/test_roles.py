@@ -42,3 +42,20 @@ def test_a_column_named_none_can_be_chosen_in_another_letter_case():
 def test_a_role_that_is_needed_cannot_be_declined(model):
     message = refusal(dataset(ROWS), "judge=correctness", OPENAI, "dataset.columns.reference=none")
     assert "dataset.columns.reference is none" in message and not model.requests
+
+
+@pytest.mark.parametrize(
+    ("columns", "people"),
+    [
+        (["label", "label_2", "label_3"], 3),
+        (["Label", "Label 2"], 2),
+        (["label", "label.1"], 2),
+        (["human_score", "human_score2"], 2),
+        (["exact_match_label", "exact_match_label_2"], 2),
+        (["label", "label_1", "label_2"], 1),
+        (["label", "rater_1", "rater_2"], 1),
+    ],
+)
+def test_a_label_column_with_no_number_is_the_first_person_or_the_verdict_of_all(columns, people):
+    found = roles("judge=exact_match", rows=[ROW | dict.fromkeys(columns, "pass")])
+    assert [column for role, column in found.items() if role.startswith("label")] == columns[:people]

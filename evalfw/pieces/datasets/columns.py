@@ -111,14 +111,29 @@ def _likeliest(columns: list[str], needs: Mapping[str, str], is_recorded: bool) 
 
 
 def _usual_labels(columns: list[str], judges: Iterable[str]) -> dict[str, str]:
-    """Columns such as `correctness_label`; failing those and a plain `label`, such as `label_1` and `label_2`."""
+    """Columns such as `correctness_label`; failing those, such as `label`; or else such as `label_1` and `label_2`."""
     of_judges = {
-        label_role(judge, 1): column
+        label_role(judge, number): person
         for judge in judges
         for column in columns
         if fold(column) in (f"{fold(judge)}_label", f"label_{fold(judge)}")
+        for number, person in enumerate([column, *_further_people(column, columns)], start=1)
     }
-    if of_judges or any(fold(column) in USUAL_NAMES["label"] for column in columns):
+    if of_judges:
         return of_judges
-    people = (column for column in columns if _ONE_OF_SEVERAL_LABELS.fullmatch(fold(column)))
+    plain = [column for name in USUAL_NAMES["label"] for column in columns if fold(column) == name]
+    if not plain:
+        people = [column for column in columns if _ONE_OF_SEVERAL_LABELS.fullmatch(fold(column))]
+    elif further := _further_people(plain[0], columns):
+        people = [plain[0], *further]
+    else:
+        people = []  # It is found by its usual name, as other roles are.
     return {label_role("", number): column for number, column in enumerate(people, start=1)}
+
+
+def _further_people(first: str, columns: list[str]) -> list[str]:
+    """Such as `label_2` beside `label`. Beside `label_1` and `label_2`, `label` is no person, but their verdict."""
+    pattern = re.compile(rf"{re.escape(fold(first))}[_.]?(\d+)")
+    numbers = {column: int(found[1]) for column in columns if (found := pattern.fullmatch(fold(column)))}
+    is_their_verdict = len(numbers) > 1 and min(numbers.values()) <= 1
+    return [] if is_their_verdict else list(numbers)
