@@ -90,7 +90,7 @@ class CaseLoader:
     async def _read(self, spec: JobSpec, demands: Demands, spool: Spool[Row]) -> StoredDataset:
         job = spec.job
         kept = KeptCases.for_job(spec, self._store)
-        wanted = demands.present | job.dataset.other_columns() | demands.filled
+        wanted = job.dataset.other_columns() | demands.present | demands.filled
         if isinstance(job.dataset, TraceSettings):
             table = await self._traces(job, job.dataset, demands, wanted).read(spool, self._pool.progress.say)
             if demands.has_outputs:  # They are not columns, and were checked as the traces were read.

@@ -11,6 +11,7 @@ from evalfw.stats.means import by_cluster
 
 MOST_SLICES = 50
 """Of one column; the smallest beyond these are not shown."""
+_ROLES = ("id", "input", "output", "output_b", "reference", "context", "label", "group")
 
 
 class SampleDesign:
@@ -65,5 +66,14 @@ class SampleDesign:
 
 
 def slices_of(case: Case, columns: Sequence[str]) -> list[str]:
-    values = (case.group if fold(column) == "group" else case.extra.get(fold(column)) for column in columns)
-    return [as_text(value).strip() or "(none)" for value in values]
+    return [as_text(_cell(case, fold(column))).strip() or "(none)" for column in columns]
+
+
+def _cell(case: Case, column: str) -> object:
+    """The value in the column of that name which has no role, or else in the role of that name."""
+    if column in case.extra or column not in _ROLES:
+        return case.extra.get(column)
+    value = getattr(case, column)
+    if column == "context" and isinstance(value, list) and len(value) <= 1:  # A cell's text was made a list.
+        return value[0] if value else None
+    return value

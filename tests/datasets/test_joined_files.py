@@ -72,7 +72,7 @@ def test_byte_order_marks_are_no_part_of_the_cases(name, row):
 
 
 def test_byte_order_marks_make_no_queries_in_trec_files():
-    Path("topics.tsv").write_text("q1\tboots\n")
+    Path("topics.tsv").write_text("id\tquery\nq1\tboots\n")
     join_with_marks("qrels.txt", "q1 0 d1 1", "q1 0 d2 1")
     join_with_marks("a.run", "q1 Q0 d1 1 2.0 bm25", "q1 Q0 d2 2 1.0 bm25")
     words = "dataset.path=topics.tsv", "dataset.qrels=qrels.txt", "target=trec_run", "target.path=a.run", "judge=[]"

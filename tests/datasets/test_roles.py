@@ -49,7 +49,7 @@ def test_a_role_that_is_needed_cannot_be_declined(model):
     [
         (["label", "label_2", "label_3"], 3),
         (["Label", "Label 2"], 2),
-        (["label", "label.1"], 2),
+        (["label", "label.1", "label.2"], 3),
         (["human_score", "human_score2"], 2),
         (["exact_match_label", "exact_match_label_2"], 2),
         (["label", "label_1", "label_2"], 1),
@@ -59,3 +59,19 @@ def test_a_role_that_is_needed_cannot_be_declined(model):
 def test_a_label_column_with_no_number_is_the_first_person_or_the_verdict_of_all(columns, people):
     found = roles("judge=exact_match", rows=[ROW | dict.fromkeys(columns, "pass")])
     assert [column for role, column in found.items() if role.startswith("label")] == columns[:people]
+
+
+@pytest.mark.parametrize("is_declined", [True, False])
+@pytest.mark.parametrize("role", ["group", "context", "id", "reference"])
+def test_a_column_with_the_name_of_a_role_can_slice_the_results(role, is_declined):
+    rows = [{"input": f"q{score}", "output": "a", "score": score, role: name} for score, name in enumerate("AB")]
+    declined = [f"dataset.columns.{role}=none"] if is_declined else []
+    result = evalfw.run(dataset(rows), "judge=recorded", f"dataset.slices={role}", *declined)
+    for run in (result, evalfw.rerun("latest")):
+        shown = (run.out / "summary.md").read_text()
+        assert "| A " in shown and "| B " in shown and "(none)" not in shown
+
+
+def test_a_slice_does_not_hide_that_a_judge_needs_the_role(model):
+    words = "judge=faithfulness", OPENAI, "dataset.columns.context=none", "dataset.slices=context"
+    assert "dataset.columns.context is none" in refusal(dataset(ROWS), *words)

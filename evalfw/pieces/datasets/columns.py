@@ -50,11 +50,16 @@ def map_columns(
                 f"dataset.columns.{role}: {table.name} has no column {column!r}. {suggest(column, table.columns)}"
             )
         mapping[role] = by_folded[fold(column)]
-    if chosen.has_choice("label") and "label" in by_folded:  # It is then a column like any other, as for slices.
-        needs = {field: who for field, who in needs.items() if field != "label"}
+    needs = dict(needs)
+    if chosen.has_choice("label") and "label" in by_folded:  # It is then a column like any other.
+        needs.pop("label", None)
     for role in USUAL_NAMES:
         if role in needs and role not in mapping and chosen.has_choice(role):
-            raise ConfigError(f"dataset.columns.{role} is none, but {needs[role]} needs the {role}. Name its column.")
+            if needs[role] != "dataset.slices" or role not in by_folded:
+                raise ConfigError(
+                    f"dataset.columns.{role} is none, but {needs[role]} needs the {role}. Name its column."
+                )
+            del needs[role]  # A slice needs only the column, and not its role.
     if not chosen.has_choice("label"):
         mapping |= _usual_labels([column for column in table.columns if column not in mapping.values()], judges)
 
@@ -133,7 +138,8 @@ def _usual_labels(columns: list[str], judges: Iterable[str]) -> dict[str, str]:
 
 def _further_people(first: str, columns: list[str]) -> list[str]:
     """Such as `label_2` beside `label`. Beside `label_1` and `label_2`, `label` is no person, but their verdict."""
-    pattern = re.compile(rf"{re.escape(fold(first))}[_.]?(\d+)")
-    numbers = {column: int(found[1]) for column in columns if (found := pattern.fullmatch(fold(column)))}
-    is_their_verdict = len(numbers) > 1 and min(numbers.values()) <= 1
-    return [] if is_their_verdict else list(numbers)
+    name = fold(first)
+    pattern = re.compile(rf"{re.escape(name)}[_.]?\d+")  # pandas calls a second `label` column `label.1`.
+    numbered = [column for column in columns if pattern.fullmatch(fold(column))]
+    is_their_verdict = len(numbered) > 1 and any(fold(column) in (f"{name}_1", f"{name}1") for column in numbered)
+    return [] if is_their_verdict else numbered
