@@ -50,11 +50,16 @@ def map_columns(
                 f"dataset.columns.{role}: {table.name} has no column {column!r}. {suggest(column, table.columns)}"
             )
         mapping[role] = by_folded[fold(column)]
-    if chosen.has_choice("label") and "label" in by_folded:  # It is then a column like any other, as for slices.
-        needs = {field: who for field, who in needs.items() if field != "label"}
+    needs = dict(needs)
+    if chosen.has_choice("label") and "label" in by_folded:  # It is then a column like any other.
+        needs.pop("label", None)
     for role in USUAL_NAMES:
         if role in needs and role not in mapping and chosen.has_choice(role):
-            raise ConfigError(f"dataset.columns.{role} is none, but {needs[role]} needs the {role}. Name its column.")
+            if needs[role] != "dataset.slices" or role not in by_folded:
+                raise ConfigError(
+                    f"dataset.columns.{role} is none, but {needs[role]} needs the {role}. Name its column."
+                )
+            del needs[role]  # A slice needs only the column, and not its role.
     if not chosen.has_choice("label"):
         mapping |= _usual_labels([column for column in table.columns if column not in mapping.values()], judges)
 
@@ -111,14 +116,30 @@ def _likeliest(columns: list[str], needs: Mapping[str, str], is_recorded: bool) 
 
 
 def _usual_labels(columns: list[str], judges: Iterable[str]) -> dict[str, str]:
-    """Columns such as `correctness_label`; failing those and a plain `label`, such as `label_1` and `label_2`."""
+    """Columns such as `correctness_label`; failing those, such as `label`; or else such as `label_1` and `label_2`."""
     of_judges = {
-        label_role(judge, 1): column
+        label_role(judge, number): person
         for judge in judges
         for column in columns
         if fold(column) in (f"{fold(judge)}_label", f"label_{fold(judge)}")
+        for number, person in enumerate([column, *_further_people(column, columns)], start=1)
     }
-    if of_judges or any(fold(column) in USUAL_NAMES["label"] for column in columns):
+    if of_judges:
         return of_judges
-    people = (column for column in columns if _ONE_OF_SEVERAL_LABELS.fullmatch(fold(column)))
+    plain = [column for name in USUAL_NAMES["label"] for column in columns if fold(column) == name]
+    if not plain:
+        people = [column for column in columns if _ONE_OF_SEVERAL_LABELS.fullmatch(fold(column))]
+    elif further := _further_people(plain[0], columns):
+        people = [plain[0], *further]
+    else:
+        people = []  # It is found by its usual name, as other roles are.
     return {label_role("", number): column for number, column in enumerate(people, start=1)}
+
+
+def _further_people(first: str, columns: list[str]) -> list[str]:
+    """Such as `label_2` beside `label`. Beside `label_1` and `label_2`, `label` is no person, but their verdict."""
+    name = fold(first)
+    pattern = re.compile(rf"{re.escape(name)}[_.]?\d+")  # pandas calls a second `label` column `label.1`.
+    numbered = [column for column in columns if pattern.fullmatch(fold(column))]
+    is_their_verdict = len(numbered) > 1 and any(fold(column) in (f"{name}_1", f"{name}1") for column in numbered)
+    return [] if is_their_verdict else numbered
