@@ -34,8 +34,13 @@ def main(arguments: list[str]) -> Exit:
     parsed = parser.parse_args(arguments)
     started()
     with find_run(parsed.run, store_folder) as (store, run):
-        card = write_baseline(run, store, METRICS, parsed.path.expanduser())
+        card, errors = write_baseline(run, store, METRICS, parsed.path.expanduser())
     cases = plural(len(card.cases), "case")
     advice = f"Commit the file, and set gate.baseline={parsed.path} to fail any later run that is worse."
-    show([f"Wrote the scores of {cases} of {card.run}. {advice}"])
+    gaps = [
+        f"{judge} had errors on {plural(count, 'case')}, so the file lacks those scores. "
+        f"`evalfw resume {card.run}` retries them."
+        for judge, count in errors.items()
+    ]
+    show([f"Wrote the scores of {cases} of {card.run}. {advice}", *gaps])
     return Exit.DONE

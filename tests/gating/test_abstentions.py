@@ -101,3 +101,11 @@ def test_a_judge_with_nothing_to_decide_is_complete_but_passes_nothing(kind):
 def test_with_no_gate_an_abstention_fails_an_assertion():
     with pytest.raises(AssertionError, match="abstained on 2 cases"):
         run("+??").assert_passed()
+
+
+@pytest.mark.parametrize(("kind", "words"), [("OfRows", []), ("OfTheApp", ["gate.abstention_rate=0.5"])])
+def test_cases_that_were_not_applicable_in_the_baseline_are_counted_but_are_no_errors(kind, words):
+    first = run("?" * 20 + "+" * 80, kind=kind)
+    result = run("-" * 20 + "+" * 80, f"gate.baseline={first.id}", *words, kind=kind)
+    assert (result.exit_code, result.summary["baseline"]["left_out"]) == (0, {"not_applicable": {"facts": 20}})
+    assert "leaves out 20 cases in which facts had nothing to decide" in (result.out / "summary.md").read_text()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from evalfw.core.records import Case
+from evalfw.core.records import Case, Status
 from evalfw.core.text import digest, fold, normalised
 from evalfw.features.comparison.case_table import CaseDetails, CaseTable, GradedRankings, Hits
 from evalfw.features.comparison.scorecard import Scorecard, compared
@@ -34,6 +34,7 @@ class CaseScorer:
         self._not_averaged = [metric for metric in self._compared if metric.reduce is not MEAN]
         of_rankings = (metric for metric in self._compared if is_ranking(metric.name))
         self._graders = dict.fromkeys(metric.judge for metric in of_rankings if metric.judge != QRELS)
+        self._judges = list(run.scoring_judges)
         self._slice_columns = run.settings.dataset.slices
         self._grading = Grading(run) if run.settings.dataset.qrels else None
         self._of_each_try = _of_each_try(run, store)
@@ -92,7 +93,23 @@ class CaseScorer:
             for metric in self._not_averaged:
                 series = self._series(metric, first_record=self._starts[-1])
                 of_repeats[str(metric)] = [round(value, 6) for value in series if math.isfinite(value)]
-        return CaseDetails(hits, graded, expects, of_repeats) if hits or graded or expects or of_repeats else None
+        unscored = self._unscored(repeats)
+        if hits or graded or expects or of_repeats or unscored:
+            return CaseDetails(hits, graded, expects, of_repeats, unscored)
+        return None
+
+    def _unscored(self, repeats: list[Record]) -> dict[str, Status]:
+        unscored = {}
+        for judge in self._judges:
+            statuses = [judgment.status for record in repeats for judgment in record.latest(judge)]
+            if Status.JUDGE_ERROR in statuses:
+                unscored[judge] = Status.JUDGE_ERROR
+            elif Status.NOT_APPLICABLE in statuses:
+                unscored[judge] = Status.NOT_APPLICABLE
+        fill = self._grading.fill if self._grading else None
+        if fill and any(record.has_error(fill) for record in repeats):
+            unscored[QRELS] = Status.JUDGE_ERROR
+        return unscored
 
     def _series(self, metric: Metric, first_record: int = 0) -> Sequence[float]:
         """The metric's value for each record."""

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Container, MutableSequence
 from dataclasses import dataclass, field, replace
 
+from evalfw.core.records import Status
 from evalfw.core.sharing import shared
 
 type Hits = list[tuple[str, float, bool]]
@@ -26,7 +27,7 @@ class GradedRankings:
 
 @dataclass(frozen=True, slots=True)
 class CaseDetails:
-    """What a case has only in a search, a run of an agent, or a run with repeats."""
+    """What a case has only in a search, a run of an agent or a run with repeats, or if it lacks a score."""
 
     hits: dict[str, list[Hits]] = field(default_factory=dict)
     """For each judge, each repeat that it graded in full."""
@@ -36,6 +37,8 @@ class CaseDetails:
     """A hash of an agent's turns, its goal and what a judge expects of it. None where the row has none of these."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """For a metric such as a percentile, which the mean of a case's repeats would flatten: the value of each."""
+    unscored: dict[str, Status] = field(default_factory=dict)
+    """For each judge that had an error or found the case not applicable, which of the two it was."""
 
 
 _NO_DETAILS = CaseDetails()

@@ -37,6 +37,7 @@ class Scorecard:
     sources: dict[str, Source]
     metrics: list[Metric]
     cases: CaseTable
+    is_from_file: bool = False
 
     @classmethod
     def of(cls, run: Run, metrics: RunMetrics, cases: CaseTable) -> Scorecard:

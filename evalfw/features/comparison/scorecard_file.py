@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
 from evalfw.core.errors import ConfigError
+from evalfw.core.records import Status
 from evalfw.features.comparison.case_table import CaseDetails, CaseTable, GradedRankings, Hits
 from evalfw.features.comparison.scorecard import Scorecard, Source, has_source
 from evalfw.features.ranking.metrics import cutoffs_in, is_ranking, ranking_metric
@@ -49,6 +50,7 @@ class _Case:
     graded: GradedRankings | None = None
     expects: str | None = None
     repeats: dict[str, list[float]] = field(default_factory=dict)
+    unscored: dict[str, Status] = field(default_factory=dict)
 
     @classmethod
     def at(cls, number: int, cases: CaseTable) -> _Case:
@@ -63,14 +65,15 @@ class _Case:
             graded=details.graded,
             expects=details.expects,
             repeats=details.repeats,
+            unscored=details.unscored,
         )
 
     def add_to(self, cases: CaseTable, case_id: str) -> None:
         cases.add(case_id, self.content, self.group, self.weight, self.slices)
         for column, value in zip(cases.values, self.values, strict=True):
             column.append(ABSENT if value is None else value)
-        if self.hits or self.graded or self.expects or self.repeats:
-            cases.details[case_id] = CaseDetails(self.hits, self.graded, self.expects, self.repeats)
+        if self.hits or self.graded or self.expects or self.repeats or self.unscored:
+            cases.details[case_id] = CaseDetails(self.hits, self.graded, self.expects, self.repeats, self.unscored)
 
 
 @dataclass
@@ -170,7 +173,8 @@ def _without_cases(content: _Content) -> Scorecard:
             traits = content.traits[str(Metric(judge, name))]
             metric = Metric(judge, name, traits.bounds, traits.better, REDUCERS[traits.reduce], form=traits.form)
         metrics.append(metric)
-    return Scorecard(content.run, content.config, content.sources, metrics, CaseTable.empty(len(metrics)))
+    cases = CaseTable.empty(len(metrics))
+    return Scorecard(content.run, content.config, content.sources, metrics, cases, is_from_file=True)
 
 
 def _known_by_name(judge: str, name: str, sources: dict[str, Source]) -> Metric | None:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.unscored import Unscored
 from evalfw.features.gate.checks import CasesCheck, DropCheck, SettledDrop
 from evalfw.features.gate.drops import baseline_of, covers_each_source, drops, scorer_against
+from evalfw.features.gate.left_out import LeftOut
 from evalfw.features.gate.settings import GateSettings
 from evalfw.results.metrics import Metric, MetricCatalogue
 from evalfw.store import Record, Run, Store
@@ -15,6 +17,7 @@ class AgainstBaseline(NamedTuple):
     run: str
     tolerance: float
     not_compared: dict[str, str]
+    left_out: LeftOut
     is_reweighted: bool
     """Whether some case has another weight or group than it had."""
     checks: list[CasesCheck | DropCheck | SettledDrop]
@@ -45,7 +48,8 @@ class BaselineGate:
             checks = settled_drops(run, self._store, pairing)
         else:
             checks = drops(pairing, tolerance)
-        is_each_compared = covers_each_source([check.compared.metric for check in checks], baseline)
+        tested = [check.compared.metric for check in checks]
+        is_each_compared = covers_each_source(tested, baseline)
         lost = [*pairing.only_a, *pairing.changed] if is_each_compared else baseline.cases.ids
         has_each_case = CasesCheck(baseline.run, lost)
         behind = {has_each_case.name: _numbers_in_run(pairing, set(lost))}
@@ -53,7 +57,13 @@ class BaselineGate:
             if check.passed is False:
                 behind[check.name] = _numbers_in_run(pairing, _worse(pairing, check.compared.metric))
         return AgainstBaseline(
-            baseline.run, tolerance, pairing.not_compared, _is_reweighted(pairing), [has_each_case, *checks], behind
+            run=baseline.run,
+            tolerance=tolerance,
+            not_compared=pairing.not_compared,
+            left_out=LeftOut.of(pairing, tested, run, self._store),
+            is_reweighted=_is_reweighted(pairing),
+            checks=[has_each_case, *checks],
+            behind=behind,
         )
 
 
@@ -80,4 +90,6 @@ def _numbers_in_run(pairing: Pairing, ids: set[str]) -> list[int]:
 
 
 def _worse(pairing: Pairing, metric: Metric) -> set[str]:
-    return {name for name, before, after in pairing.scored_pairs(metric) if metric.better.sign * (after - before) < 0}
+    """Or that may be, since the baseline has no score for them."""
+    pairs = zip(pairing.ids, Unscored.of(pairing, metric).filled_pairs(favours_b=False), strict=True)
+    return {name for name, pair in pairs if pair and metric.better.sign * (pair[1] - pair[0]) < 0}

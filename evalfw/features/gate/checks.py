@@ -134,11 +134,13 @@ class DropCheck(_BaselineCheck):
     has_too_few_cases: bool
     unjudged: UnjudgedHits | None = None
     remark: str = ""
+    unscored: int = 0
+    """The cases that have no score in the baseline, if it depends on them whether there was a drop."""
 
     @property
     def passed(self) -> bool:
         is_undecided = self.unjudged is not None and self.unjudged.judged_by is None
-        return not (self.has_dropped or self.has_too_few_cases or is_undecided)
+        return not (self.has_dropped or self.has_too_few_cases or is_undecided or self.unscored)
 
     @property
     def change(self) -> Estimate:
@@ -148,6 +150,8 @@ class DropCheck(_BaselineCheck):
         found = self.compared.json() | {"passed": self.passed, "p": self.p, "smallest_drop": self.smallest_drop}
         if self.unjudged:
             found["depends_on_unjudged_hits"] = True
+        if self.unscored:
+            found["depends_on_unscored_cases"] = True
         return found | {"has_too_few_cases": True} if self.has_too_few_cases else found
 
     def describe(self) -> str:
@@ -159,6 +163,11 @@ class DropCheck(_BaselineCheck):
             return (
                 f"there are too few independent cases to tell a {drop} from noise, so this cannot pass. "
                 "Add cases or groups, or gate on a minimum in place of the baseline"
+            )
+        if self.unscored:
+            return (
+                f"the baseline has no score for {plural(self.unscored, 'case')}, which may hide a {drop}, so this "
+                "cannot pass. Retry the baseline's judge errors with `evalfw resume`, and make the baseline again"
             )
         if self.unjudged:
             return self.unjudged.finding()

@@ -8,6 +8,7 @@ from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
 from evalfw.features.comparison.scorecard_file import parse_scorecard
 from evalfw.features.comparison.unjudged import pairs_if_relevant, shared_judge, unjudged_shares
+from evalfw.features.comparison.unscored import Unscored
 from evalfw.features.gate.abstentions import count_abstentions_as_fails
 from evalfw.features.gate.checks import DropCheck, UnjudgedHits
 from evalfw.features.ranking.metrics import QRELS, is_ranking
@@ -71,8 +72,22 @@ def drops(pairing: Pairing, tolerance: float) -> list[DropCheck]:
         check = DropCheck(compared, gain.estimate(), tolerance, p_value, smallest, has_dropped, has_too_few_cases)
         if compared.metric.judge == QRELS and is_ranking(compared.metric.name):
             check = _allowing_for_unjudged_hits(check, pairing, allowed, level)
+        if check.passed and not check.unjudged:
+            check = _allowing_for_unscored_cases(check, pairing, allowed, level)
         checks.append(check)
     return checks
+
+
+def _allowing_for_unscored_cases(check: DropCheck, pairing: Pairing, allowed: float, level: float) -> DropCheck:
+    """A pass must hold even if the baseline had the best value on each case that it could not score."""
+    metric = check.compared.metric
+    unscored = Unscored.of(pairing, metric)
+    if not unscored.rows:
+        return check
+    gain = pairing.improvement(metric, unscored.filled_pairs(favours_b=False))
+    if gain.p_of_drop(allowed) > level and _is_cleared(gain, check.compared.scale, allowed, could_fail=True):
+        return check
+    return replace(check, unscored=len(unscored.rows))
 
 
 def _allowing_for_unjudged_hits(check: DropCheck, pairing: Pairing, allowed: float, level: float) -> DropCheck:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from evalfw.features.comparison.case_table import CaseTable
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.scorecard import Scorecard
+from evalfw.features.comparison.unscored import Unscored
 from evalfw.features.gate.checks import SettledDrop, baseline_check_name
 from evalfw.features.gate.drops import (
     DROP_LEVEL,
@@ -22,6 +23,7 @@ from evalfw.features.gate.drops import (
 from evalfw.features.gate.settings import GateSettings
 from evalfw.features.ranking.metrics import QRELS
 from evalfw.results.metrics import Metric, MetricCatalogue
+from evalfw.results.reducers import Pair
 from evalfw.results.stopping import heaviest_weight, random_order
 from evalfw.stats.means import Estimate
 from evalfw.stats.sequential import LEVEL, Gains, next_look
@@ -72,8 +74,8 @@ class BaselineBets:
         tested = tested_metrics(pairing)
         beyond_noise = self._tolerance + self._most_noise(len(tested))
         for metric in tested:
-            gains = _gains(pairing, metric, pairing.b.cases.ids, self._heaviest, self._run.dataset.size)
-            if gains.are_above(-self._tolerance, LEVEL):
+            gains = self._gains(pairing, metric, pairing.pairs(metric))
+            if gains.are_above(-self._tolerance, LEVEL) and not self._may_hide_a_drop(pairing, metric):
                 self.passed[baseline_check_name(metric)] = True
             # A drop by the qrels may yet be put down to hits that they lack.
             elif metric.judge != QRELS and gains.are_below(-beyond_noise, self._level_of_a_fail / len(tested)):
@@ -82,6 +84,17 @@ class BaselineBets:
         is_no_worse = has_each_passed and covers_each_source(tested, self._baseline)
         # A gate may also fail for having too few groups, or hits with no grade.
         self.is_cleared = is_no_worse and all(check.passed for check in drops(pairing, self._tolerance))
+
+    def _may_hide_a_drop(self, pairing: Pairing, metric: Metric) -> bool:
+        """Whether the cases that the baseline could not score may, had it been at its best on them."""
+        unscored = Unscored.of(pairing, metric)
+        if not unscored.rows:
+            return False
+        gains = self._gains(pairing, metric, unscored.filled_pairs(favours_b=False))
+        return not gains.are_above(-self._tolerance, LEVEL)
+
+    def _gains(self, pairing: Pairing, metric: Metric, pairs: Iterable[Pair]) -> Gains:
+        return _gains(pairing, metric, list(pairs), pairing.b.cases.ids, self._heaviest, self._run.dataset.size)
 
     def _most_noise(self, tests: int) -> float:
         """The most that the full gate could put down to noise, by Hoeffding's bound on its sign-flip test."""
@@ -96,7 +109,7 @@ def settled_drops(run: Run, store: Store, pairing: Pairing) -> list[SettledDrop]
     checks = []
     for metric in tested_metrics(pairing):
         if compared := pairing.compare(metric):
-            ends = _gains(pairing, metric, judged, heaviest, len(ids)).interval()
+            ends = _gains(pairing, metric, list(pairing.pairs(metric)), judged, heaviest, len(ids)).interval()
             usual = compared.difference.estimate()
             changes = [usual["low"], usual["high"], *(metric.better.sign * end * metric.span for end in ends)]
             change = Estimate(value=usual["value"], low=min(changes), high=max(changes))
@@ -104,9 +117,11 @@ def settled_drops(run: Run, store: Store, pairing: Pairing) -> list[SettledDrop]
     return checks
 
 
-def _gains(pairing: Pairing, metric: Metric, order: Sequence[str], heaviest: float, size: int) -> Gains:
+def _gains(
+    pairing: Pairing, metric: Metric, pairs: Sequence[Pair], order: Sequence[str], heaviest: float, size: int
+) -> Gains:
     """As shares of the scale. A case that the baseline lacks has no weight."""
-    rows, pairs = {name: row for row, name in enumerate(pairing.ids)}, list(pairing.pairs(metric))
+    rows = {name: row for row, name in enumerate(pairing.ids)}
     gains, weights = np.zeros(len(order)), np.zeros(len(order))
     for place, name in enumerate(order):
         if name in rows and (pair := pairs[rows[name]]):

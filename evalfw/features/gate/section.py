@@ -77,6 +77,8 @@ class Gate(Decided):
                 "tolerance": baseline.tolerance,
                 "not_compared": baseline.not_compared,
             }
+            if left_out := baseline.left_out.json():
+                found["baseline"]["left_out"] = left_out
         if self.early_stop:
             found["early_stop"] = self.early_stop._asdict()
         return found
@@ -94,6 +96,8 @@ class Gate(Decided):
         if self.baseline:
             for judge in self.baseline.not_compared:
                 yield Line(f"The baseline has no scores from {grader_name(judge)} to compare with.", "note", 1)
+            for sentence in self.baseline.left_out.sentences():
+                yield Line(sentence, "note", 1)
             if self.baseline.is_reweighted:
                 yield Line("Weights or groups differ from the baseline's. Both sides take this run's.", "note", 1)
         if stop := self.early_stop:
