@@ -227,6 +227,15 @@ def test_a_damaged_baseline_is_named(edit):
         evalfw.compare("baseline.json", "latest")
 
 
+@pytest.mark.parametrize("key", ["3", "run"])
+def test_a_baseline_that_keeps_both_sides_of_a_merge_is_damaged(key):
+    baseline([1] * 20)
+    text = Path("baseline.json").read_text()
+    [line] = re.findall(rf'^ +"{key}": .*\n', text, re.MULTILINE)
+    write("baseline.json", text.replace(line, line + line.replace("1.0", "0.0")))
+    assert f"is damaged: it lists '{key}' twice" in refusal("dataset.path=rows.jsonl", "judge=recorded", BASELINE)
+
+
 def test_a_judge_that_the_baseline_lacks_needs_a_minimum():
     baseline([1] * 20)
     words = "dataset.path=rows.jsonl", "judge=recorded,regex", "judge.regex.pattern=a", BASELINE

@@ -27,6 +27,10 @@ _FORMAT = 1
 _ROUNDING = 1e-6
 
 
+class _RepeatedKeyError(Exception):
+    """JSON allows a key twice, but there is no telling which of its values is meant."""
+
+
 @dataclass(frozen=True)
 class _Traits:
     """Of a metric that cannot be known by its name alone."""
@@ -123,7 +127,10 @@ def parse_scorecard(text: str) -> Scorecard:
 def read_scorecard(path: Path, remark: str) -> Scorecard:
     """`remark` ends the message about a file that is something else."""
     complaint = f"{path} is not a file that `evalfw baseline` wrote, {remark}."
-    content = read_document(_parse, path, newest_format=_FORMAT, if_unreadable=complaint)
+    try:
+        content = read_document(_parse, path, newest_format=_FORMAT, if_unreadable=complaint)
+    except _RepeatedKeyError as repeated:
+        raise _damaged(path, f"it lists {repeated} twice, as a merge that keeps both sides would leave it") from None
     try:
         card = _without_cases(content)
     except KeyError:
@@ -163,7 +170,13 @@ def _keys(stream: JsonStream) -> Iterator[str]:
     """Of the object that comes next. The caller takes the value of each."""
     if stream.peek() != "{":
         raise ValueError("An object was expected.")
-    return (str(stream.take()) for _ in stream.inside())
+    seen = set()
+    for _ in stream.inside():
+        key = str(stream.take())
+        if key in seen:
+            raise _RepeatedKeyError(repr(key))
+        seen.add(key)
+        yield key
 
 
 def _without_cases(content: _Content) -> Scorecard:
