@@ -89,3 +89,32 @@ def test_a_pairwise_judge_compares_two_stored_runs(model):
     )
     found = evalfw.compare(a, b, "judge=pairwise", OPENAI).summary["judges"]["pairwise"]
     assert (found["scored"], found["win_rate"]["value"], found["position_consistency"]["value"]) == (3, 0, 1)
+
+
+def test_cases_lost_to_judge_errors_are_counted_for_each_run():
+    a, b = recorded([None] * 2 + [1] * 98), recorded([1] + [None] * 20 + [1] * 79)
+    result = evalfw.compare(a.id, b.id)
+    assert result.summary["judge_errors"] == {"recorded": {"cases": 21, "in_a": 2, "in_b": 20}}
+    text = (result.out / "summary.md").read_text()
+    assert "2 in A and 20 in B" in text
+    assert "Cannot tell A from B, with some cases lost to judge errors" in text
+    assert "no difference" not in text
+
+
+@pytest.mark.parametrize(("errors", "conclusion"), [(3, "better"), (10, "cannot tell"), (20, "cannot tell")])
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_a_difference_that_judge_errors_could_undo_is_not_concluded(errors, conclusion, is_swapped):
+    sides = [[0] * 10 + [1] * 90, [1] * (100 - errors) + [None] * errors]
+    if is_swapped:
+        sides, conclusion = sides[::-1], conclusion.replace("better", "worse")
+    summary = compared(*sides, "dataset.slices=locale", locale=["en"] * 100)
+    for found in (pass_rate(summary), *summary["slices"]):
+        assert (found["conclusion"], found["unscored"]) == (conclusion, errors)
+
+
+def test_a_sweeps_lead_that_judge_errors_could_undo_is_not_real():
+    recorded([0] * 10 + [1] * 90, path="a.jsonl")
+    recorded([1] * 80 + [None] * 20, path="b.jsonl", output=["other"] * 100)
+    result = evalfw.run("-m", "dataset.path=a.jsonl,b.jsonl", "judge=recorded", "gate.max_errors=0.3")
+    [winner] = result.summary["winners"]
+    assert (winner["best"], winner["is_real"], winner["leads"][0]["unscored"]) == (1, False, 20)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from evalfw.features.comparison.pairing import Compared
-from evalfw.results.blocks import Figure
+from evalfw.features.comparison.unscored import Gap
+from evalfw.results.blocks import Figure, plural
 from evalfw.results.sections import Json
 from evalfw.stats.means import Estimate
 from evalfw.stats.paired import holm
@@ -21,9 +22,19 @@ class Concluded(NamedTuple):
     conclusion: Literal["better", "worse", "cannot tell"]
     more_cases: int | None = None
     """How many it would take to tell, where a difference was seen."""
+    unscored: int = 0
+    """The cases that judge errors left out."""
+
+    def allowing_for(self, gap: Gap) -> Concluded:
+        """A judge may fail on just the outputs that got worse, so the cases that it did score cannot speak for them."""
+        if gap.could_undo_it:
+            return Concluded(self.compared, self.p, "cannot tell", unscored=gap.cases)
+        return self._replace(unscored=gap.cases)
 
     def json(self) -> Json:
         found = self.compared.json() | {"p": self.p, "conclusion": self.conclusion}
+        if self.unscored:
+            found["unscored"] = self.unscored
         return found | {"more_cases": self.more_cases} if self.conclusion == "cannot tell" else found
 
     @property
@@ -32,6 +43,8 @@ class Concluded(NamedTuple):
             return self.conclusion
         if self.more_cases:
             return f"cannot tell: needs about {self.more_cases:,} more cases"
+        if self.unscored:
+            return f"cannot tell: errors on {plural(self.unscored, 'case')}"
         return "cannot tell" if abs(self.compared.difference.value) > _ROUNDING else "cannot tell: no difference"
 
     @property

@@ -1,6 +1,6 @@
 """All that `evalfw compare` finds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from evalfw.features.comparison.flips import Flips, Side
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.queries import QueryChanges
 from evalfw.features.comparison.scorecard import has_source
+from evalfw.features.comparison.unscored import Unscored
 from evalfw.features.comparison.versions import differing_versions
-from evalfw.features.ranking.metrics import QRELS, grader_in_words
+from evalfw.features.ranking.metrics import QRELS, grader_in_words, grader_name
 from evalfw.results.blocks import Blocks, Cell, Heading, Line, Table, Tone, clip, plural
 from evalfw.results.layout import how_sure
+from evalfw.results.metrics import Metric
 from evalfw.results.sections import Answer, Json, Question, Section, View, merged
 from evalfw.results.stopping import widening_of
 from evalfw.results.summary import FORMAT, Summary
@@ -35,6 +37,30 @@ class CaseCounts(NamedTuple):
         return self.only_a + self.only_b + self.changed
 
 
+class JudgeErrors(NamedTuple):
+    """How many paired cases a judge's errors left out of its measures."""
+
+    judge: str
+    cases: int
+    in_a: int
+    in_b: int
+
+    @classmethod
+    def of(cls, judge: str, unscored: Iterable[Unscored]) -> JudgeErrors:
+        own = [each for each in unscored if each.metric.judge == judge]
+        in_a, in_b = {row for each in own for row in each.in_a}, {row for each in own for row in each.in_b}
+        return cls(judge, len(in_a | in_b), len(in_a), len(in_b))
+
+    def json(self) -> Json:
+        return {"cases": self.cases, "in_a": self.in_a, "in_b": self.in_b}
+
+    def describe(self) -> str:
+        return (
+            f"Judge errors leave {plural(self.cases, 'case')} out of the figures from {grader_in_words(self.judge)}: "
+            f"{self.in_a:,} in A and {self.in_b:,} in B. `evalfw resume RUN` retries a run's errors."
+        )
+
+
 class InSlice(NamedTuple):
     column: str
     value: str
@@ -47,6 +73,7 @@ class Comparison(Summary):
     b: str
     pairing: Pairing
     cases: CaseCounts
+    errors: Sequence[JudgeErrors]
     stopped_early: Sequence[str]
     weighted_by: str | None
     not_compared: dict[str, str]
@@ -72,16 +99,22 @@ class Comparison(Summary):
             raise ConfigError(_why_nothing(pairing))
         paired = max(each.cases for each in found) if stopped else len(pairing.ids)
         columns = b.run.dataset.columns if b.run else b.card.config["dataset"]["columns"]
+        unscored = {metric: Unscored.of(pairing, metric) for metric in pairing.metrics}
+        by_quality = [
+            each.allowing_for(unscored[each.compared.metric].gap_in(each.compared)) for each in conclude(of_quality)
+        ]
+        errors = (JudgeErrors.of(judge, unscored.values()) for judge in b.card.sources)
         return cls(
             a=a.card.run,
             b=b.card.run,
             pairing=pairing,
             cases=CaseCounts(paired, len(pairing.only_a), len(pairing.only_b), len(pairing.changed)),
+            errors=[each for each in errors if each.cases],
             stopped_early=[run.id for run in stopped],
             weighted_by=columns.get("weight"),
             not_compared=pairing.not_compared,
-            metrics=[*conclude(of_quality), *conclude(of_running)],
-            slices=_by_slice(pairing),
+            metrics=[*by_quality, *conclude(of_running)],
+            slices=_by_slice(pairing, unscored),
             flips=[Flips.of(pairing, metric, a, b) for metric in pairing.metrics if metric.name == "pass_rate"],
             config=differing(a.card.config, b.card.config),
             versions=differing_versions(a, b),
@@ -98,6 +131,9 @@ class Comparison(Summary):
         return [each for each in self.metrics if has_source(each.compared.metric)] or self.metrics
 
     def outcome(self) -> str:
+        return f"{self._finding()}, with some cases lost to judge errors" if self.errors else self._finding()
+
+    def _finding(self) -> str:
         if overruling := next(filter(None, (section.outcome() for section in self.sections)), None):
             return overruling
         found = {each.conclusion for each in self.deciding} - {"cannot tell"}
@@ -121,6 +157,8 @@ class Comparison(Summary):
             "config": self.config,
             "versions": self.versions,
         }
+        if self.errors:
+            own["judge_errors"] = {grader_name(each.judge): each.json() for each in self.errors}
         return merged([own, *(section.json() for section in self.sections)])
 
     def files(self) -> list[tuple[str, Iterable[bytes]]]:
@@ -132,6 +170,8 @@ class Comparison(Summary):
         yield Heading(f"A is {self.a}, and B is {self.b}")
         yield Table(["Measure", *_COLUMNS], [_cells(each) for each in self.metrics], 2)
         yield Line(f"{plural(cases.paired, 'case')} paired by id{weights}.")
+        for errors in self.errors:
+            yield Line(errors.describe(), "note")
         yield Line("Each difference is B minus A, with its 95% confidence interval (CI).")
         yield Line(
             "The p-value says how often chance alone gives a difference that large. "
@@ -173,6 +213,8 @@ class Comparison(Summary):
         sureness = how_sure(metric.label, "+" + metric.form, change)
         if surest.conclusion == "cannot tell" and excludes_zero(change):
             caveat = f". With {len(self.deciding)} measures tested, that could still be noise"
+            if surest.unscored:
+                caveat = f". That leaves out {plural(surest.unscored, 'case')} with judge errors"
             sureness = sureness._replace(detail=sureness.detail + caveat)
         left_out = self.cases.left_out
         counts = f"{left_out:,} left out"
@@ -190,15 +232,18 @@ class Comparison(Summary):
         return [overruling.get(answer.question, answer) for answer in own]
 
 
-def _by_slice(pairing: Pairing) -> list[InSlice]:
+def _by_slice(pairing: Pairing, unscored: Mapping[Metric, Unscored]) -> list[InSlice]:
     found = [
-        (column, value, compared)
+        (column, value, compared, unscored[metric].gap_in(compared, rows))
         for column, value, rows in pairing.design.slices()
         for metric in pairing.metrics
         if metric.is_compared_by_slice and (compared := pairing.compare(metric, rows))
     ]
-    concluded = conclude([compared for _, _, compared in found])
-    return [InSlice(column, value, each) for (column, value, _), each in zip(found, concluded, strict=True)]
+    concluded = conclude([compared for _, _, compared, _ in found])
+    return [
+        InSlice(column, value, each.allowing_for(gap))
+        for (column, value, _, gap), each in zip(found, concluded, strict=True)
+    ]
 
 
 def _cells(each: Concluded) -> list[Cell]:

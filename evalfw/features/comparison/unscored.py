@@ -5,10 +5,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evalfw.core.records import Status
-from evalfw.features.comparison.pairing import Pairing
+from evalfw.features.comparison.pairing import Compared, Pairing
 from evalfw.features.comparison.scorecard import Scorecard, has_source
 from evalfw.results.metrics import Metric
-from evalfw.results.reducers import Pair, Rows
+from evalfw.results.reducers import MEAN, Pair, Rows
+
+
+class Gap(NamedTuple):
+    """What errors left out of one difference."""
+
+    cases: int = 0
+    could_undo_it: bool = False
+    """Whether those cases could bring the difference to zero, or reverse it."""
 
 
 class Unscored(NamedTuple):
@@ -38,6 +46,15 @@ class Unscored(NamedTuple):
     @property
     def rows(self) -> set[int]:
         return self.in_a | self.in_b
+
+    def gap_in(self, compared: Compared, rows: Rows = None) -> Gap:
+        cases = len(self.rows if rows is None else self.rows.intersection(rows))
+        if not cases or self.metric.reduce is not MEAN:
+            return Gap(cases)
+        change = compared.difference.value
+        pairs = self.filled_pairs(favours_b=change * self.metric.better.sign < 0, rows=rows)
+        at_worst = MEAN.difference(pairs, self.pairing.design, self.metric.span, rows)
+        return Gap(cases, could_undo_it=at_worst.value * change <= 0)
 
     def filled_pairs(self, *, favours_b: bool, rows: Rows = None) -> Iterator[Pair]:
         """All the pairs, or those at `rows`, had each lost value been the one that most favours one side."""

@@ -11,6 +11,7 @@ from evalfw.features.comparison.kept_scores import scorecard_of
 from evalfw.features.comparison.pairing import Pairing
 from evalfw.features.comparison.pooling import add_pooled_metrics
 from evalfw.features.comparison.scorecard import Scorecard, Source, sources_of
+from evalfw.features.comparison.unscored import Unscored
 from evalfw.features.ranking.metrics import grader_name
 from evalfw.features.ranking.section import Ranking
 from evalfw.results.blocks import Blocks, Cell, Figure, Heading, Line, Table
@@ -77,11 +78,10 @@ class Winner(NamedTuple):
             )
         else:
             close = ", ".join(str(lead.over) for lead in self.leads if not lead.is_real)
-            yield Line(
-                f"Job {self.best} ({setting}) scores best, but its lead over job {close} could be noise (it is not "
-                "statistically significant).",
-                "note",
-            )
+            doubt = "could be noise (it is not statistically significant)"
+            if any(lead.concluded.unscored for lead in self.leads if not lead.is_real):
+                doubt = "could be noise, or be due to the cases that judge errors left out"
+            yield Line(f"Job {self.best} ({setting}) scores best, but its lead over job {close} {doubt}.", "note")
         if f"{self.score['value']:{form}}" != f"{self.measured['value']:{form}}":
             yield Line(
                 "That job was picked on these very cases, which flatters its score, so on new ones expect "
@@ -159,14 +159,16 @@ def _winner(cards: dict[int, Scorecard], judge: str) -> Winner | None:
         return None
     scores = {job: estimate for job, card in cards.items() if (estimate := card.estimate(metric))}
     ranked = sorted(scores, key=lambda job: -metric.better.sign * scores[job]["value"])
-    leads = {
-        job: lead for job in ranked[1:] if (lead := Pairing(cards[job], cards[ranked[0]], pools=False).compare(metric))
-    }
+    leads, gaps = {}, {}
+    for job in ranked[1:]:
+        pairing = Pairing(cards[job], cards[ranked[0]], pools=False)
+        if lead := pairing.compare(metric):
+            leads[job], gaps[job] = lead, Unscored.of(pairing, metric).gap_in(lead)
     if not leads:
         return None
     # The best was chosen by looking, so every pair of jobs counts as a test.
     concluded = conclude(list(leads.values()), len(ranked) * (len(ranked) - 1) // 2)
-    found = [Lead(job, scores[job], each) for job, each in zip(leads, concluded, strict=True)]
+    found = [Lead(job, scores[job], each.allowing_for(gaps[job])) for job, each in zip(leads, concluded, strict=True)]
     measured = scores[ranked[0]]
     owed = _optimism([cards[job] for job in ranked], metric)
     return Winner(metric, ranked[0], shifted(measured, -metric.better.sign * owed, metric.bounds), measured, found)

@@ -70,7 +70,7 @@ class Gate(Decided):
     judges: Mapping[str, JudgeSummary]
 
     def json(self) -> Json:
-        found = super().json() | {"checks": [check.json() for check in self.checks]}
+        found: Json = super().json() | {"checks": [check.json() for check in self.checks]}
         if baseline := self.baseline:
             found["baseline"] = {
                 "run": baseline.run,
