@@ -52,7 +52,11 @@ def is_over(count: int, total: int, share: float, run: Run) -> bool:
     """Whether more than this share of the cases had some fault. Of a run that stopped early, that must be shown."""
     if not count:
         return False
-    return (wilson(count / total, total)["low"] if run.settled else count / total) > share
+    seen = count / total
+    if not run.settled:
+        return seen > share
+    had_the_rest_no_fault = seen * run.settled.judged / run.dataset.size
+    return max(wilson(seen, total)["low"], had_the_rest_no_fault) > share
 
 
 def _level(run: Run) -> float:

@@ -14,8 +14,12 @@ from evalfw.results.stopping import is_over
 from evalfw.store import Run
 
 _CAUSES_SHOWN = 3
-_OUTAGE_SHARE = 0.5
+OUTAGE_SHARE = 0.5
 """A target that fails on more of the cases than this is taken to be down, and the run is incomplete."""
+
+
+def is_crash(trial: Trial) -> bool:
+    return trial.output is None and not trial.is_users_error
 
 
 class TargetSummary(Section):
@@ -39,7 +43,7 @@ class TargetSummary(Section):
 
     def problems(self) -> Iterator[str]:
         crashes = len(self.crashes.records)
-        if self.run.status == "finished" and is_over(crashes, self.tried, _OUTAGE_SHARE, self.run):
+        if self.run.status == "finished" and is_over(crashes, self.tried, OUTAGE_SHARE, self.run):
             cases = "every case" if crashes == self.tried else f"{crashes:,} of {self.tried:,} cases"
             yield f"The target failed on {cases}: {next(iter(self.causes))}"
 
@@ -65,7 +69,7 @@ class TrialCounter:
 
     def add(self, number: int, trial: Trial) -> None:
         self._seconds.append(trial.seconds)
-        if trial.output is None and not trial.is_users_error:
+        if is_crash(trial):
             self._crashes.add(number)
             self._by_error[str(trial.error)].add(number)
 

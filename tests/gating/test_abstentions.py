@@ -16,6 +16,8 @@ class OfRows:
         pass
 
     async def judge(self, case, output):
+        if output.value == "!":
+            raise ValueError("The judge failed.")
         return NotApplicable("No claim.") if output.value == "?" else Verdict(output.value == "+")
 
 class OfTheApp(OfRows):
@@ -24,7 +26,7 @@ class OfTheApp(OfRows):
 
 
 def run(outputs, *words, kind="OfTheApp"):
-    """Each character is a case: `+` passes, `-` fails and `?` is not applicable."""
+    """Each character is a case: `+` passes, `-` fails, `?` is not applicable and `!` is a judge error."""
     write("judges.py", JUDGES)
     write("conf/judge/facts.yaml", f"type: judges:{kind}\n")
     rows = [{"id": number, "input": f"q{number}", "output": each} for number, each in enumerate(outputs)]
@@ -109,3 +111,8 @@ def test_cases_that_were_not_applicable_in_the_baseline_are_counted_but_are_no_e
     result = run("-" * 20 + "+" * 80, f"gate.baseline={first.id}", *words, kind=kind)
     assert (result.exit_code, result.summary["baseline"]["left_out"]) == (0, {"not_applicable": {"facts": 20}})
     assert "leaves out 20 cases in which facts had nothing to decide" in (result.out / "summary.md").read_text()
+
+
+def test_stopping_early_takes_errors_as_a_share_of_the_applicable_cases():
+    words = "gate.pass_rate=0.1", "gate.max_errors=0.3", "gate.early_stop=true"
+    assert run("!" * 33 + "+" * 67 + "?" * 300, *words, kind="OfRows").exit_code == 3

@@ -3,7 +3,7 @@ import random
 import pytest
 
 import evalfw
-from tests.helpers import cli, column, judge, recorded, scores_in_text
+from tests.helpers import cli, column, dataset, judge, recorded, scores_in_text, write
 from tests.servers.model import Refuse, Say, verdict
 
 EARLY = "gate.pass_rate=0.8", "gate.early_stop=true"
@@ -93,3 +93,19 @@ def test_slices_have_intervals_that_hold_their_own_rates():
     )
     found = result.summary["slices"]["odd"]["0"]["judges"]["recorded"]["pass_rate"]
     assert (found["low"] < 0.75 < found["high"] < 1, "early_stop" in result.summary) == (True, True)
+
+
+@pytest.mark.parametrize(("crashing", "code"), [(11, 3), (4, 0)])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_target_that_fails_on_most_cases_does_not_pass_early(crashing, code, seed):
+    write("app.py", f"def answer(question):\n    assert int(question) % 20 >= {crashing}\n    return 'yes'\n")
+    cases = dataset([{"id": n, "input": str(n), "reference": "yes"} for n in range(300)])
+    words = "target=python", "target.app=app:answer", "judge=contains", f"run.seed={seed}"
+    result = evalfw.run(cases, *words, "gate.pass_rate=0.1", "gate.early_stop=true")
+    assert (result.exit_code, "early_stop" in result.summary) == (code, code == 0)
+
+
+def test_judge_errors_that_are_too_many_for_the_whole_run_do_not_pass_early():
+    scores = [None if n < 62 else 1 for n in range(300)]
+    result = recorded(scores, "gate.pass_rate=0.1", "gate.early_stop=true", "gate.max_errors=0.2", "run.concurrency=1")
+    assert (result.exit_code, "early_stop" in result.summary) == (3, True)

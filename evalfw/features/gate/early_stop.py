@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
+from statistics import fmean
 from typing import NamedTuple
 
 from evalfw.core.errors import ConfigError
+from evalfw.core.records import Status
 from evalfw.engine.in_order import InOrder
 from evalfw.features.gate.early_baseline import BaselineBets
 from evalfw.features.gate.limits import Limit, limits_of
@@ -12,6 +14,7 @@ from evalfw.features.gate.settings import GateSettings
 from evalfw.results.metrics import Metric, MetricCatalogue
 from evalfw.results.reducers import MEAN
 from evalfw.results.stopping import heaviest_weight, merit_and_weight, random_order
+from evalfw.results.target import OUTAGE_SHARE, is_crash
 from evalfw.stats.means import wilson
 from evalfw.stats.sequential import LEVEL, Bet
 from evalfw.store import Record, Run, Store
@@ -51,7 +54,9 @@ class EarlyStop:
         self._passed: dict[str, bool] = {}
         self._allowed_errors = gate.errors_allowed(run.size)
         self._errors: Counter[str] = Counter()
+        self._applicable: Counter[str] = Counter()
         self._records = 0
+        self._target_is_up = Bet(1 - OUTAGE_SHARE, run.dataset.size)
         self._reading = InOrder([run], [random_order(run, store)], self._read)
         [self.rule] = self._reading.rules
 
@@ -60,12 +65,14 @@ class EarlyStop:
         self._bet_on_limits(repeats)
         passed = self._passed
         is_each_settled = len(self._passed) == len(self._bets)
+        is_each_settled &= self._bet_on_target(repeats)
         if self._baseline:
             self._baseline.add(repeats[0].position)
             passed = passed | self._baseline.passed
             is_each_settled &= self._baseline.is_cleared
         self._records += len(repeats)
         self._errors.update(name for record in repeats for name in self._run.judges if record.has_error(name))
+        self._applicable.update(name for record in repeats for name in self._run.judges if _applies(name, record))
         if not all(passed.values()) or (self._may_pass and is_each_settled and self._are_errors_settled()):
             self._reading.stop(self._run, passed)
 
@@ -74,7 +81,15 @@ class EarlyStop:
         most = max(self._errors.values(), default=0)
         if not most or most > self._allowed_errors:
             return True
+        if (share := self._run.section(GateSettings).max_errors) < 1:  # It is a share of the applicable cases.
+            counts = ((errors, self._applicable[name]) for name, errors in self._errors.items())
+            return all(wilson(errors / cases, cases)["high"] <= share for errors, cases in counts)
         return wilson(most / self._records, self._records)["high"] * self._run.size <= self._allowed_errors
+
+    def _bet_on_target(self, repeats: list[Record]) -> bool:
+        """Whether it is shown not to fail on most cases, which would leave the full run incomplete."""
+        trials = [record.trial for record in repeats if record.trial]
+        return not trials or self._target_is_up.add([fmean(not is_crash(trial) for trial in trials)], [1])
 
     def _bet_on_limits(self, repeats: list[Record]) -> None:
         columns = zip(*map(self._metrics.measure, repeats), strict=True)
@@ -87,6 +102,10 @@ class EarlyStop:
             is_above, is_below = bets.above.add([share], weights), bets.below.add([1 - share], weights)
             if is_above or is_below:
                 self._passed[str(metric)] = is_above
+
+
+def _applies(judge: str, record: Record) -> bool:
+    return any(judgment.status is not Status.NOT_APPLICABLE for judgment in record.latest(judge))
 
 
 def _bets_on(limit: Limit, size: int, level_of_a_fail: float) -> _Bets:
