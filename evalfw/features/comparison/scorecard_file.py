@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
 from evalfw.core.errors import ConfigError
+from evalfw.core.records import Status
 from evalfw.features.comparison.case_table import CaseDetails, CaseTable, GradedRankings, Hits
 from evalfw.features.comparison.scorecard import Scorecard, Source, has_source
 from evalfw.features.ranking.metrics import cutoffs_in, is_ranking, ranking_metric
@@ -24,6 +25,10 @@ from evalfw.store.documents import Document, read_document
 
 _FORMAT = 1
 _ROUNDING = 1e-6
+
+
+class _RepeatedKeyError(Exception):
+    """JSON allows a key twice, but there is no telling which of its values is meant."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class _Case:
     graded: GradedRankings | None = None
     expects: str | None = None
     repeats: dict[str, list[float]] = field(default_factory=dict)
+    unscored: dict[str, Status] = field(default_factory=dict)
 
     @classmethod
     def at(cls, number: int, cases: CaseTable) -> _Case:
@@ -63,14 +69,15 @@ class _Case:
             graded=details.graded,
             expects=details.expects,
             repeats=details.repeats,
+            unscored=details.unscored,
         )
 
     def add_to(self, cases: CaseTable, case_id: str) -> None:
         cases.add(case_id, self.content, self.group, self.weight, self.slices)
         for column, value in zip(cases.values, self.values, strict=True):
             column.append(ABSENT if value is None else value)
-        if self.hits or self.graded or self.expects or self.repeats:
-            cases.details[case_id] = CaseDetails(self.hits, self.graded, self.expects, self.repeats)
+        if self.hits or self.graded or self.expects or self.repeats or self.unscored:
+            cases.details[case_id] = CaseDetails(self.hits, self.graded, self.expects, self.repeats, self.unscored)
 
 
 @dataclass
@@ -120,7 +127,10 @@ def parse_scorecard(text: str) -> Scorecard:
 def read_scorecard(path: Path, remark: str) -> Scorecard:
     """`remark` ends the message about a file that is something else."""
     complaint = f"{path} is not a file that `evalfw baseline` wrote, {remark}."
-    content = read_document(_parse, path, newest_format=_FORMAT, if_unreadable=complaint)
+    try:
+        content = read_document(_parse, path, newest_format=_FORMAT, if_unreadable=complaint)
+    except _RepeatedKeyError as repeated:
+        raise _damaged(path, f"it lists {repeated} twice, as a merge that keeps both sides would leave it") from None
     try:
         card = _without_cases(content)
     except KeyError:
@@ -160,7 +170,13 @@ def _keys(stream: JsonStream) -> Iterator[str]:
     """Of the object that comes next. The caller takes the value of each."""
     if stream.peek() != "{":
         raise ValueError("An object was expected.")
-    return (str(stream.take()) for _ in stream.inside())
+    seen = set()
+    for _ in stream.inside():
+        key = str(stream.take())
+        if key in seen:
+            raise _RepeatedKeyError(repr(key))
+        seen.add(key)
+        yield key
 
 
 def _without_cases(content: _Content) -> Scorecard:
@@ -170,7 +186,8 @@ def _without_cases(content: _Content) -> Scorecard:
             traits = content.traits[str(Metric(judge, name))]
             metric = Metric(judge, name, traits.bounds, traits.better, REDUCERS[traits.reduce], form=traits.form)
         metrics.append(metric)
-    return Scorecard(content.run, content.config, content.sources, metrics, CaseTable.empty(len(metrics)))
+    cases = CaseTable.empty(len(metrics))
+    return Scorecard(content.run, content.config, content.sources, metrics, cases, is_from_file=True)
 
 
 def _known_by_name(judge: str, name: str, sources: dict[str, Source]) -> Metric | None:
